@@ -1,0 +1,1 @@
+"""A cycle-approximate emulator of Huawei Ascend NPUs."""

@@ -1,0 +1,1 @@
+"""The kernel language. Each call becomes instruction records; `ascemu.asc` is its public face."""

@@ -1,0 +1,235 @@
+"""The running core as the kernel language sees it: the place where calls become records."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Hashable, Mapping, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any, NoReturn, TypeVar, cast
+
+from ascemu.isa import record
+from ascemu.isa.fault import Fault
+from ascemu.isa.machine import Arch, CoreKind, Pipe, Space
+from ascemu.isa.plan import Operand, Plan
+from ascemu.isa.rows import sync
+from ascemu.isa.table import Instruction
+from ascemu.isa.trace import Place
+from ascemu.lang.registers import Registers
+from ascemu.lang.sink import Sink
+from ascemu.lang.sites import Sites
+
+T = TypeVar("T")
+
+SKIPPED = -1  # the plan number of a form that this kind of core compiles to nothing
+
+_pack = record.LAYOUT.pack
+_getframe = sys._getframe
+
+
+class _Absent:
+    _type = None
+    _ref = 0
+
+
+_ABSENT: Any = _Absent()
+
+
+@dataclass(eq=False)
+class Launch:
+    """What all cores of a launch share."""
+
+    chip_name: str
+    arch: Arch
+    capacity: Mapping[Space, int]  # bytes in each on-chip memory of one core
+    clock_mhz: float
+    blocks: int
+    cubes: int  # cube cores in each block: 0 or 1
+    vectors: int  # vector cores in each block: 0, 1 or 2
+    wave: int  # blocks that the chip runs at once
+    cross_core: bool  # whether the kernel type has the hardware's cross-core flags
+    auto_sync: bool
+    insert_sync: bool  # pyasc's mode in which the compiler orders every dependency within a core
+    values: bool
+    batch: int  # records between flushes
+    max_loop_iterations: int
+    sites: Sites
+    plans: list[Plan] = field(default_factory=list)
+    shared: dict[Hashable, Any] = field(default_factory=dict)  # for composite APIs whose cores talk to each other
+    _numbers: dict[CoreKind, dict[Any, int]] = field(default_factory=lambda: {kind: {} for kind in CoreKind})
+    _decoded: dict[Any, int] = field(default_factory=dict)
+
+    def places(self, group: int) -> list[Place]:
+        """The cores of one block, the cube core first."""
+        cubes = [Place(CoreKind.AIC, group, 0, group)] * self.cubes
+        return cubes + [Place(CoreKind.AIV, group, sub, group * self.vectors + sub) for sub in range(self.vectors)]
+
+
+class Core:
+    """One core's front end: it packs records, and runs them in batches."""
+
+    __slots__ = (
+        "_bases",
+        "_batch",
+        "_numbers",
+        "_records",
+        "_states",
+        "at_exit",
+        "launch",
+        "pinned_site",
+        "place",
+        "registers",
+        "sink",
+    )
+
+    def __init__(self, launch: Launch, place: Place, sink: Sink) -> None:
+        self.launch = launch
+        self.place = place
+        self.sink = sink
+        self.registers = Registers()
+        self.pinned_site: int | None = None  # lets library code work on behalf of a line on another core
+        self.at_exit: list[Any] = []  # callables run, last first, when the kernel returns
+        self._numbers = launch._numbers[place.kind]
+        self._bases = launch.sites.bases
+        self._batch = launch.batch
+        self._records: list[bytes] = []
+        self._states: dict[type, Any] = {}
+
+    def issue(
+        self,
+        instruction: Instruction,
+        fields: tuple[Any, ...] = (),
+        a: Any = _ABSENT,
+        b: Any = _ABSENT,
+        c: Any = _ABSENT,
+        d: Any = _ABSENT,
+        e: Any = _ABSENT,
+        immediate: int = 0,
+    ) -> bool:
+        """Emit one instruction on up to five tensors. False means that this kind of core skips it.
+
+        It is quickest when the API function that the kernel called calls it directly.
+        """
+        try:
+            number = self._numbers[instruction, fields, a._type, b._type, c._type, d._type, e._type]
+        except (KeyError, AttributeError, TypeError):
+            number = None
+        if number is None:
+            number = self.plan(instruction, fields, *_operand_types(instruction, (a, b, c, d, e)))
+        if number < 0:
+            return False
+        frame = _getframe(2)
+        base = self._bases.get(id(frame.f_code))
+        site = self.site() if base is None else base + frame.f_lasti
+        records = self._records
+        records.append(_pack(number, site, a._ref, b._ref, c._ref, d._ref, e._ref, immediate))
+        if len(records) >= self._batch:
+            self.flush()
+        return True
+
+    def emit(self, number: int, ref: int, immediate: int) -> None:
+        """`issue` for a plan number that the caller has kept, with at most one operand."""
+        if number >= 0:
+            frame = _getframe(2)
+            base = self._bases.get(id(frame.f_code))
+            site = self.site() if base is None else base + frame.f_lasti
+            records = self._records
+            records.append(_pack(number, site, ref, 0, 0, 0, 0, immediate))
+            if len(records) >= self._batch:
+                self.flush()
+
+    def plan(self, instruction: Instruction, fields: tuple[Any, ...], *operands: Operand) -> int:
+        """The number of a form's plan, or SKIPPED."""
+        launch = self.launch
+        key = (instruction, fields, *operands, *[None] * (record.OPERANDS - len(operands)))
+        try:
+            number = launch._decoded.get(key)
+        except TypeError:
+            number = None  # a field that is no integer, which decoding names
+        if number is None:
+            launch.plans.append(instruction.decode(operands, fields, launch.arch))
+            number = launch._decoded[key] = len(launch.plans) - 1
+        plan = launch.plans[number]
+        if not plan.runs_on(self.place.kind):
+            self._require_core_for(plan)
+            number = SKIPPED
+        elif plan.warning is not None:
+            self.warn(*plan.warning)
+            return number  # not remembered, so that each line that uses it is warned
+        self._numbers[key] = number
+        return number
+
+    def _require_core_for(self, plan: Plan) -> None:
+        """Skipping is right where the block's other core does the work. With no such core it would be lost."""
+        if not plan.accesses or (self.launch.cubes and self.launch.vectors and any(map(plan.runs_on, CoreKind))):
+            return
+        name = plan.form.instruction.name
+        if not any(map(plan.runs_on, CoreKind)):
+            spaces = " and ".join(dict.fromkeys(each.space.name for each in plan.form.operands))
+            raise Fault("not-modelled", f"{name}: no one core reaches {spaces}; pass the data through GM")
+        needed, kernel_type = ("cube", "AIC_ONLY") if self.place.kind is CoreKind.AIV else ("vector", "AIV_ONLY")
+        raise Fault(
+            "not-modelled",
+            f"{name} needs a {needed} core, and this launch has none, so the chip would skip it; "
+            f"set kernel_type to {kernel_type} or MIX_AIC_1_2",
+        )
+
+    def flush(self) -> None:
+        """Run the records emitted so far."""
+        records = self._records
+        if records:
+            batch = b"".join(records)
+            records.clear()
+            self.sink.run(batch)
+
+    def site(self) -> int:
+        """The kernel's line that is running now."""
+        return self.launch.sites.of_frame(_getframe(1)) if self.pinned_site is None else self.pinned_site
+
+    def warn(self, code: str, message: str) -> None:
+        self.sink.warn(code, message, self.site())
+
+    def state(self, kind: type[T]) -> T:
+        """This core's one instance of `kind`, for an API that keeps state between calls."""
+        if kind not in self._states:
+            self._states[kind] = kind()
+        return self._states[kind]
+
+    def signal(self, key: tuple[Hashable, ...], pipe: Pipe, signallers: Sequence[Place], waiters: Sequence[Place]) -> None:
+        """Once `pipe` has drained on all `signallers`, let each of `waiters` pass one `wait(key[0])`."""
+        self.flush()
+        self.issue(sync.SIGNAL, (pipe,), immediate=self.sink.signal(key, signallers, waiters, self.site()))
+        self.flush()
+
+    def wait(self, flag: Hashable, what: str) -> None:
+        """Stop all issue until `flag` has been signalled. `what` finishes "waits for ..." in a deadlock message."""
+        self.flush()
+        self.issue(sync.AWAIT, immediate=self.sink.wait(flag, what, self.site()))
+
+
+def _operand_types(instruction: Instruction, tensors: tuple[Any, ...]) -> list[Operand]:
+    types = []
+    for name, tensor in zip(instruction.operands, tensors, strict=False):
+        if tensor is _ABSENT:
+            break
+        types.append(operand_type(tensor, f"{instruction.name}: {name}"))
+    return types
+
+
+def operand_type(tensor: Any, what: str) -> Operand:
+    """The type of a tensor, or a fault that names `what` was passed in its place."""
+    if not hasattr(tensor, "_type"):
+        raise Fault("dtype", f"{what} must be a LocalTensor or GlobalTensor, not {type(tensor).__name__}")
+    if tensor._type is None:
+        raise Fault("dtype", f"{what} has no memory yet; call set_global_buffer or allocate it first")
+    return tensor._type
+
+
+class _NoCore:
+    def __getattr__(self, name: str) -> NoReturn:
+        raise RuntimeError("this call works only inside a running kernel; launch one as kernel[blocks](...)")
+
+
+# Each greenlet and each thread has its own value.
+RUNNING: ContextVar[Core] = ContextVar("ascemu core", default=cast(Core, _NoCore()))  # noqa: B039
+current = RUNNING.get

@@ -1,0 +1,24 @@
+"""A core's special registers. The scalar unit writes them, and each instruction takes a copy as it is issued."""
+
+from dataclasses import dataclass
+
+from ascemu.isa.dtypes import DType
+
+ALL_LANES = (1 << 64) - 1
+
+
+@dataclass(slots=True)
+class Registers:
+    mask_low: int = ALL_LANES
+    mask_high: int = ALL_LANES
+    counter_mode: bool = False
+    atomic: str | None = None  # "add", "max" or "min"
+    atomic_dtype: DType | None = None
+    saturate_float: bool = False
+    saturate_int: bool = False
+    saturate_cast: bool = True
+    deq_scale: int | None = None
+    pad_value: int | None = None
+    # The sites that last switched the sticky modes on, for the `mode-leak` warning.
+    counter_mode_site: int = 0
+    atomic_site: int = 0

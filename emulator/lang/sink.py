@@ -1,0 +1,61 @@
+"""What the kernel language needs from whoever runs it. The runtime provides one sink for each core."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Protocol
+
+from ascemu.isa.machine import Space
+from ascemu.isa.plan import Operand
+from ascemu.isa.trace import Place
+
+
+class Sink(Protocol):
+    """Every method but `run` and `reserve` expects the core's pending records to have been run."""
+
+    def run(self, records: bytes) -> None:
+        """Execute a batch of records."""
+
+    def warn(self, code: str, message: str, site: int) -> None: ...
+
+    def reserve(self, space: Space, start: int, size: int | None, label: str, site: int) -> int:
+        """Declare an on-chip allocation and return a reference to its start. None reaches to the memory's end."""
+
+    def bounds(self, space: Space, ref: int) -> tuple[int, int]:
+        """The first address of the allocation behind a reference, and one past its last."""
+
+    def allocate_global(self, key: Hashable, size: int) -> int:
+        """A reference to zeroed GM that the launch owns. All cores that give the same key share it."""
+
+    def load(self, operand: Operand, ref: int, cached: bool, site: int) -> int:
+        """The bits that the scalar load just run has read."""
+
+    def store(self, operand: Operand, ref: int, bits: int, cached: bool, site: int) -> None:
+        """Complete the scalar store to GM just run."""
+
+    def flush_cache(self, ref: int | None, site: int) -> None:
+        """Write back and drop the data cache's line at a GM reference, or every line."""
+
+    def peek(self, space: Space, ref: int, size: int) -> bytes:
+        """Memory as it stands, for debugging output. It costs no time and is not checked for races."""
+
+    def data_registers(self) -> bytes:
+        """The registers that compiled loops write, such as the compare mask."""
+
+    def signal(self, key: Hashable, signallers: Sequence[Place], waiters: Sequence[Place], site: int) -> int:
+        """Arrive at this core's next rendezvous on `key`, and return its number for the SIGNAL record.
+
+        Once all `signallers` have arrived, each of `waiters` may pass one `wait` on `key[0]` (`key` is a tuple).
+        """
+
+    def pending(self, flag: Hashable, place: Place) -> int:
+        """How many completed rendezvous on `flag` a core has yet to wait for."""
+
+    def wait(self, flag: Hashable, what: str, site: int) -> int:
+        """Block until a rendezvous on `flag` is complete, and return its number for the AWAIT record."""
+
+    def block_until(self, ready: Callable[[], bool], what: str, site: int) -> None:
+        """Let other cores run until `ready()`. `what` finishes "waits for ..." if that can never happen."""
+
+    def cycle(self) -> int:
+        """The core clock, in cycles since the launch began."""

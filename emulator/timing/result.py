@@ -1,0 +1,63 @@
+"""What the timing model answers. All times are core cycles from the start of the launch."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+# One row for each (site, pipe) that ran anything, summed over cores.
+SITE_TIMING = np.dtype(
+    [
+        (name, np.int64)
+        for name in (
+            "site",
+            "pipe",
+            "count",
+            "busy",
+            "waiting",  # at a flag or barrier
+            "stalled",  # the scalar unit, held by this pipe's full queue
+            "issue",  # the scalar unit's cost of issuing these
+            "bank_conflict",  # the parts of `busy` that are lost to each cause
+            "alignment",
+            "short_bursts",
+            "contention",
+            "l2_hit_bytes",
+            "l2_miss_bytes",
+            "critical",  # cycles on the launch's critical path; with launch overhead they sum to the total
+        )
+    ]
+)
+
+
+@dataclass(frozen=True)
+class CoreTiming:
+    """One program's times. The tuples are indexed by pipe."""
+
+    core: int  # which physical core of its kind ran it
+    start: int
+    end: int
+    busy: tuple[int, ...]
+    waiting: tuple[int, ...]
+    stalled: tuple[int, ...]
+    bank_conflict: int
+    l2_read_hit_bytes: int
+    l2_read_miss_bytes: int
+    l2_write_hit_bytes: int
+    l2_write_miss_bytes: int
+    # With the timeline on: each step's start and end on its pipe, shape (steps, 2).
+    spans: NDArray[np.int64] | None
+
+
+@dataclass(frozen=True)
+class Timing:
+    cycles: int  # the whole task, as msprof's Task Duration
+    launch_cycles: int  # the part of it in which the slowest core is not running
+    cores: Sequence[CoreTiming]  # in the order of the trace's programs
+    sites: NDArray[np.void]
+    hbm_read_bytes: int
+    hbm_write_bytes: int
+    # Bytes a cycle. Keys such as "GM->UB" and "L1->L0A" are for one core; "HBM" and "L2" are for the chip.
+    peak_bytes_per_cycle: Mapping[str, float]

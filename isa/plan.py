@@ -1,0 +1,210 @@
+"""A plan: everything about an instruction that does not depend on its addresses.
+
+A kernel issues millions of instructions but few distinct forms. Each form is decoded once, in Python, to a plan
+that the engine, the checker and the timing model all read.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from ascemu.isa.dtypes import DType
+from ascemu.isa.machine import PIPES_OF, SPACES_OF, Arch, CoreKind, Pipe, Space
+from ascemu.isa.native import Entry
+
+if TYPE_CHECKING:
+    from ascemu.isa.table import Instruction
+
+
+@dataclass(frozen=True, eq=False)
+class Operand:
+    """Where an operand lives and what it holds. Made by `operand`, so equal ones are one object."""
+
+    space: Space
+    dtype: DType
+    read_skips_l2: bool
+    write_skips_l2: bool
+
+
+_interned_operand = cache(Operand)
+
+
+def operand(space: Space, dtype: DType, read_skips_l2: bool = False, write_skips_l2: bool = False) -> Operand:
+    return _interned_operand(space, dtype, read_skips_l2, write_skips_l2)
+
+
+@dataclass(frozen=True)
+class Form:
+    """An instruction with its operand types and its range-checked fields, which read as `form["repeats"]`."""
+
+    instruction: Instruction
+    operands: tuple[Operand, ...]
+    fields: Mapping[str, Any]
+    arch: Arch
+
+    def __getitem__(self, field: str) -> Any:
+        return self.fields[field]
+
+
+@dataclass(frozen=True)
+class Access:
+    """Exactly the bytes touched: `length` of them at `offset` from an operand, repeated along `dims`.
+
+    `dims` holds up to three (count, stride in bytes) pairs, innermost first. `mode` is one of `record`'s. A loop may
+    touch nothing else, because these are what the engine holds against the operand's allocation.
+    """
+
+    operand: int
+    mode: int
+    offset: int
+    length: int
+    dims: tuple[tuple[int, int], ...] = ()
+
+    @property
+    def size(self) -> int:
+        """Bytes moved, counting a byte again each time it is touched."""
+        size = self.length
+        for count, _ in self.dims:
+            size *= count
+        return size
+
+    @property
+    def extent(self) -> tuple[int, int]:
+        """The first byte touched and one past the last."""
+        reach = [(count - 1) * stride for count, stride in self.dims]
+        return self.offset + sum(min(0, r) for r in reach), self.offset + self.length + sum(max(0, r) for r in reach)
+
+    def merged(self) -> Access:
+        """The same set of bytes in as few and as long runs as its strides allow."""
+        offset, length = self.extent[0], self.length
+        dims: list[tuple[int, int]] = []
+        for stride, count in sorted((abs(stride), count) for count, stride in self.dims if count > 1 and stride):
+            if not dims and stride <= length:
+                length += (count - 1) * stride
+            elif dims and stride == dims[-1][0] * dims[-1][1]:
+                dims[-1] = (dims[-1][0] * count, dims[-1][1])
+            else:
+                dims.append((count, stride))
+        return Access(self.operand, self.mode, offset, length, tuple(dims))
+
+
+@dataclass(frozen=True)
+class Call:
+    """A compiled loop and the int64 words that its `params` argument points to."""
+
+    loop: Entry
+    params: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Stream:
+    """How a vector instruction walks one UB operand: `blocks` 32-byte blocks a repeat. Strides are in blocks."""
+
+    operand: int
+    writes: bool
+    block_stride: int = 1
+    repeat_stride: int = 8
+    blocks: int = 8
+
+
+@dataclass(frozen=True)
+class VectorWork:
+    """`bits` is the width of the widest operand. `mask_setups` counts the mask instructions issued with it."""
+
+    cost_class: str
+    bits: int
+    repeats: int
+    streams: tuple[Stream, ...]
+    mask_setups: int = 0
+    operations: int = 0  # arithmetic operations, for the roofline
+
+
+@dataclass(frozen=True)
+class MoveWork:
+    """A transfer of `bursts` pieces of `burst_bytes`. Its GM side is the plan's GM accesses, one burst a run.
+
+    `style` is "plain", "pad", "nd2nz", "nz2nd", "fill", "load2d", "transpose", "load3d" or "fixpipe".
+    """
+
+    source: Space | None
+    target: Space
+    bursts: int
+    burst_bytes: int
+    style: str = "plain"
+
+
+@dataclass(frozen=True)
+class CubeWork:
+    m: int
+    n: int
+    k: int
+    dtype: DType
+    hf32: bool = False
+
+
+@dataclass(frozen=True)
+class ScalarWork:
+    """`cost_class` is "register", "queue", "ub_load", "ub_store", "gm_load", "gm_store", "cache_flush" or "cycles".
+
+    "cycles" keeps the scalar unit busy for as many cycles as the record's immediate says.
+    """
+
+    cost_class: str
+
+
+class SyncKind(IntEnum):
+    SET = 1  # on `source`; the immediate is the event id
+    WAIT = 2  # on `target`; the immediate is the event id
+    BARRIER = 3  # on `source`
+    BARRIER_ALL = 4
+    SIGNAL = 5  # once `source` has drained, arrive at the rendezvous that the immediate numbers
+    AWAIT = 6  # stop the scalar unit until all have arrived at the rendezvous that the immediate numbers
+
+
+@dataclass(frozen=True)
+class SyncWork:
+    kind: SyncKind
+    source: Pipe = Pipe.S
+    target: Pipe = Pipe.S
+    from_queue: bool = False  # part of a TQue call, which costs the scalar unit more than a bare flag
+
+
+Work = VectorWork | MoveWork | CubeWork | ScalarWork | SyncWork
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    form: Form
+    pipe: Pipe
+    work: Work
+    accesses: tuple[Access, ...] = ()
+    # Bytes to which each operand's address must be aligned.
+    alignment: tuple[int, ...] = ()
+    # Computes the values. Accesses that depend on data are not in `accesses`: the loop declares them by `touch`.
+    call: Call | None = None
+    # Carries "never written" bits from sources to destinations. It runs, on shadow bytes in which a set bit marks
+    # garbage, only when a source holds garbage, and must write the shadow of every byte that `call` writes. A pure
+    # move passes `call` itself. None taints all that is written.
+    shadow: Call | None = None
+    # Given the operands' addresses, the rule that their overlap breaks, or None. It is asked only when a written
+    # operand's extent meets another operand's. Left None, any overlap is allowed.
+    overlap: Callable[[Sequence[int]], str | None] | None = None
+    # (code, message) of a warning that every use of this form earns.
+    warning: tuple[str, str] | None = None
+    # The hardware orders this after earlier work of its own pipe on the same bytes (a large Mmad).
+    chained: bool = False
+    # Mmad's and Fixpipe's unit flag, 0, 2 or 3: L0C's full/empty bits then order the two.
+    unit_flag: int = 0
+    # +1 hands the queue buffer in operand 0 to the kernel, -1 takes it back.
+    lease: int = 0
+
+    def runs_on(self, kind: CoreKind) -> bool:
+        """False where the vendor's headers compile it to nothing: vector work on a cube core, and the reverse."""
+        pipes = (self.work.source, self.work.target) if isinstance(self.work, SyncWork) else (self.pipe,)
+        return all(pipe in PIPES_OF[kind] for pipe in pipes) and all(
+            each.space is Space.GM or each.space in SPACES_OF[kind] for each in self.form.operands
+        )
