@@ -7,7 +7,6 @@ import hashlib
 import sys
 from collections.abc import Iterator
 from enum import EnumMeta
-from functools import cache
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -18,19 +17,8 @@ from ascemu.isa.native.objects import host_target
 
 
 def fingerprint(body: Any) -> str:
-    digest = hashlib.sha256(repr((numba.__version__, sys.version, host_target())).encode())
-    digest.update(_digest(body))
-    return digest.hexdigest()[:32]
-
-
-@cache
-def _digest(body: FunctionType) -> bytes:
-    """Compiled functions do not recurse, so neither does this for ever."""
-    names = sorted(set(_names(body.__code__)))
-    used = [body.__globals__[name] for name in names if name in body.__globals__]
-    used += [cell.cell_contents for cell in body.__closure__ or ()]
-    parts = [_describe(each, names) for each in (body.__code__, body.__defaults__, *used)]
-    return hashlib.sha256(repr(parts).encode()).digest()
+    parts = (numba.__version__, sys.version, host_target(), _describe(body, [], {}))
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
 
 
 def _names(code: CodeType) -> Iterator[str]:
@@ -40,25 +28,37 @@ def _names(code: CodeType) -> Iterator[str]:
             yield from _names(constant)
 
 
-def _describe(value: Any, names: list[str]) -> Any:
+def _describe_function(body: FunctionType, seen: dict[FunctionType, int]) -> Any:
+    if body in seen:
+        return seen[body]
+    seen[body] = len(seen)
+    names = sorted(set(_names(body.__code__)))
+    used = [body.__globals__[name] for name in names if name in body.__globals__]
+    used += [cell.cell_contents for cell in body.__closure__ or ()]
+    return _describe([body.__code__, body.__defaults__, *used], names, seen)
+
+
+def _describe(value: Any, names: list[str], seen: dict[FunctionType, int]) -> Any:
+    """`names` are those that the enclosing function mentions, and so may take from a module."""
     if isinstance(value, CodeType):
-        return value.co_code, value.co_names, [_describe(each, names) for each in value.co_consts]
+        return value.co_code, value.co_names, _describe(value.co_consts, names, seen)
     if isinstance(value, ModuleType):
         members = vars(value) if value.__name__.startswith("ascemu") else {}
         used = [members[name] for name in names if name in members and not isinstance(members[name], ModuleType)]
-        return value.__name__, [_describe(each, names) for each in used]
+        return value.__name__, _describe(used, names, seen)
     if isinstance(value, tuple | list):
-        return [_describe(each, names) for each in value]
+        return [_describe(each, names, seen) for each in value]
     if isinstance(value, frozenset | set):
         return sorted(map(repr, value))
     if isinstance(value, dict):
-        return _describe(list(value.items()), names)
+        return _describe(list(value.items()), names, seen)
     if isinstance(value, np.ndarray):
         return str(value.dtype), value.shape, value.tobytes()
     if isinstance(value, EnumMeta):
-        return repr(list(value))
+        return repr(value.__members__)
     body = getattr(value, "__wrapped__", value)  # numba's dispatchers and intrinsics
-    if isinstance(body, FunctionType):
-        foreign = body.__module__.partition(".")[0] in ("numba", "numpy", "llvmlite")
-        return body.__qualname__ if foreign else (_digest(body), repr(getattr(value, "targetoptions", "")))
-    return repr(value)
+    if not isinstance(body, FunctionType):
+        return repr(value)
+    if body.__module__.partition(".")[0] in ("numba", "numpy", "llvmlite"):
+        return body.__qualname__
+    return _describe_function(body, seen), _describe(getattr(value, "targetoptions", None), names, seen)

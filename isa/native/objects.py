@@ -59,6 +59,7 @@ def load(key: str) -> int | None:
     if hashlib.sha256(key.encode() + body).digest() != checksum:
         return None
     symbol, _, code = body.partition(b"\n")
+    _numba_helpers()
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine())
     engine.add_object_file(llvm.ObjectFileRef.from_data(code))
     engine.finalize_object()
@@ -69,7 +70,7 @@ def load(key: str) -> int | None:
 def store(key: str, assembly: str, symbol: str) -> None:
     module = _only(symbol, assembly)
     if not all(_in_process(name) for name in _imports(module)):
-        return  # it needs numba's run-time library, which a later process will not have loaded
+        return  # it needs a symbol that a later process will not have
     body = symbol.encode() + b"\n" + _machine().emit_object(module)
     with contextlib.suppress(OSError):
         folder().mkdir(parents=True, exist_ok=True)
@@ -100,4 +101,13 @@ def _imports(module: llvm.ModuleRef) -> list[str]:
 
 
 def _in_process(name: str) -> bool:
-    return hasattr(ctypes.pythonapi, name)
+    return name in _numba_helpers() or hasattr(ctypes.pythonapi, name)
+
+
+@cache
+def _numba_helpers() -> set[str]:
+    """Show the linker numba's C helpers, which the error path of `range` with a variable step refers to."""
+    helpers = {f"numba_{name}": address for name, address in numba._helperlib.c_helpers.items()}
+    for name, address in helpers.items():
+        llvm.add_symbol(name, address)
+    return set(helpers)
