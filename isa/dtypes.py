@@ -97,7 +97,7 @@ def _plain_number(value: Any, dtype: DType) -> int | float:
     if isinstance(value, numbers.Integral | np.bool_):
         return int(value)
     if isinstance(value, numbers.Real) or (isinstance(value, np.generic) and value.dtype.name == "bfloat16"):
-        return float(value)  # type: ignore[arg-type]
+        return float(value)
     raise Fault("dtype", f"a {dtype.name} scalar is needed here, not {type(value).__name__}")
 
 

@@ -22,7 +22,7 @@ class Outcome:
     settings: Mapping[str, Any]  # the device's values, checks, timing, l2 and auto_sync
     trace: Trace
     timing: Timing | None  # None with timing off
-    # For each on-chip memory in use, the (start, size, label, site) of the buffers of its fullest core. They may overlap.
+    # For each on-chip memory in use, the (start, size, label, site) of its fullest core's buffers. They may overlap.
     buffers: Mapping[Space, Sequence[tuple[int, int, str, int]]]
     diagnostics: Sequence[Diagnostic]
     resolve: Callable[[int], tuple[str, int]]  # a site's file and line

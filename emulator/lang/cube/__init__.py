@@ -1,0 +1,3 @@
+"""The basic cube API."""
+
+__all__: list[str] = []

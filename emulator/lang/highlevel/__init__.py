@@ -1,0 +1,3 @@
+"""The high-level vector library."""
+
+__all__: list[str] = []

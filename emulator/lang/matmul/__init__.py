@@ -1,0 +1,3 @@
+"""The Matmul API."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Data movement."""
+
+__all__: list[str] = []

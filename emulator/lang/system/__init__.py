@@ -1,0 +1,3 @@
+"""Scalar and system calls."""
+
+__all__: list[str] = []

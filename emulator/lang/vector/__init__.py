@@ -1,0 +1,3 @@
+"""The basic vector API."""
+
+__all__: list[str] = []

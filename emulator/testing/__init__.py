@@ -1,0 +1,1 @@
+"""Help for testing kernels and instructions."""
