@@ -1,0 +1,42 @@
+"""Compile-time values."""
+
+from __future__ import annotations
+
+import operator
+from types import GenericAlias
+from typing import Any, Generic, TypeVar
+
+__all__ = ["ConstExpr"]
+
+T_co = TypeVar("T_co", covariant=True)
+
+
+class ConstExpr(Generic[T_co]):
+    """As an annotation, `ConstExpr[int]` passes the Python value itself, which keeps Python's arithmetic.
+
+    As an object, `ConstExpr(8)` holds such a value; a marked function that names it sees the value.
+    """
+
+    __slots__ = ("value",)
+
+    def __init__(self, value: T_co | ConstExpr[T_co]) -> None:
+        self.value: T_co = self.unwrap(value)
+
+    def __class_getitem__(cls, item: Any) -> Any:
+        return GenericAlias(cls, item)
+
+    @staticmethod
+    def unwrap(obj: Any) -> Any:
+        return obj.value if isinstance(obj, ConstExpr) else obj
+
+    def __index__(self) -> int:
+        return operator.index(self.value)  # type: ignore[arg-type]
+
+    def __format__(self, format_spec: str) -> str:
+        return format(self.value, format_spec)
+
+    def __str__(self) -> str:
+        return str(self.value)
+
+    def __repr__(self) -> str:
+        return f"ConstExpr({self.value!r})"
