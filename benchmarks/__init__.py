@@ -1,0 +1,1 @@
+"""Measurements of the emulator: against real chips, and for speed."""
