@@ -1,0 +1,55 @@
+"""Where a command's output goes. With `--json -`, standard output carries the JSON and nothing else."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from ascemu.files import write_text
+
+STANDARD_OUTPUT = "-"
+
+
+@contextlib.contextmanager
+def text_aside(json_destination: str | None) -> Iterator[None]:
+    """If the JSON is bound for standard output, send all that is printed inside to standard error."""
+    if json_destination != STANDARD_OUTPUT:
+        yield
+        return
+    with _descriptor_aside(), contextlib.redirect_stdout(sys.stderr):
+        yield
+
+
+@contextlib.contextmanager
+def _descriptor_aside() -> Iterator[None]:
+    """Child processes and C libraries write to descriptor 1, whatever `sys.stdout` is."""
+    sys.stdout.flush()
+    saved = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(saved, 1)
+        os.close(saved)
+
+
+def write_json(destination: str, document: Any) -> None:
+    """Write to a file, or to standard output for "-". Call it outside `text_aside`."""
+    text = json.dumps(document, indent=2, allow_nan=False) + "\n"
+    if destination == STANDARD_OUTPUT:
+        sys.stdout.write(text)
+    else:
+        write_text(destination, text)
+
+
+def print_columns(rows: Iterable[Sequence[object]], indent: str = "") -> None:
+    """Print rows in aligned columns, as plain text that `grep` and `cut` can read."""
+    cells = [[str(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        print(indent + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
