@@ -1,0 +1,170 @@
+"""The parameter structures of the copies. A `stride` between bursts is a gap: from one's end to the next's start."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any
+
+from ascemu.isa.dtypes import DType, as_dtype
+
+__all__ = [
+    "BlockMode",
+    "DataCopyEnhancedParams",
+    "DataCopyExtParams",
+    "DataCopyPadExtParams",
+    "DataCopyPadParams",
+    "DataCopyParams",
+    "DeqScale",
+    "Nd2NzParams",
+    "Nz2NdParamsFull",
+    "SliceInfo",
+    "pad_t",
+]
+
+
+def _alias(name: str) -> property:
+    return property(lambda self: getattr(self, name), lambda self, value: setattr(self, name, value))
+
+
+@dataclass(slots=True)
+class DataCopyParams:
+    """Bursts. `data_copy` counts all in 32-byte blocks; `data_copy_pad` counts as with DataCopyExtParams."""
+
+    block_count: int = 1
+    block_len: int = 0
+    src_stride: int = 0
+    dst_stride: int = 0
+
+    src_gap = _alias("src_stride")
+    dst_gap = _alias("dst_stride")
+
+
+@dataclass(slots=True)
+class DataCopyExtParams:
+    """Bursts of `block_len` bytes. A gap is in bytes in GM and in 32-byte blocks in UB."""
+
+    block_count: int = 1
+    block_len: int = 0
+    src_stride: int = 0
+    dst_stride: int = 0
+    rsv: int = 0
+
+
+@dataclass(slots=True)
+class DataCopyPadParams:
+    """Pads are in elements. `padding_value` is a uint64 that holds the element's bits, so 1.0 in half is 0x3C00."""
+
+    is_pad: bool = False
+    left_padding: int = 0
+    right_padding: int = 0
+    padding_value: int = 0
+
+
+@dataclass(slots=True, init=False)
+class DataCopyPadExtParams:
+    """Pads are in elements, and `padding_value` is a number of the tensor's type. The leading `dtype` is optional."""
+
+    dtype: DType | None
+    is_pad: bool
+    left_padding: int
+    right_padding: int
+    padding_value: float
+
+    def __init__(self, *args: Any, dtype: Any = None, **fields: Any) -> None:
+        if args and not isinstance(args[0], int):
+            dtype, args = args[0], args[1:]
+        self.dtype = None if dtype is None else as_dtype(dtype)
+        self._set(*args, **fields)
+
+    def _set(
+        self, is_pad: bool = False, left_padding: int = 0, right_padding: int = 0, padding_value: float = 0
+    ) -> None:
+        self.is_pad = is_pad
+        self.left_padding = left_padding
+        self.right_padding = right_padding
+        self.padding_value = padding_value
+
+
+@dataclass(slots=True)
+class Nd2NzParams:
+    """`nd_num` matrices of `n_value` rows by `d_value` elements. Strides run start to start.
+
+    `dst_nz_c0_stride` and `dst_nz_n_stride` are in 32-byte blocks, the others in elements.
+    """
+
+    nd_num: int = 0
+    n_value: int = 0
+    d_value: int = 0
+    src_nd_matrix_stride: int = 0
+    src_d_value: int = 0
+    dst_nz_c0_stride: int = 0
+    dst_nz_n_stride: int = 0
+    dst_nz_matrix_stride: int = 0
+
+
+@dataclass(slots=True)
+class Nz2NdParamsFull:
+    """The way back. `src_nd_matrix_stride` is in units of 256 elements, `src_n_stride` of 16, the others of one."""
+
+    nd_num: int = 1
+    n_value: int = 0
+    d_value: int = 0
+    src_nd_matrix_stride: int = 1
+    src_n_stride: int = 0
+    dst_d_stride: int = 0
+    dst_nd_matrix_stride: int = 1
+
+
+@dataclass(slots=True)
+class SliceInfo:
+    """One axis of a sliced copy, the innermost first. `end_index` is included, and `stride` is the gap between picks.
+
+    Along the innermost axis a pick is `burst_len` blocks of 32 bytes; along the others `burst_len` is 1.
+    """
+
+    start_index: int = 0
+    end_index: int = 31
+    stride: int = 0
+    burst_len: int = 32
+    shape_value: int = 0
+
+
+class BlockMode(IntEnum):
+    BLOCK_MODE_NORMAL = 0
+    BLOCK_MODE_MATRIX = 1
+    BLOCK_MODE_VECTOR = 2
+    BLOCK_MODE_SMALL_CHANNEL = 3
+    BLOCK_MODE_DEPTHWISE = 4
+
+
+class DeqScale(IntEnum):
+    DEQ_NONE = 0
+    DEQ = 1
+    VDEQ = 2
+    DEQ8 = 3
+    VDEQ8 = 4
+    DEQ16 = 5
+    VDEQ16 = 6
+
+
+pad_t = IntEnum("pad_t", ["PAD_NONE", *(f"PAD_MODE{mode}" for mode in range(1, 9))], start=0)  # type: ignore[misc]
+
+
+@dataclass(slots=True)
+class DataCopyEnhancedParams:
+    """Conversions on the way out of L0C on older chips. Copies among GM, UB and L1 ignore them, as the chip does."""
+
+    block_mode: BlockMode = BlockMode.BLOCK_MODE_NORMAL
+    deq_scale: DeqScale = DeqScale.DEQ_NONE
+    deq_value_in: int = 0
+    sid_store_mode_in: int = 0
+    is_relu_in: bool = False
+    pad_mode_in: int = 0
+    pad_value_in: int = 0
+
+    deq_value = _alias("deq_value_in")
+    sid_store_mode = _alias("sid_store_mode_in")
+    is_relu = _alias("is_relu_in")
+    pad_mode = _alias("pad_mode_in")
+    pad_value = _alias("pad_value_in")

@@ -1,0 +1,1 @@
+"""Copies among GM, UB and L1."""
