@@ -1,0 +1,58 @@
+"""The one resource that bounds a launch."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from ascemu.report.model import Bottleneck, Core, Line, Profile, share
+from ascemu.report.words import figure, percent, pipe_name, whole
+
+SATURATED = 0.75  # of a peak rate, or of the time that the cores run
+GM_PIPES = ("MTE2", "MTE3", "FIX")
+
+
+def running_cycles(profile: Profile, cycles: int) -> int:
+    return max(cycles - (profile.launch_cycles or 0), 1)
+
+
+def load_while_running(profile: Profile, cycles: int, path: str) -> float:
+    """A path's rate against its peak, leaving out the launch overhead."""
+    return (profile.paths[path].utilisation or 0) * cycles / running_cycles(profile, cycles)
+
+
+def busiest_pipe(profile: Profile) -> tuple[Core, str]:
+    return max(((core, pipe) for core in profile.cores for pipe in core.busy), key=lambda each: each[0].busy[each[1]])
+
+
+def heaviest_line(profile: Profile, pipes: Collection[str] | None = None) -> Line | None:
+    """The line with most of the critical path. Every line's issue cost falls on the scalar unit."""
+    if pipes is not None and set(pipes) == {"S"}:
+        return max(profile.lines, key=lambda line: line.issue or line.busy * (line.pipe == "S"), default=None)
+    lines = [line for line in profile.lines if pipes is None or line.pipe in pipes]
+    return max(lines, key=lambda line: (line.critical, line.busy), default=None)
+
+
+def find_bottleneck(profile: Profile, cycles: int) -> Bottleneck:
+    launch = profile.launch_cycles or 0
+    if 2 * launch >= cycles or not profile.cores:
+        took = f"{percent(share(launch, cycles))} of the time ({whole(launch)} cycles)"
+        return Bottleneck("launch", f"Bound by launch overhead: starting and ending the cores takes {took}.", None)
+    core, pipe = busiest_pipe(profile)
+    busy = share(core.busy[pipe], running_cycles(profile, cycles))
+    path = max(("HBM", "L2"), key=lambda name: load_while_running(profile, cycles, name))
+    load = load_while_running(profile, cycles, path)
+    # A copy pipe is busy while it waits for memory, so a saturated memory is the cause and the pipe the symptom.
+    if load >= SATURATED and (pipe in GM_PIPES or load >= busy):
+        use = profile.paths[path]
+        rate = f"{figure(use.gb_per_s)} GB/s, {percent(use.utilisation)} of its peak"
+        resource, sentence, line = path, f"Bound by {path} bandwidth: {rate}", heaviest_line(profile, GM_PIPES)
+    elif busy >= SATURATED:
+        sentence = f"Bound by {pipe_name(pipe)}: busy {percent(busy)} of the time on {core.name}"
+        resource, line = f"{core.kind}.{pipe}", heaviest_line(profile, (pipe,))
+    else:
+        busiest = f"the busiest, {pipe_name(pipe)}, works {percent(busy)} of the time"
+        resource, sentence = "waiting", f"Bound by pipes waiting for each other: {busiest}"
+        line = heaviest_line(profile)
+    if line is None:
+        return Bottleneck(resource, f"{sentence}.", None)
+    return Bottleneck(resource, f"{sentence}; the costliest line is {line.where}.", line.where)

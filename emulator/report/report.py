@@ -1,0 +1,125 @@
+"""The report of one launch."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+from ascemu import files
+from ascemu.diagnostics import Diagnostic
+from ascemu.files import FilePath, InputError
+from ascemu.report import schema
+from ascemu.report.model import Advice, Bottleneck, Profile
+from ascemu.report.outcome import Outcome
+from ascemu.report.profiling import make_profile
+from ascemu.report.timeline import PackedTimeline, Timeline, has_timeline, make_timeline
+
+FORMAT, VERSION = "ascemu-report", 1
+# A short trace is kept until someone asks for the profile. A long one is counted at once and let go.
+_LONGEST_KEPT_TRACE = 100_000
+
+
+@dataclass(eq=False, repr=False)
+class Launch:
+    """What a report knows at once. `cycles` and `duration_us` are None with timing off."""
+
+    kernel: str
+    kernel_type: str
+    blocks: int
+    chip: str
+    clock_mhz: float
+    calibrated: bool
+    resolution: float  # the relative difference below which two runs are a tie
+    settings: dict[str, Any]
+    cycles: int | None
+    duration_us: float | None
+    diagnostics: list[Diagnostic]
+
+
+class Report(Launch):
+    """How long a launch took, and why. `profile` holds the figures and `timeline` each instruction's time."""
+
+    _outcome: Outcome | None = None
+
+    @cached_property
+    def profile(self) -> Profile:
+        assert self._outcome is not None
+        return make_profile(self._outcome)
+
+    @cached_property
+    def timeline(self) -> Timeline | None:
+        return make_timeline(self._outcome) if self._outcome else None
+
+    @property
+    def bottleneck(self) -> Bottleneck | None:
+        return self.profile.bottleneck
+
+    @property
+    def advice(self) -> list[Advice]:
+        return self.profile.advice
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"profile": self.profile, "timeline": self.timeline, "_outcome": None}
+
+    def __repr__(self) -> str:
+        time = "timing off" if self.cycles is None else f"{self.cycles} cycles, {self.duration_us:.2f} µs"
+        return f"<Report of {self.kernel} on {self.chip}: {time}>"
+
+    def to_dict(self, *, timeline: bool = True) -> dict[str, Any]:
+        """What `to_json` writes."""
+        launch = {field.name: getattr(self, field.name) for field in fields(Launch)}
+        packed = self.timeline.pack() if timeline and self.timeline else None
+        return schema.plain({"format": FORMAT, "version": VERSION, **launch, **vars(self.profile), "timeline": packed})
+
+    def to_json(self, *, timeline: bool = True) -> str:
+        return json.dumps(self.to_dict(timeline=timeline), indent=1)
+
+    @classmethod
+    def from_dict(cls, data: Any, source: str = "the report") -> Report:
+        parts = (Launch.__annotations__, Profile.__annotations__)
+        body = schema.unwrap(data, FORMAT, VERSION, source)
+        body = files.known_keys(body, (*parts[0], *parts[1], "timeline"), source)
+        launch, profile = ({key: body[key] for key in part if key in body} for part in parts)
+        report = cls(**vars(schema.decode(Launch, launch, source)))
+        if not report.clock_mhz or (report.cycles is None) != (report.duration_us is None):
+            raise InputError(f"{source}: clock_mhz must be above 0, and cycles and duration_us must be given together")
+        report.profile = schema.decode(Profile, profile, source)
+        if body.get("timeline") is not None:
+            packed = schema.decode(PackedTimeline, body["timeline"], f"{source}, timeline")
+            report.timeline = Timeline.unpack(packed, source)
+        return report
+
+    @classmethod
+    def from_json(cls, text: str) -> Report:
+        return cls.from_dict(files.parse_json(text, "the report"))
+
+    @classmethod
+    def load(cls, path: FilePath) -> Report:
+        return cls.from_dict(files.read_json(path), str(path))
+
+    def save_json(self, path: FilePath) -> None:
+        files.write_text(path, self.to_json() + "\n")
+
+
+def build_report(outcome: Outcome) -> Report:
+    chip, cycles = outcome.chip, None if outcome.timing is None else int(outcome.timing.cycles)
+    report = Report(
+        kernel=outcome.kernel,
+        kernel_type=outcome.kernel_type,
+        blocks=int(outcome.blocks),
+        chip=chip.name,
+        clock_mhz=chip.clock_mhz,
+        calibrated=chip.calibrated,
+        resolution=chip.resolution,
+        settings=dict(outcome.settings),
+        cycles=cycles,
+        duration_us=None if cycles is None else cycles / chip.clock_mhz,
+        diagnostics=list(outcome.diagnostics),
+    )
+    if has_timeline(outcome) or sum(len(each.steps) for each in outcome.trace.programs) <= _LONGEST_KEPT_TRACE:
+        report._outcome = outcome
+    else:
+        report.profile = make_profile(outcome)
+    return report
