@@ -58,7 +58,7 @@ def _float_to_half_by_bits(value: Any) -> Any:
     if magnitude > 0x7F800000:
         narrow = 0x7E00 | magnitude >> 13 & 0x3FF
     elif magnitude >= 0x47800000:
-        narrow = 0x7C00
+        narrow = np.int64(0x7C00)
     elif magnitude >= 0x38800000:
         narrow = (magnitude - 0x38000000 + 0xFFF + (magnitude >> 13 & 1)) >> 13
     else:  # the last place of 0.5 is that of a subnormal half, so the addition does the rounding

@@ -1,0 +1,144 @@
+"""The calls that work lane by lane. Each takes `count`, or `mask, repeat_times, repeat_params`, after its operands."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from ascemu.isa.rows.vector import arithmetic, compound, logic
+from ascemu.isa.table import Instruction
+from ascemu.lang.core import current
+from ascemu.lang.tensor import LocalTensor
+from ascemu.lang.vector.forms import contiguous, counted, either_form, scalar_bits
+from ascemu.lang.vector.params import BinaryRepeatParams, UnaryRepeatParams
+
+__all__ = [
+    "abs", "abs_sub", "add", "add_relu", "add_relu_cast", "adds", "ands", "axpy", "bitwise_and", "bitwise_not",
+    "bitwise_or", "div", "divs", "exp", "exp_sub", "fused_mul_add", "fused_mul_add_relu", "leaky_relu", "ln", "max",
+    "maxs", "min", "mins", "mul", "mul_add_dst", "mul_add_relu", "mul_cast", "muls", "muls_cast", "neg", "ors", "prelu",
+    "reciprocal", "relu", "rsqrt", "shift_left", "shift_right", "sqrt", "sub", "sub_relu", "sub_relu_cast", "subs",
+]  # fmt: skip
+
+Api = Callable[..., None]
+
+
+def _named(call: Api, name: str, row: Instruction) -> Api:
+    call.__name__ = call.__qualname__ = name
+    call.__doc__ = f"dst = {row.summary}. Takes `count`, or `mask, repeat_times, repeat_params`."
+    return call
+
+
+def _unary(name: str, row: Instruction) -> Api:
+    plain = contiguous(row)
+
+    def call(dst: LocalTensor, src: LocalTensor, count: Any = None, *rest: Any, **named: Any) -> None:
+        core = current()
+        if rest or named:
+            core.issue(row, either_form(core, row, UnaryRepeatParams, count, rest, named), dst, src)
+        else:
+            core.issue(row, counted(core, count, plain), dst, src)
+
+    return _named(call, name, row)
+
+
+def _binary(name: str, row: Instruction) -> Api:
+    plain = contiguous(row)
+
+    def call(
+        dst: LocalTensor, src0: LocalTensor, src1: LocalTensor, count: Any = None, *rest: Any, **named: Any
+    ) -> None:
+        core = current()
+        if rest or named:
+            core.issue(row, either_form(core, row, BinaryRepeatParams, count, rest, named), dst, src0, src1)
+        else:
+            core.issue(row, counted(core, count, plain), dst, src0, src1)
+
+    return _named(call, name, row)
+
+
+def _with_scalar(name: str, row: Instruction) -> Api:
+    plain = contiguous(row)
+
+    def call(
+        dst: LocalTensor, src: LocalTensor, scalar: Any = None, count: Any = None, *rest: Any, **named: Any
+    ) -> None:
+        core = current()
+        bits = scalar_bits(row, src, scalar, named)
+        if rest or named:
+            core.issue(row, either_form(core, row, UnaryRepeatParams, count, rest, named), dst, src, immediate=bits)
+        else:
+            core.issue(row, counted(core, count, plain), dst, src, immediate=bits)
+
+    return _named(call, name, row)
+
+
+add = _binary("add", arithmetic.VADD)
+sub = _binary("sub", arithmetic.VSUB)
+mul = _binary("mul", arithmetic.VMUL)
+div = _binary("div", arithmetic.VDIV)
+max = _binary("max", arithmetic.VMAX)
+min = _binary("min", arithmetic.VMIN)
+prelu = _binary("prelu", arithmetic.VPRELU)
+
+adds = _with_scalar("adds", arithmetic.VADDS)
+subs = _with_scalar("subs", arithmetic.VSUBS)
+muls = _with_scalar("muls", arithmetic.VMULS)
+divs = _with_scalar("divs", arithmetic.VDIVS)
+maxs = _with_scalar("maxs", arithmetic.VMAXS)
+mins = _with_scalar("mins", arithmetic.VMINS)
+leaky_relu = _with_scalar("leaky_relu", arithmetic.VLRELU)
+
+abs = _unary("abs", arithmetic.VABS)
+neg = _unary("neg", arithmetic.VNEG)
+relu = _unary("relu", arithmetic.VRELU)
+exp = _unary("exp", arithmetic.VEXP)
+ln = _unary("ln", arithmetic.VLN)
+sqrt = _unary("sqrt", arithmetic.VSQRT)
+rsqrt = _unary("rsqrt", arithmetic.VRSQRT)
+reciprocal = _unary("reciprocal", arithmetic.VREC)
+
+axpy = _with_scalar("axpy", compound.VAXPY)
+mul_add_dst = _binary("mul_add_dst", compound.VMLA)
+fused_mul_add = _binary("fused_mul_add", compound.VMADD)
+mul_add_relu = fused_mul_add_relu = _binary("mul_add_relu", compound.VMADDRELU)
+add_relu = _binary("add_relu", compound.VADDRELU)
+sub_relu = _binary("sub_relu", compound.VSUBRELU)
+add_relu_cast = _binary("add_relu_cast", compound.VADDRELUCONV)
+sub_relu_cast = _binary("sub_relu_cast", compound.VSUBRELUCONV)
+mul_cast = _binary("mul_cast", compound.VMULCONV)
+muls_cast = _with_scalar("muls_cast", compound.VMULSCONV)
+abs_sub = _binary("abs_sub", compound.VABSSUB)
+exp_sub = _binary("exp_sub", compound.VEXPSUB)
+
+bitwise_and = _binary("bitwise_and", logic.VAND)
+bitwise_or = _binary("bitwise_or", logic.VOR)
+bitwise_not = _unary("bitwise_not", logic.VNOT)
+ands = _with_scalar("ands", logic.VANDS)
+ors = _with_scalar("ors", logic.VORS)
+
+
+def shift_left(
+    dst: LocalTensor, src: LocalTensor, scalar: Any = None, count: Any = None, *rest: Any, **named: Any
+) -> None:
+    """dst = src << scalar. A signed type keeps its sign bit."""
+    core = current()
+    shift = named.pop("scalar_value", scalar)
+    core.issue(logic.VSHL, (*either_form(core, logic.VSHL, UnaryRepeatParams, count, rest, named, 1), shift), dst, src)
+
+
+def shift_right(
+    dst: LocalTensor,
+    src: LocalTensor,
+    scalar: Any = None,
+    count: Any = None,
+    *rest: Any,
+    round_en: bool = False,
+    **named: Any,
+) -> None:
+    """dst = src >> scalar. With `round_en`, which follows `repeat_params`, a signed type rounds half up."""
+    core = current()
+    shift = named.pop("scalar_value", scalar)
+    if len(rest) > 2:
+        round_en, rest = rest[2], (*rest[:2], *rest[3:])
+    fields = either_form(core, logic.VSHR, UnaryRepeatParams, count, rest, named, 2)
+    core.issue(logic.VSHR, (*fields, shift, round_en), dst, src)

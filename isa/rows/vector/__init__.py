@@ -1,0 +1,1 @@
+"""The vector unit's instructions, and the machinery of masks, repeats and strides that they share."""
