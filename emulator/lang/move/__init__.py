@@ -1,11 +1,47 @@
 """Data movement."""
 
-from ascemu.lang.move import atomics, copies, params
-from ascemu.lang.move.atomics import *
-from ascemu.lang.move.copies import *
-from ascemu.lang.move.params import *
+from ascemu.lang.move.atomics import (
+    disable_dma_atomic,
+    set_atomic_add,
+    set_atomic_max,
+    set_atomic_min,
+    set_atomic_none,
+    set_atomic_type,
+)
+from ascemu.lang.move.copies import data_copy, data_copy_pad, set_pad_value
+from ascemu.lang.move.params import (
+    BlockMode,
+    DataCopyEnhancedParams,
+    DataCopyExtParams,
+    DataCopyPadExtParams,
+    DataCopyPadParams,
+    DataCopyParams,
+    DeqScale,
+    Nd2NzParams,
+    Nz2NdParamsFull,
+    SliceInfo,
+    pad_t,
+)
 
-__all__: list[str] = []
-__all__ += atomics.__all__
-__all__ += copies.__all__
-__all__ += params.__all__
+__all__ = [
+    "BlockMode",
+    "DataCopyEnhancedParams",
+    "DataCopyExtParams",
+    "DataCopyPadExtParams",
+    "DataCopyPadParams",
+    "DataCopyParams",
+    "DeqScale",
+    "Nd2NzParams",
+    "Nz2NdParamsFull",
+    "SliceInfo",
+    "data_copy",
+    "data_copy_pad",
+    "disable_dma_atomic",
+    "pad_t",
+    "set_atomic_add",
+    "set_atomic_max",
+    "set_atomic_min",
+    "set_atomic_none",
+    "set_atomic_type",
+    "set_pad_value",
+]

@@ -11,15 +11,6 @@ from ascemu.isa.rows.move import atomics
 from ascemu.isa.table import Instruction
 from ascemu.lang.core import Core, current
 
-__all__ = [
-    "disable_dma_atomic",
-    "set_atomic_add",
-    "set_atomic_max",
-    "set_atomic_min",
-    "set_atomic_none",
-    "set_atomic_type",
-]
-
 
 def atomic_mode(core: Core) -> int:
     """The `atomic` field of a write to GM that is issued now."""

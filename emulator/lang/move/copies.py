@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import astuple
 from typing import Any
 
 from ascemu.isa.dtypes import DType, as_dtype, float32, uint64
 from ascemu.isa.fault import Fault
 from ascemu.isa.machine import Space
-from ascemu.isa.rows.move.fractal import ND_TO_NZ
+from ascemu.isa.rows.move.fractal import ND_TO_NZ, NZ_TO_ND
 from ascemu.isa.rows.move.padded import PAD_IN, PAD_OUT, SET_PAD_VALUE
 from ascemu.isa.rows.move.plain import MOVE, MOVE_BURSTS
 from ascemu.isa.table import Field
@@ -21,15 +22,19 @@ from ascemu.lang.move.params import (
     DataCopyPadParams,
     DataCopyParams,
     Nd2NzParams,
+    Nz2NdParamsFull,
 )
+from ascemu.lang.move.slices import copy_slices
 from ascemu.lang.tensor import Tensor
-
-__all__ = ["data_copy", "data_copy_pad", "set_pad_value"]
 
 # GM, UB and L1 are numbered 0, 1 and 2. So a pair of memories with a lower sum is one that a single copy joins.
 _INDIRECT = Space.UB + Space.L1
 _GM = Space.GM
-_KEYWORDS = ("repeat_params", "intri_params", "cal_count")
+# The overloads' own names for the arguments after `src`, in an order that suits every overload.
+_KEYWORDS = (
+    *("cal_count", "repeat_params", "intri_params", "enhanced_params"),
+    *("slice_list1", "dst_slice_info", "slice_list2", "src_slice_info", "dim_value"),
+)
 _16_BITS = Field("a field of DataCopyParams", 65535, mend="use DataCopyExtParams")
 
 
@@ -83,16 +88,27 @@ def _copy_otherwise(core: Core, dst: Tensor, src: Tensor, args: tuple[Any, ...],
 
         copy_cube(dst, src, *args, **kwargs)
         return
-    args += tuple(kwargs.pop(name) for name in (*_KEYWORDS, "enhanced_params") if name in kwargs)
+    args += tuple(kwargs.pop(name) for name in _KEYWORDS if name in kwargs)
     if len(args) == 2 and isinstance(args[1], DataCopyEnhancedParams):
         args = args[:1]
-    if len(args) != 1 or kwargs:
-        raise Fault("dtype", "DataCopy takes dst, src and then a count or one parameter structure")
-    (params,) = args
-    if isinstance(params, DataCopyParams | Nd2NzParams) and target + source < _INDIRECT:
-        data_copy(dst, src, params)
+    if kwargs:
+        raise Fault("dtype", f"DataCopy has no argument {next(iter(kwargs))!r}")
+    if len(args) in (2, 3) and isinstance(args[0], list | tuple):
+        copy_slices(dst, src, *args)
+    elif len(args) != 1:
+        raise Fault(
+            "dtype", "DataCopy takes dst, src and then a count, a parameter structure or two lists of SliceInfo"
+        )
+    elif isinstance(args[0], Nz2NdParamsFull):
+        core.issue(NZ_TO_ND, (*astuple(args[0]), atomic_mode(core)), dst, src)
+    elif isinstance(args[0], Nd2NzParams):
+        core.issue(ND_TO_NZ, _nd2nz_fields(args[0]), dst, src)
+    elif isinstance(args[0], DataCopyParams):
+        core.issue(MOVE_BURSTS, (*astuple(args[0]), atomic_mode(core)), dst, src)
+    elif isinstance(args[0], DataCopyExtParams):
+        raise Fault("dtype", "DataCopy takes DataCopyParams, which count blocks; DataCopyExtParams are for DataCopyPad")
     else:
-        core.issue(MOVE, (params, atomic_mode(core)), dst, src)
+        core.issue(MOVE, (args[0], atomic_mode(core)), dst, src)
 
 
 def data_copy_pad(

@@ -8,20 +8,6 @@ from typing import Any
 
 from ascemu.isa.dtypes import DType, as_dtype
 
-__all__ = [
-    "BlockMode",
-    "DataCopyEnhancedParams",
-    "DataCopyExtParams",
-    "DataCopyPadExtParams",
-    "DataCopyPadParams",
-    "DataCopyParams",
-    "DeqScale",
-    "Nd2NzParams",
-    "Nz2NdParamsFull",
-    "SliceInfo",
-    "pad_t",
-]
-
 
 def _alias(name: str) -> property:
     return property(lambda self: getattr(self, name), lambda self, value: setattr(self, name, value))

@@ -1,0 +1,129 @@
+"""Printing and stopping from inside a kernel. None of it costs cycles."""
+
+from __future__ import annotations
+
+import math
+import re
+from typing import Any, NoReturn
+
+import numpy as np
+
+from ascemu.isa import record
+from ascemu.isa.dtypes import DType
+from ascemu.isa.fault import Fault
+from ascemu.isa.machine import SPACES_OF, Space
+from ascemu.lang.core import current, operand_type
+from ascemu.lang.system.state import system_cycle
+from ascemu.lang.tensor import GlobalAddress, ShapeInfo, Tensor, whole_number
+
+_CONVERSION = re.compile(r"%([-+ #0]*\d*(?:\.\d+)?)(hh|h|ll|l|z)?(.?)", re.DOTALL)
+
+
+def _convert(flags: str, length: str | None, kind: str, value: Any) -> str:
+    if isinstance(value, GlobalAddress):
+        value = record.address_of(value._ref)
+    if kind in "uxXop" and isinstance(value, int | np.integer) and value < 0:
+        wide = length in ("l", "ll", "z") or kind == "p" or value < -(1 << 31)
+        value = int(value) % (1 << (64 if wide else 32))
+    return f"%{flags}{kind}".replace("%p", "%#x") % (value,)
+
+
+def _formatted(template: Any, values: tuple[Any, ...]) -> str:
+    if not isinstance(template, str):
+        raise Fault("dtype", f"printf starts with a format string, not {type(template).__name__}")
+    waiting = list(values)
+
+    def fill(found: re.Match[str]) -> str:
+        if found[3] == "%":
+            return "%"
+        if not waiting:
+            raise Fault("dtype", f"printf: {template!r} needs more than the {len(values)} values given")
+        value = waiting.pop(0)
+        try:
+            return _convert(found[1], found[2], found[3], value)
+        except (TypeError, ValueError, OverflowError):
+            raise Fault("dtype", f"printf: {found[0]} cannot print {value!r}") from None
+
+    return _CONVERSION.sub(fill, template)
+
+
+def printf(desc: str, *params: Any) -> None:
+    """Print as C does. No newline is added."""
+    current().flush()  # so that nothing is printed after an instruction that failed
+    print(_formatted(desc, params), end="")
+
+
+def _elements(data: bytes, dtype: DType, count: int) -> list[str]:
+    bits, width = int.from_bytes(data, "little"), dtype.bits
+    if width >= 8:
+        values = np.frombuffer(data, dtype.numpy).tolist()
+    else:
+        values = [dtype.decode(bits >> index * width) for index in range(count)]
+    return [f"{value:f}" if dtype.is_float() else str(value) for value in values]
+
+
+def _nested(cells: list[str], shape: tuple[int, ...]) -> str:
+    if len(shape) <= 1:
+        return f"[{','.join(cells)}]"
+    step = math.prod(shape[1:])
+    return "[" + ",\n".join(_nested(cells[row * step : (row + 1) * step], shape[1:]) for row in range(shape[0])) + "]"
+
+
+def dump_tensor(tensor: Tensor, desc: int, dump_size: int, shape_info: ShapeInfo | None = None) -> None:
+    """Print the first `dump_size` elements in the vendor's format, labelled `desc`."""
+    core, place = current(), operand_type(tensor, "DumpTensor: tensor")
+    count = whole_number(dump_size, "DumpTensor: dump_size")
+    if count < 0:
+        raise Fault("field-range", f"DumpTensor: dump_size is {count}, but must not be negative")
+    if place.space is not Space.GM and place.space not in SPACES_OF[core.place.kind]:
+        return
+    core.flush()
+    address = record.address_of(tensor._ref)
+    print(
+        f"DumpTensor: desc={desc}, addr={address:#x}, data_type={place.dtype.name}, position={place.space.name}, "
+        f"dump_size={count}"
+    )
+    if not core.launch.values:
+        print("[values are off]")
+        return
+    cells = _elements(core.sink.peek(place.space, tensor._ref, -(-count * place.dtype.bits // 8)), place.dtype, count)
+    if shape_info is None:
+        print(f"[{', '.join(cells)}]")
+    else:
+        room = math.prod(shape_info._shape)
+        print(_nested((cells + ["-"] * (room - count))[:room], shape_info._shape))
+
+
+def dump_acc_chk_point(tensor: Tensor, index: int, count_off: int, dump_size: int) -> None:
+    """`dump_tensor` from `count_off` elements in."""
+    operand_type(tensor, "DumpAccChkPoint: tensor")
+    dump_tensor(tensor[count_off:], index, dump_size)
+
+
+def print_time_stamp(desc_id: int) -> None:
+    print(f"descId is {desc_id}, timeStamp is {system_cycle()}")
+
+
+def metrics_prof_start() -> None:
+    """On the chip, the profiler's window opens here. A report always covers the whole launch."""
+
+
+def metrics_prof_stop() -> None:
+    """On the chip, the profiler's window closes here."""
+
+
+def _stop(reason: str) -> NoReturn:
+    core = current()
+    core.flush()
+    file, line = core.launch.sites.resolve(core.site())
+    raise AssertionError(f"{reason} on {core.place} at {file}:{line}")
+
+
+def trap() -> NoReturn:
+    """Stop the launch with an AssertionError, as a failed `assert` does."""
+    _stop("Trap")
+
+
+def ascendc_assert(expr: Any, fmt: str = "", *params: Any) -> None:
+    if not expr:
+        _stop(f"assertion failed: {_formatted(fmt, params).strip()}" if fmt else "assertion failed")

@@ -1,0 +1,147 @@
+"""The core's clock, its modes, and the facts about it that a kernel can ask for."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any
+
+from ascemu.isa.fault import Fault
+from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES, Arch, Space
+from ascemu.isa.rows import scalar, system
+from ascemu.isa.table import Field
+from ascemu.lang.core import current, operand_type
+from ascemu.lang.registers import ALL_LANES
+from ascemu.lang.tensor import GlobalTensor
+
+_SYSTEM_CLOCK_MHZ = {Arch.V2002: 50, Arch.V2201: 50, Arch.V3510: 1000}
+_CORE_VERSIONS = {Arch.V2002: 0x200, Arch.V2201: 0x220, Arch.V3510: 0x310}  # assumed from the compiler's core names
+_NOP_CYCLES = Field("count", (1 << 31) - 1)
+
+
+def system_cycle() -> int:
+    core = current()
+    core.flush()
+    return int(core.sink.cycle() * _SYSTEM_CLOCK_MHZ[core.launch.arch] // core.launch.clock_mhz)
+
+
+def get_system_cycle() -> int:
+    """The system counter when the scalar unit gets here: 50 ticks a microsecond on A2, from the launch's start."""
+    current().issue(system.SYSTEM_CYCLE)
+    return system_cycle()
+
+
+def get_program_counter() -> int:
+    """There is no machine code, so this is a number that differs for each place in the kernel's source."""
+    return current().site()
+
+
+def get_arch_version(core_version: Any = None) -> int:
+    """C++ writes the version to its argument. Here it is returned."""
+    return _CORE_VERSIONS[current().launch.arch]
+
+
+def get_data_block_size_in_bytes() -> int:
+    return BLOCK_BYTES
+
+
+def get_vec_len() -> int:
+    return REPEAT_BYTES
+
+
+def get_ub_size_in_bytes() -> int:
+    return current().launch.capacity[Space.UB]
+
+
+def init_soc_state() -> None:
+    """Switch atomics and the counter mask off, and enable every lane."""
+    core = current()
+    core.issue(scalar.SET_REGISTER)
+    registers = core.registers
+    registers.atomic = registers.atomic_dtype = None
+    registers.counter_mode = False
+    registers.mask_low = registers.mask_high = ALL_LANES
+
+
+def nop(count: int = 1) -> None:
+    current().issue(system.NOP, immediate=_NOP_CYCLES.checked(count, "Nop"))
+
+
+def data_cache_preload(src: GlobalTensor, cache_offset: int) -> None:
+    operand_type(src, "DataCachePreload: src")
+    current().issue(system.PRELOAD_DATA)
+
+
+def icache_preload(pre_fetch_len: int) -> None:
+    current().issue(system.PRELOAD_CODE)
+
+
+def get_icache_preload_status() -> int:
+    """0, idle: instruction fetch takes no time here."""
+    return 0
+
+
+def set_next_task_start(*pipes: Any) -> None:
+    """It acts only between the kernels of a fused SuperKernel. In a launch of one kernel it does nothing."""
+
+
+def wait_pre_task_end() -> None:
+    """The other half of `set_next_task_start`."""
+
+
+class AtomicDtype(IntEnum):
+    ATOMIC_NONE = 0
+    ATOMIC_F32 = 1
+    ATOMIC_F16 = 2
+    ATOMIC_S16 = 3
+    ATOMIC_S32 = 4
+    ATOMIC_S8 = 5
+    ATOMIC_BF16 = 6
+
+
+class AtomicOp(IntEnum):
+    ATOMIC_SUM = 0
+
+
+class _StoreAtomicRegister:
+    config = (0, 0)
+
+
+def set_store_atomic_config(atomic_type: AtomicDtype, atomic_op: AtomicOp = AtomicOp.ATOMIC_SUM) -> None:
+    """Set the register of the compiler's `st_atomic` intrinsic. Copies and `set_value` do not read it."""
+    core, name = current(), system.STORE_ATOMIC_CONFIG.name
+    core.issue(system.STORE_ATOMIC_CONFIG)
+    core.state(_StoreAtomicRegister).config = (
+        Field("atomic_type", max(AtomicDtype)).checked(atomic_type, name),
+        Field("atomic_op", max(AtomicOp)).checked(atomic_op, name),
+    )
+
+
+def get_store_atomic_config() -> tuple[int, int]:
+    core = current()
+    core.issue(system.STORE_ATOMIC_CONFIG)
+    return core.state(_StoreAtomicRegister).config
+
+
+@dataclass(slots=True)
+class CheckLocalMemoryIAParam:
+    enable_bit: int = 0
+    start_addr: int = 0
+    end_addr: int = 0
+    is_scalar_read: bool = False
+    is_scalar_write: bool = False
+    is_vector_read: bool = False
+    is_vector_write: bool = False
+    is_mte_read: bool = False
+    is_mte_write: bool = False
+    is_enable: bool = False
+    reserved: int = 0
+
+
+def check_local_memory_ia(check_params: CheckLocalMemoryIAParam) -> None:
+    """Clearing a UB watchpoint is accepted. Setting one is refused."""
+    if check_params.is_enable:
+        raise Fault(
+            "not-modelled",
+            "CheckLocalMemoryIA: UB watchpoints are not modelled; every access is already held against its buffer",
+        )
