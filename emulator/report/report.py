@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any
+from typing import IO, TYPE_CHECKING, Any
 
 from ascemu import files
 from ascemu.diagnostics import Diagnostic
@@ -15,6 +15,9 @@ from ascemu.report.model import Advice, Bottleneck, Profile
 from ascemu.report.outcome import Outcome
 from ascemu.report.profiling import make_profile
 from ascemu.report.timeline import PackedTimeline, Timeline, has_timeline, make_timeline
+
+if TYPE_CHECKING:
+    from ascemu.report.html.page import Frame
 
 FORMAT, VERSION = "ascemu-report", 1
 # A short trace is kept until someone asks for the profile. A long one is counted at once and let go.
@@ -101,6 +104,51 @@ class Report(Launch):
 
     def save_json(self, path: FilePath) -> None:
         files.write_text(path, self.to_json() + "\n")
+
+    # The views are imported on use, so that a launch pays for none of them.
+
+    def __str__(self) -> str:
+        from ascemu.report import summary, terminal
+
+        return terminal.as_text(summary.summarise(self))
+
+    def show(self, file: IO[str] | None = None) -> None:
+        """Print the report, in colour where the terminal has it."""
+        from ascemu.report import summary, terminal
+
+        terminal.show(summary.summarise(self), file)
+
+    def to_html(self) -> str:
+        """One page that needs no network."""
+        from ascemu.report.html.launch import launch_page
+
+        return launch_page(self)
+
+    def save_html(self, path: FilePath) -> None:
+        files.write_text(path, self.to_html())
+
+    def _repr_html_(self) -> str:
+        from ascemu.report.html.launch import launch_fragment
+
+        return launch_fragment(self)
+
+    def interactive(self) -> Frame:
+        """The whole page, with its charts, for a notebook cell. It adds about 5 MB to the notebook."""
+        from ascemu.report.html.page import Frame
+
+        return Frame(self.to_html())
+
+    def save_trace(self, path: FilePath) -> None:
+        """The timeline as trace events, for Perfetto, chrome://tracing or MindStudio Insight."""
+        from ascemu.report.trace_events import save_trace
+
+        save_trace(self, path)
+
+    def save_msprof(self, folder: FilePath) -> None:
+        """The eight CSV files of `msprof op`."""
+        from ascemu.report.msprof.writing import save_msprof
+
+        save_msprof(self, folder)
 
 
 def build_report(outcome: Outcome) -> Report:

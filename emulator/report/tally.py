@@ -61,8 +61,10 @@ def path_bytes(plan: Plan) -> Counter[str]:
 def work_done(plan: Plan) -> Counter[str]:
     """Counters such as "cube_operations", "cube_int_instructions" and "vector_UB_read_bytes"."""
     work, done = plan.work, Counter[str]()
-    if isinstance(work, MoveWork | SyncWork):
+    if isinstance(work, SyncWork):
         return done
+    if isinstance(work, MoveWork):
+        return Counter({f"{plan.pipe.name}_transfers": 1})
     unit = "cube" if isinstance(work, CubeWork) else "scalar" if isinstance(work, ScalarWork) else "vector"
     for access in plan.accesses:
         space = plan.form.operands[access.operand].space

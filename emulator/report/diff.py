@@ -1,0 +1,140 @@
+"""Two launches against each other: each a saved report, or msprof's files from a board."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+from ascemu.files import InputError
+from ascemu.report.model import ratio
+from ascemu.report.msprof.columns import DURATION
+from ascemu.report.msprof.reading import core_means, read_msprof
+from ascemu.report.msprof.writing import msprof_tables
+from ascemu.report.report import Report
+from ascemu.report.view import Block, Cell, Paragraph, Styled, Table
+from ascemu.report.words import UNKNOWN, counted, figure, percent, whole
+
+FORMAT, VERSION = "ascemu-diff", 1
+_SHOWN = (
+    DURATION,
+    "cycles",
+    "instructions",
+    "Block Dim",
+    "Current Freq",
+    *(f"aic_{pipe}time(us)" for pipe in ("", "cube_", "mte1_", "mte2_", "mte3_", "fixpipe_", "scalar_")),
+    *(f"aiv_{pipe}time(us)" for pipe in ("", "vec_", "mte2_", "mte3_", "scalar_")),
+    "read_main_memory_datas(KB)",
+    "write_main_memory_datas(KB)",
+    "aic_read_hit_rate(%)",
+    "aiv_read_hit_rate(%)",
+    "aiv_vec_total_cflt_ratio",
+    "HBM(GB/s)",
+    *(f"{memory}_peak(KB)" for memory in ("UB", "L1", "L0A", "L0B", "L0C")),
+)
+_LINES_LISTED = 5
+
+
+@dataclass(frozen=True)
+class Side:
+    path: str
+    title: str
+    figures: dict[str, float]
+    report: Report | None = None
+
+
+@dataclass(frozen=True)
+class Diff:
+    a: Side
+    b: Side
+
+    def change(self, name: str) -> float | None:
+        """B against A, as a fraction of A."""
+        a, b = self.a.figures.get(name), self.b.figures.get(name)
+        return None if a is None or b is None else 0.0 if a == b else ratio(b - a, a)
+
+    def verdict(self) -> str:
+        change = self.change(DURATION)
+        if change is None:
+            return f"The times cannot be compared: one side has no {DURATION}."
+        reports = [side.report for side in (self.a, self.b) if side.report]
+        if len(reports) == 1:
+            estimate, measured = (self.a, self.b) if self.a.report else (self.b, self.a)
+            error = ratio(estimate.figures[DURATION] - measured.figures[DURATION], measured.figures[DURATION])
+            return f"The estimate differs from msprof's time by {_signed(error)}."
+        resolution = max((report.resolution for report in reports), default=0)
+        if abs(change) <= resolution:
+            return f"A tie: the times are within the model's resolution of {percent(resolution)}."
+        faster, times = ("B", ratio(1, 1 + change)) if change < 0 else ("A", 1 + change)
+        return f"{faster} is {figure(times)}× as fast."
+
+    def to_dict(self) -> dict[str, Any]:
+        sides = {"a": self.a, "b": self.b}
+        return {
+            "format": FORMAT,
+            "version": VERSION,
+            **{name: {"path": side.path, "title": side.title} for name, side in sides.items()},
+            "verdict": self.verdict(),
+            "figures": {
+                name: {"a": self.a.figures.get(name), "b": self.b.figures.get(name), "change": self.change(name)}
+                for name in self.a.figures | self.b.figures
+            },
+        }
+
+    def blocks(self) -> list[Block]:
+        lines: list[list[str | Styled]] = []
+        for letter, side in (("A", self.a), ("B", self.b)):
+            lines.append([Styled(f"{letter}  {side.title}", "title"), Styled(f"  {side.path}", "dim")])
+            if side.report and side.report.bottleneck:
+                lines.append(["   ", side.report.bottleneck.sentence])
+        lines.append([Styled(self.verdict(), "strong")])
+        rows: list[list[Cell]] = []
+        for name in _SHOWN:
+            values = [side.figures.get(name) for side in (self.a, self.b)]
+            if any(values) and (name == DURATION or None not in values or (self.a.report and self.b.report)):
+                shown = whole if all(float(each or 0).is_integer() for each in values) else figure
+                rows.append([name, *map(shown, values), _signed(self.change(name))])
+        tables = [Table("Figures; those of cores are means", ["", "A", "B", "change"], "lrrr", rows), self._lines()]
+        return [Paragraph(lines), *(table for table in tables if table.rows)]
+
+    def _lines(self) -> Table:
+        """Lines are matched by their text, since an edit moves their numbers."""
+        a, b = Counter[str](), Counter[str]()
+        if self.a.report and self.b.report:
+            for critical, report in ((a, self.a.report), (b, self.b.report)):
+                for line in report.profile.lines:
+                    critical[line.where.text or str(line.where)] += line.critical
+        changed = sorted((text for text in a | b if a[text] != b[text]), key=lambda text: -abs(b[text] - a[text]))
+        rows: list[list[Cell]] = [
+            [whole(a[text]), whole(b[text]), f"{b[text] - a[text]:+,}", Styled(text, "code")]
+            for text in changed[:_LINES_LISTED]
+        ]
+        return Table("Cycles on the critical path", ["A", "B", "change", "line"], "rrrl", rows)
+
+
+def _signed(fraction: float | None) -> str:
+    return UNKNOWN if fraction is None else f"{fraction:+.1%}"
+
+
+def diff(a: str, b: str, operator: str | None = None) -> Diff:
+    reports = {path: Report.load(path) for path in (a, b) if not (os.path.isdir(path) or path.lower().endswith(".csv"))}
+    hint = next((report.kernel for report in reports.values()), "")
+    return Diff(*(_of_report(p, reports[p]) if p in reports else _of_msprof(p, operator, hint) for p in (a, b)))
+
+
+def _of_report(path: str, report: Report) -> Side:
+    if report.cycles is None:
+        raise InputError(f"{path} was made with timing off, so it has no times to compare")
+    profile = report.profile
+    figures = core_means(row for rows in msprof_tables(report).values() for row in rows)
+    figures |= {"cycles": report.cycles, "instructions": profile.instructions}
+    figures |= {f"{name}(GB/s)": use.gb_per_s for name, use in profile.paths.items() if use.gb_per_s is not None}
+    figures |= {f"{name}_peak(KB)": use.peak_bytes / 1024 for name, use in profile.memories.items()}
+    return Side(path, f"{report.kernel} on {report.chip}", figures, report)
+
+
+def _of_msprof(path: str, operator: str | None, hint: str) -> Side:
+    measured = read_msprof(path, operator, hint=hint)
+    runs = f", median of {counted(measured.launches, 'run')}" if measured.launches > 1 else ""
+    return Side(path, f"{measured.operator} by msprof{runs}", measured.figures)

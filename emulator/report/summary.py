@@ -1,0 +1,135 @@
+"""What a report says, as paragraphs and tables."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ascemu.diagnostics import Diagnostic
+from ascemu.report.model import Advice, Profile, Where, ratio
+from ascemu.report.view import Block, Cell, Meter, Paragraph, Styled, Table
+from ascemu.report.words import counted, figure, percent, pipe_role, size, whole
+
+if TYPE_CHECKING:
+    from ascemu.report.report import Report
+
+_LINES_LISTED = 4
+_CAUSES = {
+    "bank_conflict": "bank conflicts",
+    "alignment": "alignment",
+    "short_bursts": "short bursts",
+    "contention": "contention",
+}
+
+
+def summarise(report: Report) -> list[Block]:
+    return [headline(report), *figures(report), *findings(report)]
+
+
+def uncalibrated(chip: str) -> Styled:
+    return Styled(f"The timing of {chip} is uncalibrated: it has not been held against measurements.", "warning")
+
+
+def headline(report: Report) -> Paragraph:
+    profile = report.profile
+    facts = [counted(report.blocks, "block"), report.kernel_type, counted(profile.instructions, "instruction")]
+    if report.cycles is not None and "l2" in report.settings:
+        facts.append(f"L2 {report.settings['l2']}")
+    facts += [f"{name} off" for name in ("values", "checks", "timing") if report.settings.get(name) is False]
+    lines: list[list[str | Styled]] = [
+        [Styled(f"{report.kernel} on {report.chip}", "title"), Styled(f"  {', '.join(facts)}", "dim")]
+    ]
+    if report.cycles is not None:
+        overhead = f"  at {report.clock_mhz:g} MHz, with {whole(profile.launch_cycles)} cycles of launch overhead"
+        time = f"{whole(report.cycles)} cycles, {figure(report.duration_us)} µs"
+        lines.append([Styled(time, "strong"), Styled(overhead, "dim")])
+        if profile.bottleneck:
+            lines.append([profile.bottleneck.sentence])
+        if not report.calibrated:
+            lines.append([uncalibrated(report.chip)])
+    return Paragraph(lines)
+
+
+def figures(report: Report) -> list[Table]:
+    profile = report.profile
+    tables = (pipes(profile), paths(profile), _cores(profile), _memories(profile), _losses(profile), _lines(report))
+    return [table for table in tables if table.rows]
+
+
+def findings(report: Report) -> list[Paragraph]:
+    """Advice, then diagnostics."""
+    advice = [line for each in report.advice for line in _advice(each, report.cycles)]
+    diagnostics = [line for each in report.diagnostics for line in _diagnostic(each)]
+    return [Paragraph(lines, title) for title, lines in (("Advice", advice), ("Diagnostics", diagnostics)) if lines]
+
+
+def pipes(profile: Profile) -> Table:
+    rows: list[list[Cell]] = []
+    for name, use in profile.pipes.items():
+        kind, _, pipe = name.partition(".")
+        if use.instructions or use.busy:
+            times = [whole(use.busy), whole(use.waiting), whole(use.stalled)]
+            rows.append([f"{kind} {pipe}", Styled(pipe_role(pipe), "dim"), *times, Meter(use.utilisation)])
+    headers = ["pipe", "", "busy", "waiting", "queue full", "of core time"]
+    return Table("Pipes, in mean cycles a core", headers, "llrrrl", rows)
+
+
+def paths(profile: Profile) -> Table:
+    rows: list[list[Cell]] = [
+        [name, size(use.bytes), figure(use.gb_per_s), figure(use.peak_gb_per_s), Meter(use.utilisation)]
+        for name, use in profile.paths.items()
+    ]
+    hits = "" if profile.l2_hit_rate is None else f", with an L2 hit rate of {percent(profile.l2_hit_rate)} on reads"
+    return Table(f"Bandwidth{hits}", ["path", "moved", "GB/s", "peak", "of peak"], "lrrrl", rows)
+
+
+def _cores(profile: Profile) -> Table:
+    rows: list[list[Cell]] = [
+        [kind, f"{use.used} of {use.available}", *map(whole, (use.fastest, use.mean, use.slowest)), Meter(use.balance)]
+        for kind, use in profile.balance.items()
+    ]
+    return Table("Cores, in cycles", ["kind", "used", "fastest", "mean", "slowest", "balance"], "lrrrrl", rows)
+
+
+def _memories(profile: Profile) -> Table:
+    rows: list[list[Cell]] = [
+        [name, str(len(use.buffers)), size(use.peak_bytes), size(use.capacity_bytes), Meter(use.utilisation)]
+        for name, use in profile.memories.items()
+    ]
+    return Table("Buffers", ["memory", "buffers", "peak", "capacity", "use"], "lrrrl", rows)
+
+
+def _source(where: Where | None) -> list[Cell]:
+    return [str(where), Styled(where.text, "code")] if where else ["", ""]
+
+
+def _losses(profile: Profile) -> Table:
+    rows: list[list[Cell]] = [
+        [_CAUSES.get(cause, cause), whole(loss.cycles), *_source(loss.where)] for cause, loss in profile.lost.items()
+    ]
+    return Table("Lost cycles, as means a core", ["cause", "cycles", "mostly at", ""], "lrll", rows)
+
+
+def _lines(report: Report) -> Table:
+    costliest = sorted(report.profile.lines, key=lambda line: -line.critical)[:_LINES_LISTED]
+    rows: list[list[Cell]] = [
+        [Meter(ratio(line.critical, report.cycles)), line.pipe, *_source(line.where)]
+        for line in costliest
+        if 100 * line.critical > (report.cycles or 0)
+    ]
+    return Table("Critical path", ["of the launch", "pipe", "line", ""], "llll", rows)
+
+
+def _advice(advice: Advice, cycles: int | None) -> list[list[str | Styled]]:
+    stake = f", up to {percent(ratio(advice.cycles, cycles))} of the time"
+    return [
+        [Styled(advice.code, "warning"), f" at {advice.where}", Styled(stake, "dim")],
+        ["  ", Styled(advice.where.text, "code")],
+        ["  ", f"{advice.evidence} {advice.mend}"],
+    ]
+
+
+def _diagnostic(diagnostic: Diagnostic) -> list[list[str | Styled]]:
+    first, *rest = str(diagnostic).split("\n")
+    head, colon, message = first.partition(":")
+    tone = "bad" if diagnostic.severity == "error" else "warning"
+    return [[Styled(head, tone), colon + message], *([Styled(line, "code")] for line in rest)]
