@@ -1,3 +1,15 @@
 """The basic cube API."""
 
-__all__: list[str] = []
+from ascemu.lang.cube import loads, multiply, params, results, unmodelled
+from ascemu.lang.cube.loads import *
+from ascemu.lang.cube.multiply import *
+from ascemu.lang.cube.params import *
+from ascemu.lang.cube.results import *
+from ascemu.lang.cube.unmodelled import *
+
+__all__ = []
+__all__ += loads.__all__
+__all__ += multiply.__all__
+__all__ += params.__all__
+__all__ += results.__all__
+__all__ += unmodelled.__all__

@@ -1,0 +1,77 @@
+"""Mmad and its modes."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ascemu.isa.fault import Fault
+from ascemu.isa.machine import Space
+from ascemu.isa.record import address_of
+from ascemu.isa.rows.cube.mmad import MMAD
+from ascemu.isa.rows.cube.mmad_loops import FROM_BIAS, FROM_L0C, FROM_ZERO, HF32_TIES_TO_EVEN, HF32_TIES_TO_ZERO
+from ascemu.lang.core import current, operand_type
+from ascemu.lang.cube.params import HF32Mode, HF32TransMode, MmadParams
+from ascemu.lang.cube.state import CubeRegisters, written_registers, wrong_params
+from ascemu.lang.enums import TPosition
+from ascemu.lang.tensor import LocalTensor
+
+__all__ = [
+    "mmad",
+    "set_hf32_mode",
+    "set_hf32_trans_mode",
+    "set_mm_column_major",
+    "set_mm_layout_transform",
+    "set_mm_row_major",
+]
+
+
+def mmad(
+    dst: LocalTensor, fm: LocalTensor, filter: LocalTensor, bias: Any = None, params: MmadParams | None = None
+) -> None:
+    """`mmad(dst, fm, filter[, bias], params)`: dst = fm × filter + what `params` says that it starts from."""
+    if params is None:
+        bias, params = None, bias
+    if not isinstance(params, MmadParams):
+        raise wrong_params("Mmad", params, MmadParams)
+    core, p = current(), params
+    registers = core.state(CubeRegisters)
+    if p.cmatrix_init_val and (bias is not None or not p.is_bias):
+        start = FROM_ZERO
+    elif bias is not None:
+        start = FROM_BIAS
+    elif p.cmatrix_source:
+        start, bias = FROM_BIAS, registers.whole(TPosition.C2, operand_type(dst, "Mmad: dst").dtype)
+    else:
+        start = FROM_L0C
+    if bias is not None and operand_type(bias, "Mmad: bias").space is Space.L0C:
+        if start == FROM_BIAS and address_of(bias._ref) != address_of(dst._ref):
+            raise Fault("not-modelled", "Mmad: a bias in L0C is modelled only when it is dst itself; put it in C2")
+        start, bias = min(start, FROM_L0C), None
+    fields = (p.m, p.n, p.k, start, p.unit_flag, p.k_direction_align, registers.hf32, core.registers.saturate_float)
+    if bias is None:
+        core.issue(MMAD, fields, dst, fm, filter)
+    else:
+        core.issue(MMAD, fields, dst, fm, filter, bias)
+
+
+def set_hf32_mode(hf32_mode: bool | HF32Mode) -> None:
+    """While on, Mmad rounds float inputs to HF32 first, and runs twice as fast."""
+    written_registers().hf32_on = bool(hf32_mode)
+
+
+def set_hf32_trans_mode(trans_mode: bool | HF32TransMode) -> None:
+    """Choose where ties go in the rounding to HF32: towards zero if true, else to even."""
+    written_registers().hf32_rounding = HF32_TIES_TO_ZERO if trans_mode else HF32_TIES_TO_EVEN
+
+
+def set_mm_layout_transform(mm_layout_mode: bool) -> None:
+    """Choose whether Mmad produces fractals along N first. That changes no value, and timing does not model it."""
+    written_registers()
+
+
+def set_mm_row_major() -> None:
+    set_mm_layout_transform(True)
+
+
+def set_mm_column_major() -> None:
+    set_mm_layout_transform(False)

@@ -1,0 +1,55 @@
+"""The cube core's special registers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from ascemu.isa.dtypes import DType
+from ascemu.isa.fault import Fault
+from ascemu.isa.rows.cube.mmad_loops import HF32_OFF, HF32_TIES_TO_EVEN
+from ascemu.isa.rows.scalar import SET_REGISTER
+from ascemu.lang.core import current
+from ascemu.lang.enums import TPosition
+from ascemu.lang.tensor import LocalTensor
+
+
+@dataclass(slots=True)
+class CubeRegisters:
+    """None is a register that nothing has set."""
+
+    feature_maps: list[tuple[int, int, tuple[int, ...]] | None] = field(default_factory=lambda: [None, None])
+    padding: Any = 0
+    repeat: tuple[int, int, int] = (1, 0, 0)  # times, stride, mode
+    hf32_on: bool = False
+    hf32_rounding: int = HF32_TIES_TO_EVEN
+    nd_counts: tuple[int, int, int] | None = None  # nd_num, src_nd_stride, dst_nd_stride
+    quant_word: int | None = None
+    quant_words: LocalTensor | None = None
+    _whole: dict[tuple[TPosition, DType], LocalTensor] = field(default_factory=dict)
+
+    @property
+    def hf32(self) -> int:
+        return self.hf32_rounding if self.hf32_on else HF32_OFF
+
+    def whole(self, position: TPosition, dtype: DType) -> LocalTensor:
+        """All of a buffer, for the calls that use it from address 0 without naming it."""
+        if (position, dtype) not in self._whole:
+            self._whole[position, dtype] = LocalTensor(dtype, position)
+        return self._whole[position, dtype]
+
+
+def written_registers() -> CubeRegisters:
+    """The running core's registers, after the instruction that writes one."""
+    core = current()
+    core.issue(SET_REGISTER)
+    return core.state(CubeRegisters)
+
+
+def repeated(value: Any, dtype: DType) -> int:
+    """An immediate with `value` in each of its lanes."""
+    return (dtype.encode(value) * (((1 << 64) - 1) // ((1 << dtype.bits) - 1)) + (1 << 63)) % (1 << 64) - (1 << 63)
+
+
+def wrong_params(api: str, given: Any, *wanted: type) -> Fault:
+    return Fault("dtype", f"{api} takes {' or '.join(kind.__name__ for kind in wanted)}, not {type(given).__name__}")

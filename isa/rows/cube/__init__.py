@@ -1,0 +1,1 @@
+"""The cube core: loads into its fractal layouts, Mmad, and Fixpipe."""
