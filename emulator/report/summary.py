@@ -132,4 +132,5 @@ def _diagnostic(diagnostic: Diagnostic) -> list[list[str | Styled]]:
     first, *rest = str(diagnostic).split("\n")
     head, colon, message = first.partition(":")
     tone = "bad" if diagnostic.severity == "error" else "warning"
-    return [[Styled(head, tone), colon + message], *([Styled(line, "code")] for line in rest)]
+    places: list[list[str | Styled]] = [[Styled(line, "code")] for line in rest]
+    return [[Styled(head, tone), colon + message], *places]

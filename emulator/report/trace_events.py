@@ -71,7 +71,9 @@ def _events(report: Report, timeline: Timeline) -> Iterator[str]:
         cycles = (timeline.end[rows] - timeline.start[rows]).tolist()
         for label, begin, stop, took in zip(labels, begins, ends, cycles, strict=True):
             yield f'{opening}"ts":{begin / 1000},"dur":{(stop - begin) / 1000},{described[label]},"cycles":{took}}}}}'
-        slices = zip([timeline.labels[each] for each in labels], timeline.event[rows].tolist(), begins, ends, strict=True)
+        slices = zip(
+            [timeline.labels[each] for each in labels], timeline.event[rows].tolist(), begins, ends, strict=True
+        )
         for points in _arrows(list(slices)):
             shared = {"name": "flow", "id": next(flows), "cat": "To".join(lane for lane, _ in points), "pid": pid}
             for phase, (lane, time) in zip("st", points, strict=True):

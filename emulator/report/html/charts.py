@@ -35,7 +35,9 @@ def label(text: str) -> str:
 
 
 def chart(title: str, traces: Sequence[dict[str, Any]], height: int = 300, **layout: Any) -> Markup:
-    return card(title, drawing("chart", {"data": traces, "layout": {"height": height, **layout}})) if traces else Markup()
+    return (
+        card(title, drawing("chart", {"data": traces, "layout": {"height": height, **layout}})) if traces else Markup()
+    )
 
 
 def axis(title: str, **settings: Any) -> dict[str, Any]:
@@ -68,11 +70,19 @@ def timeline(report: Report, until_us: float | None = None) -> Markup:
 def cores(profile: Profile) -> Markup:
     names = [label(core.name) for core in profile.cores]
     times = [core.cycles for core in profile.cores]
-    traces: list[dict[str, Any]] = [dict(type="bar", name="core", x=names, y=times, marker={"color": "#dde3ec"})]
+    traces: list[dict[str, Any]] = [
+        {"type": "bar", "name": "core", "x": names, "y": times, "marker": {"color": "#dde3ec"}}
+    ]
     for pipe, colour in PIPE_COLOURS.items():
         if any(busy := [core.busy.get(pipe) for core in profile.cores]):
-            traces.append(dict(mode="markers", name=pipe, x=names, y=busy, marker={"color": colour, "size": 6}))
-    layout: dict[str, Any] = dict(xaxis={"type": "category", "nticks": 12}, yaxis=axis("cycles"), hovermode="x unified")
+            traces.append(
+                {"mode": "markers", "name": pipe, "x": names, "y": busy, "marker": {"color": colour, "size": 6}}
+            )
+    layout: dict[str, Any] = {
+        "xaxis": {"type": "category", "nticks": 12},
+        "yaxis": axis("cycles"),
+        "hovermode": "x unified",
+    }
     return chart("Each core's time, and its pipes' busy time", traces if names else [], **layout)
 
 
@@ -83,7 +93,10 @@ def roofline(reports: Mapping[str, Report]) -> Markup:
         profile = report.profile
         slopes |= {p: peak for p, use in profile.paths.items() if p in ("HBM", "L2") and (peak := use.peak_gb_per_s)}
         for unit, work in profile.arithmetic.items():
-            intensity, rate = ratio(work.operations, profile.gm_bytes), ratio(work.operations / 1000, report.duration_us)
+            intensity, rate = (
+                ratio(work.operations, profile.gm_bytes),
+                ratio(work.operations / 1000, report.duration_us),
+            )
             if intensity and rate and work.peak_per_cycle:
                 roofs[unit] = max(roofs.get(unit, 0), work.peak_per_cycle * report.clock_mhz / 1000)
                 points.append((label(name if len(profile.arithmetic) == 1 else f"{name}, {unit}"), intensity, rate))
@@ -101,13 +114,13 @@ def roofline(reports: Mapping[str, Report]) -> Markup:
         traces.append(_roof(f"{label(unit)} {figure(roof)} Gop/s", [ridge, right], [roof, roof], "solid"))
     for index, (name, x, y) in enumerate(points):
         marker = {"size": 11, "color": _SERIES[index % len(_SERIES)]}
-        traces.append(dict(mode="markers", name=name, x=[x], y=[y], marker=marker))
+        traces.append({"mode": "markers", "name": name, "x": [x], "y": [y], "marker": marker})
     x_axis, y_axis = (axis(title, type="log", dtick=1) for title in ("operations a byte of GM traffic", "Gop/s"))
     return chart("Roofline", traces, xaxis=x_axis, yaxis=y_axis)
 
 
 def _roof(name: str, x: list[float], y: list[float], dash: str) -> dict[str, Any]:
-    return dict(mode="lines", name=name, x=x, y=y, line={"color": _GREY, "dash": dash, "width": 1.5})
+    return {"mode": "lines", "name": name, "x": x, "y": y, "line": {"color": _GREY, "dash": dash, "width": 1.5}}
 
 
 def buffer_map(profile: Profile) -> Markup:
@@ -126,9 +139,17 @@ def buffer_map(profile: Profile) -> Markup:
     if not bars:
         return Markup()
     rows, starts, sizes, names, hover, fill = zip(*bars, strict=True)
-    trace = dict(type="bar", orientation="h", y=rows, base=starts, x=sizes, text=names, hovertext=hover)
-    trace |= dict(hoverinfo="text", textposition="inside", insidetextanchor="middle", textangle=0)
-    trace |= dict(marker={"color": fill, "line": {"color": "white", "width": 1}})
+    trace: dict[str, Any] = {
+        "type": "bar",
+        "orientation": "h",
+        "y": rows,
+        "base": starts,
+        "x": sizes,
+        "text": names,
+        "hovertext": hover,
+    }
+    trace |= {"hoverinfo": "text", "textposition": "inside", "insidetextanchor": "middle", "textangle": 0}
+    trace |= {"marker": {"color": fill, "line": {"color": "white", "width": 1}}}
     return chart(
         "Buffer map",
         [trace],

@@ -55,6 +55,16 @@ _PER_CORE = {
     """,
 }
 COLUMNS = {
-    BASIC: "Op Name,Op Type,Task Duration(us),Block Dim,Mix Block Dim,Device Id,Pid,Current Freq,Rated Freq".split(","),
+    BASIC: [
+        "Op Name",
+        "Op Type",
+        "Task Duration(us)",
+        "Block Dim",
+        "Mix Block Dim",
+        "Device Id",
+        "Pid",
+        "Current Freq",
+        "Rated Freq",
+    ],
     **{name: f"{_CORE} {columns}".split() for name, columns in _PER_CORE.items()},
 }

@@ -21,7 +21,7 @@ Row = dict[str, str | float | None]
 MARKER = "ESTIMATED.txt"
 _MARKER_TEXT = "ascemu estimated these figures; they were not measured on a chip. NA marks what it does not model.\n"
 _L2_COUNTER_BYTES = 128
-_PIPE_NAMES = dict(S="scalar", V="vec", M="cube", MTE1="mte1", MTE2="mte2", MTE3="mte3", FIX="fixpipe")
+_PIPE_NAMES = {"S": "scalar", "V": "vec", "M": "cube", "MTE1": "mte1", "MTE2": "mte2", "MTE3": "mte3", "FIX": "fixpipe"}
 _PATHS_OF = {"AIC": ("GM->L1", "L1->GM", "L0C->L1", "L0C->GM"), "AIV": ("GM->UB", "UB->GM")}
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
@@ -95,7 +95,8 @@ def _core_row(report: Report, core: Core) -> Row:
     for path in _PATHS_OF.get(core.kind, ()):
         moved, use = core.bytes.get(path, 0), report.profile.paths.get(path)
         users = sum(path in each.bytes for each in report.profile.cores)
-        gb_per_s, peak = ratio(moved * report.clock_mhz / 1000, core.cycles), ratio(use and use.peak_gb_per_s, users)
+        gb_per_s = ratio(moved * report.clock_mhz / 1000, core.cycles)
+        peak = ratio(use.peak_gb_per_s, users) if use else None
         name, suffix = path.replace("->", "_to_"), "(estimate)" if path == "L1->GM" else ""
         row[f"{name}_datas(KB){suffix}"] = moved / 1024
         row[f"{name}_bw_usage_rate(%){suffix}"] = _percentage(gb_per_s, peak) if moved else 0.0
