@@ -1,1 +1,55 @@
-"""A cycle-approximate emulator of Huawei Ascend NPUs."""
+"""A cycle-approximate emulator of Huawei Ascend NPUs.
+
+The names in `__all__` are the public interface; every other module is private. They load on first use, so that the
+command starts quickly.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+_SUBMODULES = ("AscendC", "asc", "kernels", "ops", "testing")
+_HOMES = {
+    "Device": "runtime.device",
+    "Diagnostic": "diagnostics",
+    "InputError": "files",
+    "KernelError": "diagnostics",
+    "Limits": "runtime.device",
+    "Location": "diagnostics",
+    "Report": "report",
+    "collect_reports": "runtime.device",
+    "compare": "tuning",
+    "current_device": "runtime.device",
+    "placeholder": "runtime.placeholder",
+    "run_instruction": "testing",
+    "tune": "tuning",
+}
+__all__ = [*_SUBMODULES, *_HOMES]
+
+if TYPE_CHECKING:
+    from ascemu import asc as asc
+    from ascemu import kernels as kernels
+    from ascemu.diagnostics import Diagnostic as Diagnostic
+    from ascemu.diagnostics import KernelError as KernelError
+    from ascemu.diagnostics import Location as Location
+    from ascemu.files import InputError as InputError
+    from ascemu.report import Report as Report
+    from ascemu.runtime.device import Device as Device
+    from ascemu.runtime.device import Limits as Limits
+    from ascemu.runtime.device import collect_reports as collect_reports
+    from ascemu.runtime.device import current_device as current_device
+    from ascemu.runtime.placeholder import placeholder as placeholder
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return importlib.import_module(f"{__name__}.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -94,10 +94,10 @@ class Access:
 
 @dataclass(frozen=True)
 class Call:
-    """A compiled loop and the int64 words that its `params` argument points to."""
+    """A compiled loop and the int64 words that its `params` argument points to. An entry stands for its address."""
 
     loop: Entry
-    params: tuple[int, ...] = ()
+    params: tuple[int | Entry, ...] = ()
 
 
 @dataclass(frozen=True)

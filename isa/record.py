@@ -7,8 +7,6 @@ adding a byte offset to it gives a view of the same allocation.
 
 import struct
 
-import numpy as np
-
 from ascemu.isa import native
 from ascemu.isa.native import i64
 
@@ -41,12 +39,7 @@ def address_of(ref: int) -> int:
 READ, WRITE, JUNK, ATOMIC = 0, 1, 2, 3
 
 # One strided access as compiled code reads it: `length` bytes at offset + i*stride0 + j*stride1 + k*stride2.
-ACCESS = np.dtype(
-    [
-        (name, np.int64)
-        for name in ("operand", "mode", "offset", "length", "n0", "stride0", "n1", "stride1", "n2", "stride2")
-    ]
-)
+ACCESS = native.words("operand", "mode", "offset", "length", "n0", "stride0", "n1", "stride1", "n2", "stride2")
 access_at = native.struct(ACCESS)
 
 # A loop is `loop(params, frame) -> 0`: two addresses of int64 words. The frame's words are these.

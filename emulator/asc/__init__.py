@@ -1,11 +1,17 @@
 """The kernel language: `from ascemu import asc`. A source-compatible superset of pyasc's `asc`."""
 
 from ascemu.asc import adv as adv
+from ascemu.lang.blocks import *
+from ascemu.lang.cross_core import *
 from ascemu.lang.cube import *
 from ascemu.lang.enums import *
+from ascemu.lang.flags import *
 from ascemu.lang.move import *
+from ascemu.lang.pipe import *
 from ascemu.lang.pyasc import *
+from ascemu.lang.queues import *
 from ascemu.lang.system import *
 from ascemu.lang.tensor import *
 from ascemu.lang.types import *
 from ascemu.lang.vector import *
+from ascemu.runtime.jit import *

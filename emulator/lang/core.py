@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, NoReturn, TypeVar, cast
@@ -25,6 +25,10 @@ SKIPPED = -1  # the plan number of a form that this kind of core compiles to not
 
 _pack = record.LAYOUT.pack
 _getframe = sys._getframe
+
+
+class KernelExit(BaseException):
+    """Ends the running core as a return from the kernel would."""
 
 
 class _Absent:
@@ -76,10 +80,12 @@ class Core:
         "_states",
         "at_exit",
         "launch",
+        "loop_iterations",
         "pinned_site",
         "place",
         "registers",
         "sink",
+        "static_tops",
     )
 
     def __init__(self, launch: Launch, place: Place, sink: Sink) -> None:
@@ -87,8 +93,10 @@ class Core:
         self.place = place
         self.sink = sink
         self.registers = Registers()
+        self.loop_iterations = 0
+        self.static_tops: dict[Space, int] = {}  # how far tensors placed by address reach in each memory
         self.pinned_site: int | None = None  # lets library code work on behalf of a line on another core
-        self.at_exit: list[Any] = []  # callables run, last first, when the kernel returns
+        self.at_exit: list[Callable[[], object]] = []  # run, last first, when the kernel returns
         self._numbers = launch._numbers[place.kind]
         self._bases = launch.sites.bases
         self._batch = launch.batch
@@ -182,6 +190,12 @@ class Core:
             records.clear()
             self.sink.run(batch)
 
+    def close(self) -> None:
+        """From now on each record goes straight to the sink, which refuses it."""
+        self._batch = 1
+        self._states.clear()
+        self.at_exit.clear()
+
     def site(self) -> int:
         """The kernel's line that is running now."""
         return self.launch.sites.of_frame(_getframe(1)) if self.pinned_site is None else self.pinned_site
@@ -195,10 +209,12 @@ class Core:
             self._states[kind] = kind()
         return self._states[kind]
 
-    def signal(self, key: tuple[Hashable, ...], pipe: Pipe, signallers: Sequence[Place], waiters: Sequence[Place]) -> None:
+    def signal(
+        self, key: tuple[Hashable, ...], pipe: Pipe, signallers: Sequence[Place], waiters: Sequence[Place]
+    ) -> None:
         """Once `pipe` has drained on all `signallers`, let each of `waiters` pass one `wait(key[0])`."""
         self.flush()
-        self.issue(sync.SIGNAL, (pipe,), immediate=self.sink.signal(key, signallers, waiters, self.site()))
+        self.issue(sync.SIGNAL, (pipe,), immediate=self.sink.signal(key, pipe, signallers, waiters, self.site()))
         self.flush()
 
     def wait(self, flag: Hashable, what: str) -> None:

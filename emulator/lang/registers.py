@@ -22,3 +22,9 @@ class Registers:
     # The sites that last switched the sticky modes on, for the `mode-leak` warning.
     counter_mode_site: int = 0
     atomic_site: int = 0
+
+    def reset_modes(self) -> None:
+        """What InitSocState does."""
+        self.mask_low = self.mask_high = ALL_LANES
+        self.counter_mode = False
+        self.atomic = self.atomic_dtype = None

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Sequence
 from typing import Protocol
 
-from ascemu.isa.machine import Space
+from ascemu.isa.machine import Pipe, Space
 from ascemu.isa.plan import Operand
 from ascemu.isa.trace import Place
 
@@ -42,13 +42,16 @@ class Sink(Protocol):
     def data_registers(self) -> bytes:
         """The registers that compiled loops write, such as the compare mask."""
 
-    def signal(self, key: Hashable, signallers: Sequence[Place], waiters: Sequence[Place], site: int) -> int:
+    def signal(
+        self, key: tuple[Hashable, ...], pipe: Pipe, signallers: Sequence[Place], waiters: Sequence[Place], site: int
+    ) -> int:
         """Arrive at this core's next rendezvous on `key`, and return its number for the SIGNAL record.
 
-        Once all `signallers` have arrived, each of `waiters` may pass one `wait` on `key[0]` (`key` is a tuple).
+        Once all `signallers` have arrived, each of `waiters` may pass one `wait` on `key[0]`.
+        With no `waiters`, the first core to wait passes.
         """
 
-    def pending(self, flag: Hashable, place: Place) -> int:
+    def pending(self, flag: Hashable, place: Place | None) -> int:
         """How many completed rendezvous on `flag` a core has yet to wait for."""
 
     def wait(self, flag: Hashable, what: str, site: int) -> int:

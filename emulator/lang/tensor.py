@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from ascemu.files import replacing
 from ascemu.isa import record
 from ascemu.isa.dtypes import DType, as_dtype
 from ascemu.isa.fault import Fault
@@ -80,9 +81,10 @@ def get_shape_size(shape_info: ShapeInfo) -> int:
 class GlobalAddress:
     """A pointer into GM: what a kernel receives for an array. `address + n` is n elements further on."""
 
-    __slots__ = ("_place", "_ref")
+    __slots__ = ("_place", "_ref", "_shape")
 
-    def __init__(self, dtype: DType, ref: int) -> None:
+    def __init__(self, dtype: DType, ref: int, shape: tuple[int, ...] | None = None) -> None:
+        self._shape = shape  # the array's, for tensor lists, whose descriptors carry it
         self._place = operand(Space.GM, dtype)
         self._ref = ref
 
@@ -201,7 +203,7 @@ def _element(tensor: Tensor, index: int) -> tuple[Tensor, int]:
     """The view of an element's byte, and the element's first bit within it."""
     bits = tensor.dtype.bits
     if bits >= 8:
-        return tensor[whole_number(index, "an index") if index is None else index], 0
+        return tensor[index], 0
     index = whole_number(index, "an index")
     return tensor[index - index % (8 // bits)], index * bits % 8
 
@@ -298,7 +300,10 @@ class LocalTensor(Tensor):
         self._type = operand(space, dtype)
         blocks = -(-size // BLOCK_BYTES) * BLOCK_BYTES
         label = f"LocalTensor {self._position.name}"
-        self._ref = core.sink.reserve(space, whole_number(addr, "addr"), blocks or None, label, core.site())
+        start = whole_number(addr, "addr")
+        self._ref = core.sink.reserve(space, start, blocks or None, label, core.site())
+        if blocks and start + blocks > core.static_tops.get(space, 0):
+            core.static_tops[space] = start + blocks
         self._end = self._ref + size
 
     def get_length(self) -> int:
@@ -322,6 +327,24 @@ class LocalTensor(Tensor):
 
     def set_user_tag(self, tag: int = 0) -> None:
         self._notes = {**(self._notes or {}), "tag": tag}
+
+    def set_addr(self, address: LocalTensor) -> None:
+        """Point at another tensor's bytes, keeping this tensor's type."""
+        self.set_addr_with_offset(address, 0)
+
+    def print(self, data_len: int | None = None) -> None:
+        """Print the first `data_len` elements. It costs no time."""
+        values = np.frombuffer(self._contents(), self.dtype.numpy)[:data_len]
+        print(" ".join(map(str, values)))
+
+    def to_file(self, file_name: str) -> None:
+        with replacing(file_name) as file:
+            file.write(self._contents())
+
+    def _contents(self) -> bytes:
+        core = current()
+        core.flush()
+        return core.sink.peek(operand_type(self, "the tensor").space, self._ref, self.get_length())
 
     def set_addr_with_offset(self, src: LocalTensor, offset: int) -> None:
         """Point at `offset` of `src`'s elements into `src`, keeping this tensor's type."""

@@ -23,6 +23,7 @@ from ascemu.isa.native.pointers import (
     u16,
     u32,
     u64,
+    words,
 )
 
 __all__ = [
@@ -48,4 +49,5 @@ __all__ = [
     "u16",
     "u32",
     "u64",
+    "words",
 ]

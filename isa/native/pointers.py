@@ -38,6 +38,11 @@ u8, u16, u32, u64 = (pointer_to(dtype) for dtype in (np.uint8, np.uint16, np.uin
 f32, f64 = pointer_to(np.float32), pointer_to(np.float64)
 
 
+def words(*names: str) -> np.dtype[np.void]:
+    """A structured type whose fields are all int64."""
+    return np.dtype([(name, np.int64) for name in names])
+
+
 def struct(dtype: np.dtype[Any]) -> Callable[[int, int], Row]:
     """`struct(dtype)(address, index).field` reads or writes a field of a structured array's element."""
     record, size = numba.from_dtype(dtype), dtype.itemsize

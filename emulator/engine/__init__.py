@@ -1,0 +1,1 @@
+"""The engine: byte-addressed memories, and the cores that run records on them."""

@@ -1,0 +1,232 @@
+"""One emulated core: it runs batches of records, and names what goes wrong."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+from ascemu.engine import auto_sync, execute, layout
+from ascemu.engine.finding import Finding, Halt
+from ascemu.engine.held import HeldPipes, Stuck
+from ascemu.engine.memory import GlobalMemory, LocalMemory
+from ascemu.engine.plans import PlanTable
+from ascemu.engine.rows import Rows, address, aligned
+from ascemu.isa import record
+from ascemu.isa.machine import PIPES, CoreKind, Pipe, Space
+from ascemu.isa.plan import Plan, SyncWork
+from ascemu.isa.rows.sync import EVENT_IDS
+from ascemu.isa.trace import STEP, Place
+
+_RECORD_BYTES = record.LAYOUT.size
+_FIELD = {name: index for index, name in enumerate(layout.CORE.names or ())}
+_STATUS, _STEP_COUNT = _FIELD["status"], _FIELD["step_count"]
+
+
+class Engine:
+    """What the cores of a launch share."""
+
+    def __init__(
+        self,
+        plans: Sequence[Plan],
+        memory: GlobalMemory,
+        capacity: Mapping[Space, int],
+        report: Callable[[Finding], None],
+        *,
+        values: bool,
+        auto_sync: bool,
+        insert_sync: bool,
+    ) -> None:
+        self.table = PlanTable(plans, values)
+        self.memory = memory
+        self.capacity = capacity
+        self.report = report
+        self.values = values
+        self.auto_sync = auto_sync
+        self.insert_sync = insert_sync
+        self.spare: dict[CoreKind, list[np.ndarray]] = {kind: [] for kind in CoreKind}
+        self._scratch = aligned(record.SCRATCH_BYTES if values else 0)
+        self._touched = np.empty(record.MAX_TOUCHED if values else 0, record.ACCESS)
+        self.frame = np.zeros(record.FRAME_WORDS, np.int64)
+        self.frame[record.SCRATCH], self.frame[record.TOUCHED] = address(self._scratch), address(self._touched)
+
+
+class CoreEngine:
+    def __init__(self, engine: Engine, place: Place) -> None:
+        self.engine = engine
+        self.place = place
+        self.memory = LocalMemory(place.kind, engine.capacity, engine.values, engine.spare[place.kind])
+        self.steps = Rows(STEP, 0)
+        self.registers = np.zeros(record.REGISTER_BYTES, np.uint8)
+        self.bound = np.zeros(record.OPERANDS, layout.BOUND)
+        self.on_observed: Callable[[], None] | None = None
+        self._flags = np.zeros((PIPES, PIPES, EVENT_IDS), np.int64)
+        self._pending = np.zeros(auto_sync.PENDING_WORDS, np.int64)
+        self._watchers = auto_sync.watchers(place.kind, engine.auto_sync, engine.insert_sync)
+        self._lost_sets: dict[tuple[int, int, int], int] = {}
+        self._held: HeldPipes | None = None
+        self._laid_out: tuple[int, ...] = ()
+        self._struct = np.zeros(len(_FIELD), np.int64)
+        self._words = self._struct.data
+        self.address = address(self._struct)
+        self._set(
+            flags=address(self._flags),
+            pending=address(self._pending),
+            watchers=address(self._watchers),
+            frame=address(engine.frame),
+            registers=address(self.registers),
+            bound=address(self.bound),
+        )
+
+    def _set(self, **fields: int) -> None:
+        for name, value in fields.items():
+            self._words[_FIELD[name]] = value
+
+    def now(self, field: str) -> int:
+        """A field of `layout.CORE`, such as the site of the instruction being run."""
+        return self._words[_FIELD[field]]
+
+    @property
+    def plan(self) -> Plan:
+        """That of the instruction being run."""
+        return self.engine.table.plans[self.now("plan_number")]
+
+    def observe(self, observer: int, state: int, on_observed: Callable[[], None]) -> None:
+        """Call a compiled observer after each instruction, and `on_observed` whenever it returns non-zero."""
+        self._set(observer=observer, observer_state=state)
+        self.on_observed = on_observed
+
+    def run(self, records: bytes) -> None:
+        count = len(records) // _RECORD_BYTES
+        first = 0 if self._held else self._run(records, count)
+        if first < count:
+            self._held = self._held or HeldPipes(self.engine.table.plans, self.engine.auto_sync, self._run_one)
+            try:
+                for index in range(first, count):
+                    self._held.feed(records[index * _RECORD_BYTES : (index + 1) * _RECORD_BYTES])
+            except Stuck:
+                self.require_no_held_pipe()
+            if not self._held.queues:
+                self._held = None
+
+    def _run_one(self, packed: bytes) -> bool:
+        return self._run(packed, 1) == 1
+
+    def _run(self, records: bytes, count: int) -> int:
+        """Run up to the first wait whose flag is clear, and return its index, or `count`."""
+        table, regions, steps, words = self.engine.table, self.engine.memory.regions, self.steps, self._words
+        sizes = (len(table.plans), regions.count, self.memory.regions.count)
+        if steps.reserve(steps.count + count) or sizes != self._laid_out:
+            self._laid_out = sizes
+            table.catch_up()
+            self._set(plans=table.rows.address, steps=steps.address)
+            self._set(global_regions=regions.address, global_count=regions.count)
+            self._set(local_regions=self.memory.regions.address, local_count=self.memory.regions.count)
+        index = 0
+        while True:
+            index = execute.run.function(self.address, records, index, count)
+            steps.count = words[_STEP_COUNT]
+            status = words[_STATUS]
+            if index == count or status == layout.FLAG_CLEAR:
+                return index
+            if status == layout.FLAG_SET_TWICE:
+                self._lose_set()
+            elif status == layout.OBSERVED and self.on_observed is not None:
+                self.on_observed()
+            else:
+                raise Halt(self.finding(*self._bad_operand(status)))
+            index += 1
+
+    def finding(self, code: str, message: str) -> Finding:
+        """A finding at the instruction being run."""
+        return Finding(code, message, self.place, self.plan.pipe, ((self.now("site"), ""),))
+
+    def operand_name(self, index: int) -> str:
+        instruction = self.plan.form.instruction
+        return f"{instruction.name}'s {instruction.operands[index]}"
+
+    def region_number(self, index: int) -> int:
+        """Which allocation an operand of the instruction being run came from."""
+        bound = self.bound[index]
+        table = (self.engine.memory if bound["space"] == Space.GM else self.memory).regions
+        return (int(bound["region"]) - table.address) // layout.REGION.itemsize
+
+    def _bad_operand(self, status: int) -> tuple[str, str]:
+        index = self.now("culprit")
+        name = self.operand_name(index)
+        if status == layout.BAD_REFERENCE:
+            return "out-of-bounds", f"{name} belongs to another core or launch; make it inside the kernel"
+        space, at, low, high, modes, _ = self.bound[index].item()
+        number = self.region_number(index)
+        verb = "reads" if modes == 1 << record.READ else "writes"
+        if status == layout.MISALIGNED:
+            alignment = self.plan.alignment[index] if index < len(self.plan.alignment) else 1
+            if at % alignment == 0:
+                return "misaligned", f"an offset into {name} leads to the misaligned {Space(space).name} address {low}"
+            per = alignment * 8 // self.plan.form.operands[index].dtype.bits
+            if space == Space.GM:
+                at -= self.engine.memory.starts[number]
+            return "misaligned", (
+                f"{name} is at {Space(space).name} byte {at}, but must be aligned to {alignment} bytes; "
+                f"start it a multiple of {per} elements into an aligned buffer"
+            )
+        if space == Space.GM:
+            array = self.engine.memory.arrays[number]
+            if status == layout.READ_ONLY:
+                return "dtype", f"{name} writes to {array.name}, which is a read-only array; pass a writable one"
+            where = f"{self.engine.memory.describe(low, high, number)}, which has {array.size} bytes"
+            return "out-of-bounds", f"{name} {verb} {where}; check the offset and the length of the last tile"
+        _, start, end, *_ = self.memory.regions.array[number].item()
+        return "out-of-bounds", (
+            f"{name} {verb} {Space(space).name} bytes {low}..{high}, but its {self.memory.buffers[number].label} is "
+            f"bytes {start}..{end}; shorten the access or enlarge the buffer (buffer lengths are in bytes)"
+        )
+
+    def _lose_set(self) -> None:
+        work, event_id, site = self.plan.work, self.now("immediate"), self.now("site")
+        assert isinstance(work, SyncWork)
+        flag = (work.source, work.target, event_id)
+        self._lost_sets[flag] = site
+        message = (
+            f"{flag_name(*flag)} is set again before anything has waited for it. A flag is one bit, so a set is lost "
+            "and the chip can hang; wait between the two, or use another id"
+        )
+        sites = ((site, "set again here"), (int(self._flags[flag]) - 1, "first set here"))
+        self.engine.report(Finding("flag-leak", message, self.place, work.source, sites))
+
+    def require_no_held_pipe(self) -> None:
+        """Report a deadlock if a pipe still waits for a flag."""
+        if not self._held or not self._held.queues:
+            return
+        waits = self._held.waits()
+        work, event_id, _, set_is_held = waits[0]
+        flag = (work.source, work.target, event_id)
+        sites = [
+            (site, f"{each.target.name} waits for {flag_name(each.source, each.target, n)}")
+            for each, n, site, _ in waits
+        ]
+        if flag in self._lost_sets:
+            cause = "which was set twice in a row and so only counted once; use another id"
+            sites.append((self._lost_sets[flag], "this set was lost"))
+        elif set_is_held:
+            cause = "whose only set is itself behind this wait; prime the flag with a set before the loop"
+        else:
+            cause = f"which nothing sets; add set_flag(HardEvent.{work.source.name}_{work.target.name}, {event_id})"
+        message = f"{work.target.name} waits for {flag_name(*flag)}, {cause}"
+        raise Halt(Finding("deadlock", message, self.place, work.target, tuple(sites)))
+
+    def flags_left_set(self) -> list[tuple[Pipe, Pipe, int, int]]:
+        """The source, target, event id and setter's site of each flag that is still set."""
+        if not self._flags.any():
+            return []
+        return [(Pipe(s), Pipe(t), n, int(self._flags[s, t, n]) - 1) for s, t, n in np.argwhere(self._flags).tolist()]
+
+    def close(self) -> np.ndarray:
+        """Give up the core's memory, and return its trace."""
+        self.engine.spare[self.place.kind].append(self.memory.bytes)
+        self.on_observed = self._held = None
+        return self.steps.trimmed()
+
+
+def flag_name(source: Pipe, target: Pipe, event_id: int) -> str:
+    return f"flag {source.name}_{target.name} id {event_id}"

@@ -1,0 +1,145 @@
+"""The compiled loop over a batch of records: bind operands, enforce bounds, compute, trace, tell the observer."""
+
+from ascemu.engine import auto_sync
+from ascemu.engine.layout import (
+    BAD_REFERENCE,
+    FLAG_CLEAR,
+    FLAG_SET_TWICE,
+    MISALIGNED,
+    OBSERVED,
+    OUT_OF_BOUNDS,
+    PLAN,
+    READ_ONLY,
+    REGION,
+    RUNNING,
+    bound_at,
+    core_at,
+    operand_at,
+    plan_at,
+    region_at,
+)
+from ascemu.isa import native, record
+from ascemu.isa.machine import PIPES, Space
+from ascemu.isa.native import i64, u16
+from ascemu.isa.plan import SyncKind
+from ascemu.isa.record import access_at
+from ascemu.isa.rows.sync import EVENT_IDS
+from ascemu.isa.trace import STEP
+
+_GM = int(Space.GM)
+_SET, _WAIT = int(SyncKind.SET), int(SyncKind.WAIT)
+_PLAN_BYTES, _REGION_BYTES, _STEP_BYTES = PLAN.itemsize, REGION.itemsize, STEP.itemsize
+_BLOCKS_OFFSET = STEP.fields["block"][1]  # type: ignore[index]
+_step_at = native.struct(STEP)
+
+
+@native.shared
+def flag_index(source: int, target: int, event_id: int) -> int:
+    return (source * PIPES + target) * EVENT_IDS + event_id % EVENT_IDS
+
+
+@native.function
+def _bind(core_address: int, words_address: int) -> int:
+    """Resolve each operand to its allocation, and hold its extent against it."""
+    core = core_at(core_address, 0)
+    plan = plan_at(core.plan, 0)
+    frame = i64(core.frame)
+    for index in range(plan.operand_count):
+        core.culprit = index
+        operand, bound = operand_at(plan.operands, index), bound_at(core.bound, index)
+        ref = i64(words_address)[record.OPERAND + index]
+        number, address = record.region_of(ref), record.address_of(ref)
+        in_gm = operand.space == _GM
+        if number < 0 or number >= (core.global_count if in_gm else core.local_count):
+            return BAD_REFERENCE
+        bound.region = (core.global_regions if in_gm else core.local_regions) + number * _REGION_BYTES
+        region = region_at(bound.region, 0)
+        if region.space != operand.space:
+            return BAD_REFERENCE
+        bound.space, bound.address, bound.modes = operand.space, address, operand.modes
+        bound.low, bound.high = address + operand.low, address + operand.high
+        if address & (operand.alignment - 1):
+            return MISALIGNED
+        if operand.modes and (bound.low < region.start or bound.high > region.end):
+            return OUT_OF_BOUNDS
+        if operand.modes > 1 << record.READ:
+            if region.read_only:
+                return READ_ONLY
+            region.written = 1
+        if plan.lease:
+            region.freed = plan.lease < 0
+        frame[record.POINTER + index] = frame[record.DATA + index] = region.host + address
+        frame[record.ROOM + index], frame[record.BEHIND + index] = region.end - address, address - region.start
+    return RUNNING
+
+
+@native.function
+def _compute(core_address: int) -> int:
+    """Run the plan's loop, and widen the operands' extents by what it touched."""
+    core = core_at(core_address, 0)
+    plan = plan_at(core.plan, 0)
+    frame = i64(core.frame)
+    frame[record.SCALAR], frame[record.REGISTERS] = core.immediate, core.registers
+    verdict = native.call(plan.loop, plan.params, core.frame)
+    for index in range(frame[record.TOUCHED_COUNT]):
+        access = access_at(frame[record.TOUCHED], index)
+        bound = bound_at(core.bound, access.operand)
+        low = bound.address + access.offset
+        if bound.modes == 0 or verdict != record.DONE:  # after a failure, only the last access is of interest
+            bound.low, bound.high = low, low + access.length
+        bound.low, bound.high = min(bound.low, low), max(bound.high, low + access.length)
+        bound.modes |= 1 << access.mode
+        core.culprit = access.operand
+    if verdict == record.DONE:
+        return RUNNING
+    return MISALIGNED if verdict == record.MISALIGNED else OUT_OF_BOUNDS
+
+
+@native.function
+def _trace(core_address: int) -> None:
+    core = core_at(core_address, 0)
+    step = _step_at(core.steps, core.step_count)
+    blocks = u16(core.steps + core.step_count * _STEP_BYTES + _BLOCKS_OFFSET)
+    step.plan, step.site, step.after, step.value = core.plan_number, core.site, core.after, core.immediate
+    for index in range(plan_at(core.plan, 0).operand_count):
+        bound = bound_at(core.bound, index)
+        if bound.space == _GM:
+            step.value = bound.address
+        else:
+            blocks[index] = bound.address >> 5
+    core.step_count += 1
+
+
+@native.entry
+def run(core_address: int, records: int, first: int, count: int) -> int:
+    """Run records `first` to `count`. Returns the index of the one that set `status`, or `count`."""
+    core = core_at(core_address, 0)
+    for index in range(first, count):
+        words_address = records + 8 * record.WORDS * index
+        words = i64(words_address)
+        core.plan_number, core.site, core.immediate = words[record.PLAN], words[record.SITE], words[record.IMMEDIATE]
+        core.plan = core.plans + core.plan_number * _PLAN_BYTES
+        plan = plan_at(core.plan, 0)
+        flags = i64(core.flags)
+        flag = flag_index(plan.source, plan.target, core.immediate) if plan.sync else 0
+        i64(core.frame)[record.TOUCHED_COUNT] = core.after = 0
+        core.status = FLAG_CLEAR if plan.sync == _WAIT and flags[flag] == 0 else _bind(core_address, words_address)
+        if core.status == RUNNING and plan.loop:
+            core.status = _compute(core_address)
+        if core.status != RUNNING:
+            return index
+        if plan.sync == _SET and flags[flag]:
+            core.status = FLAG_SET_TWICE
+        elif plan.sync in (_SET, _WAIT):
+            flags[flag] = core.site + 1 if plan.sync == _SET else 0
+        if plan.sync:
+            auto_sync.credit(core_address)
+        elif plan.operand_count:
+            core.after = auto_sync.order(core_address)
+        _trace(core_address)
+        # A second set is lost, so it orders nothing and the observer does not hear of it.
+        if core.status == RUNNING and core.observer and native.call(core.observer, core.observer_state, core_address):
+            core.status = OBSERVED
+        if core.status != RUNNING:
+            return index
+    return count

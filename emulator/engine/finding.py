@@ -1,0 +1,23 @@
+"""A diagnostic before its sites are resolved to lines."""
+
+from dataclasses import dataclass
+
+from ascemu.isa.machine import Pipe
+from ascemu.isa.trace import Place
+
+
+@dataclass(frozen=True)
+class Finding:
+    code: str
+    message: str
+    place: Place | None
+    pipe: Pipe | None
+    sites: tuple[tuple[int, str], ...]  # each with a label that says what it does
+
+
+class Halt(BaseException):
+    """The launch cannot go on. It is no `Exception`, so that a kernel's own `except` does not swallow it."""
+
+    def __init__(self, finding: Finding) -> None:
+        super().__init__(finding.message)
+        self.finding = finding

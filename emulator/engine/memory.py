@@ -1,0 +1,191 @@
+"""Global memory and a core's on-chip memories, as tables of allocations."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ascemu.engine import layout
+from ascemu.engine.rows import Rows, address, aligned
+from ascemu.isa import record
+from ascemu.isa.fault import Fault
+from ascemu.isa.machine import SPACES_OF, CoreKind, Space
+
+ARRAY_ALIGNMENT = 512
+DIRTY = 0xFF  # NaN in every float type, so that unwritten memory shows
+_FIRST_ADDRESS = 1 << 20
+_MAX_REGIONS = 1 << (63 - record.REGION_SHIFT)
+_TABLE_ROWS = 24
+
+
+@dataclass(frozen=True)
+class Array:
+    """Host memory that a launch sees as GM. `host` is None for a placeholder."""
+
+    name: str
+    host: int | None
+    size: int
+    read_only: bool = False
+
+
+class _Regions:
+    def __init__(self) -> None:
+        self.regions = Rows(layout.REGION)
+
+    def region(self, ref: int) -> np.void:
+        number = record.region_of(ref)
+        if not 0 <= number < self.regions.count:
+            raise Fault("out-of-bounds", "this tensor belongs to another core or launch; make it inside the kernel")
+        return self.regions.array[number]
+
+    def read(self, ref: int, size: int) -> bytes:
+        _, start, end, host, *_ = self.region(ref).item()
+        at = record.address_of(ref)
+        if size < 0 or at < start or at + size > end:
+            raise Fault(
+                "out-of-bounds", f"bytes {at - start}..{at - start + size} lie outside a {end - start}-byte buffer"
+            )
+        return ctypes.string_at(host + at, size)
+
+
+class GlobalMemory(_Regions):
+    """Addresses are virtual, so that timing is the same on every run. Arrays that overlap on the host overlap here."""
+
+    def __init__(self, arrays: Sequence[Array]) -> None:
+        super().__init__()
+        self.arrays: list[Array] = []
+        self.starts: list[int] = []
+        self._owned: dict[Hashable, tuple[int, np.ndarray]] = {}
+        self._top = _FIRST_ADDRESS
+        windows = _shared_windows(arrays)
+        bases: dict[tuple[int, int], int] = {}
+        for array, window in zip(arrays, windows, strict=True):
+            if window is None or array.host is None:
+                self._add(array, self._take(array.size))
+            else:
+                if window not in bases:
+                    bases[window] = self._take(window[1] - window[0])
+                self._add(array, bases[window] + array.host - window[0])
+
+    def _take(self, size: int) -> int:
+        start = self._top
+        self._top += -(-max(size, 1) // ARRAY_ALIGNMENT) * ARRAY_ALIGNMENT
+        if self._top >= record.ADDRESS_BIAS // 2 or self.regions.count >= _MAX_REGIONS:
+            raise Fault("capacity", f"the launch's {self.regions.count + 1} arrays are more than GM can address")
+        return start
+
+    def _add(self, array: Array, start: int) -> int:
+        self.arrays.append(array)
+        self.starts.append(start)
+        host = 0 if array.host is None else array.host - start
+        return self.regions.append((Space.GM, start, start + array.size, host, array.read_only, 0, 0))
+
+    def reference(self, number: int) -> int:
+        return record.reference(number, self.starts[number])
+
+    def written(self, number: int) -> bool:
+        return bool(self.regions.array[number]["written"])
+
+    def holds_input(self, number: int) -> bool:
+        """Whether an array has data that the launch has not changed, and so is known even with values off."""
+        return self.arrays[number].host is not None and not self.written(number)
+
+    def allocate(self, key: Hashable, size: int) -> int:
+        """Zeroed memory that lives as long as the launch."""
+        if key not in self._owned:
+            data = np.zeros(size, np.uint8)
+            self._owned[key] = self._add(Array("the system workspace", address(data), size), self._take(size)), data
+        return self.reference(self._owned[key][0])
+
+    def write(self, ref: int, data: bytes | bytearray) -> None:
+        """For bytes already known to be inside the array."""
+        ctypes.memmove(int(self.region(ref)["host"]) + record.address_of(ref), bytes(data), len(data))
+
+    def describe(self, low: int, high: int, number: int | None = None) -> str:
+        """`bytes 0..64 of x`."""
+        if number is None:
+            pairs = enumerate(zip(self.starts, self.arrays, strict=True))
+            number = next(n for n, (start, array) in pairs if start <= low < start + array.size)
+        start = self.starts[number]
+        return f"bytes {low - start}..{high - start} of {self.arrays[number].name}"
+
+
+def _shared_windows(arrays: Sequence[Array]) -> list[tuple[int, int] | None]:
+    """For each array with data, the host range that it and all arrays overlapping it span."""
+    clusters: list[tuple[list[int], list[int]]] = []
+    for host, index in sorted((array.host, n) for n, array in enumerate(arrays) if array.host and array.size):
+        if not clusters or host >= clusters[-1][0][1]:
+            clusters.append(([host, host], []))
+        span, members = clusters[-1]
+        span[1] = max(span[1], host + arrays[index].size)
+        members.append(index)
+    windows = {index: (span[0], span[1]) for span, members in clusters for index in members}
+    return [windows.get(index) for index in range(len(arrays))]
+
+
+@dataclass(frozen=True)
+class Buffer:
+    space: Space
+    start: int
+    size: int | None  # None reaches to the memory's end
+    label: str
+    site: int
+
+
+def memory_offsets(kind: CoreKind, capacity: Mapping[Space, int]) -> tuple[dict[Space, int], int]:
+    """Where each of a core's memories lies in one block of bytes, and that block's size."""
+    offsets, size = {}, 0
+    for space in SPACES_OF[kind]:
+        offsets[space] = size
+        size += -(-capacity.get(space, 0) // 1024) * 1024
+    return offsets, size
+
+
+class LocalMemory(_Regions):
+    """One core's memories. They start dirty. `spare` recycles the bytes of cores that have finished."""
+
+    def __init__(self, kind: CoreKind, capacity: Mapping[Space, int], values: bool, spare: list[np.ndarray]) -> None:
+        super().__init__()
+        self.buffers: list[Buffer] = []
+        self._capacity = capacity
+        self._refs: dict[tuple[Space, int, int | None, str], int] = {}
+        self._offsets, size = memory_offsets(kind, capacity)
+        self.bytes = spare.pop() if spare else aligned(size if values else 0)
+        self.bytes.fill(DIRTY)
+        self.host = address(self.bytes)
+
+    def reserve(self, space: Space, start: int, size: int | None, label: str, site: int) -> int:
+        ref = self._refs.get((space, start, size, label))
+        if ref is None:
+            buffer = Buffer(space, start, size, label, site)
+            capacity = self._capacity.get(space, 0)
+            end = capacity if size is None else start + size
+            if start < 0 or (size or 0) < 0:
+                raise Fault("out-of-bounds", f"{label} has address {start} and size {size}; neither may be negative")
+            if max(start, end) > capacity:
+                raise Fault("capacity", self._overflow(buffer, max(start, end), capacity))
+            if self.regions.count >= _MAX_REGIONS:
+                raise Fault("capacity", f"a core may make {_MAX_REGIONS} distinct tensors; take views of a few instead")
+            self.buffers.append(buffer)
+            # A memory of the block's other core can be named but not reached.
+            reachable = space if space in self._offsets else -1
+            number = self.regions.append((reachable, start, end, self.host + self._offsets.get(space, 0), 0, 0, 0))
+            ref = self._refs[space, start, size, label] = record.reference(number, start)
+        return ref
+
+    def _overflow(self, buffer: Buffer, end: int, capacity: int) -> str:
+        others = [each for each in self.buffers if each.space is buffer.space and each.size]
+        rows = [f"\n    {each.start:>9}{each.size or 0:>9}  {each.label}" for each in (*others[-_TABLE_ROWS:], buffer)]
+        return (
+            f"{buffer.space.name} holds {capacity} bytes, but the buffers reach to {end}, {end - capacity} too many; "
+            f"use a smaller tile or fewer buffers\n      address    bytes  buffer{''.join(rows)}  <- does not fit"
+        )
+
+    def describe(self, space: Space, low: int, high: int, number: int | None = None) -> str:
+        """`UB bytes 0..64 (TQue VECIN buffer 0)`."""
+        holders = [each for each in self.buffers if each.space is space and 0 <= low - each.start < (each.size or 0)]
+        buffer = self.buffers[number] if number is not None else holders[-1] if holders else None
+        return f"{space.name} bytes {low}..{high}" + (f" ({buffer.label} at {buffer.start})" if buffer else "")

@@ -1,0 +1,34 @@
+"""The pool of event ids from which queues take their flags."""
+
+from ascemu.isa.fault import Fault
+from ascemu.isa.rows.sync import EVENT_IDS
+from ascemu.lang.enums import HardEvent
+
+# The lowest free id for each set of taken ones; EVENT_IDS when there is none.
+LOWEST_FREE = [(~taken & taken + 1).bit_length() - 1 for taken in range(1 << EVENT_IDS)]
+
+
+class EventIds:
+    """The ids of one event type."""
+
+    __slots__ = ("event", "taken")
+
+    def __init__(self, event: HardEvent) -> None:
+        self.event = event
+        self.taken = 0
+
+    def lowest(self) -> int:
+        event_id = LOWEST_FREE[self.taken]
+        if event_id == EVENT_IDS:
+            raise Fault(
+                "deadlock",
+                f"all {EVENT_IDS} ids of the event {self.event.name} are in use, so the chip would hang. A freed queue "
+                f"buffer holds one until it is allocated again: use at most {EVENT_IDS} buffers a position, call "
+                "free_all_event on queues that are done, and release the ids taken with alloc_event_id",
+            )
+        return event_id
+
+    def take(self) -> int:
+        event_id = self.lowest()
+        self.taken |= 1 << event_id
+        return event_id

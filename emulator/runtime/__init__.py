@@ -1,0 +1,1 @@
+"""Devices and launches: the one place that knows every stage."""

@@ -1,0 +1,126 @@
+"""The device that launches run on."""
+
+from __future__ import annotations
+
+import contextlib
+import numbers
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextvars import ContextVar
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any
+
+from ascemu.chips import Chip, load_chip
+from ascemu.diagnostics import SEVERITY
+from ascemu.files import InputError, unknown
+
+if TYPE_CHECKING:
+    from ascemu.report import Report
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    """Bounds on one launch, set well above real use."""
+
+    blocks: int = 65_535
+    instructions: int = 50_000_000
+    loop_iterations: int = 1_000_000  # of `while` loops in marked code, on each core
+    polls: int = 10_000  # reads in a polling loop while no core changes anything
+    timeline: int = 2_000_000  # instructions; a longer launch keeps no timeline
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if not isinstance(value, numbers.Integral) or value < 1:
+                raise InputError(f"the limit on {field.name} must be a whole number above 0, not {value!r}")
+
+
+def _choice(what: str, value: Any, known: tuple[str, ...]) -> str:
+    if not isinstance(value, str) or value.lower() not in known:
+        raise InputError(unknown(what, value, known))
+    return value.lower()
+
+
+class Device:
+    """A chip and how to emulate it. Launches inside `with device:` use it."""
+
+    def __init__(
+        self,
+        chip: str | os.PathLike[str] | Chip = "910B1",
+        *,
+        values: bool = True,
+        checks: bool = True,
+        timing: bool = True,
+        l2: str = "cold",
+        auto_sync: bool = True,
+        timeline: bool = True,
+        silence: Iterable[str] = (),
+        limits: Limits | None = None,
+        scheduler: str = "compiled",
+        assume_value: float | None = None,
+        eager: bool = False,
+    ) -> None:
+        self.chip = load_chip(chip)
+        self.values = bool(values)
+        self.checks = bool(checks)
+        self.timing = bool(timing)
+        self.l2 = _choice("L2 state", l2, ("cold", "warm"))
+        self.auto_sync = bool(auto_sync)
+        self.timeline = bool(timeline)
+        codes = [silence] if isinstance(silence, str) else silence
+        self.silence = frozenset(_choice("diagnostic code", code, tuple(SEVERITY)) for code in codes)
+        self.limits = Limits() if limits is None else limits
+        self.scheduler = _choice("scheduler", scheduler, ("compiled", "reference"))
+        self.assume_value = assume_value
+        self.eager = bool(eager)
+        if not isinstance(self.limits, Limits):
+            raise InputError(f"limits must be an ascemu.Limits, not {type(limits).__name__}")
+        if not isinstance(assume_value, numbers.Real | None):
+            raise InputError(f"assume_value must be a number or None, not {assume_value!r}")
+
+    def replace(self, **settings: Any) -> Device:
+        """A device like this one but for `settings`."""
+        return Device(**vars(self) | settings)
+
+    def __enter__(self) -> Device:
+        _entered.set((*_entered.get(), self))
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        _entered.set(_entered.get()[:-1])
+
+    def __repr__(self) -> str:
+        defaults = vars(Device(self.chip))
+        changed = "".join(f", {name}={value!r}" for name, value in vars(self).items() if value != defaults[name])
+        return f"Device({self.chip.name!r}{changed})"
+
+
+_entered: ContextVar[tuple[Device, ...]] = ContextVar("ascemu devices", default=())
+_listeners: ContextVar[tuple[Callable[[Report], object], ...]] = ContextVar("ascemu listeners", default=())
+_default: list[Device] = []
+
+
+def current_device() -> Device:
+    """The innermost device that this thread has entered, or the default."""
+    return (_entered.get() or _default or [Device()])[-1]
+
+
+def set_default_device(device: Device | None) -> None:
+    """Choose the device of every thread that has entered none."""
+    _default[:] = [] if device is None else [device]
+
+
+@contextlib.contextmanager
+def collect_reports(callback: Callable[[Report], object] | None = None) -> Iterator[list[Report]]:
+    """Gather the reports of this thread's launches, and pass each to `callback` as it comes."""
+    reports: list[Report] = []
+    token = _listeners.set((*_listeners.get(), reports.append, *([callback] if callback else [])))
+    try:
+        yield reports
+    finally:
+        _listeners.reset(token)
+
+
+def announce(report: Report) -> None:
+    for listener in _listeners.get():
+        listener(report)

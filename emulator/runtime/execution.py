@@ -1,0 +1,130 @@
+"""The functional run of a launch: every core's program, through the engine and the checker."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Callable, Sequence
+
+from ascemu.engine.core import Engine
+from ascemu.engine.finding import Finding, Halt
+from ascemu.engine.memory import Buffer, GlobalMemory
+from ascemu.engine.rendezvous import Rendezvous
+from ascemu.engine.scheduler import Scheduler
+from ascemu.isa.fault import Fault
+from ascemu.isa.machine import Space
+from ascemu.isa.trace import Place, Program, Trace
+from ascemu.lang.core import RUNNING, Core, KernelExit, Launch
+from ascemu.lang.sites import is_kernel_frame
+from ascemu.runtime.device import Device
+from ascemu.runtime.findings import Findings
+from ascemu.runtime.progress import Progress
+from ascemu.runtime.sink import CoreSink
+
+_BAD_CALL = re.compile(r"[\w.<>]+\(\) (missing|takes|got) ")
+
+
+class Execution:
+    def __init__(
+        self, device: Device, launch: Launch, memory: GlobalMemory, findings: Findings, progress: Progress
+    ) -> None:
+        self.device, self.launch, self.findings = device, launch, findings
+        self.engine = Engine(
+            launch.plans,
+            memory,
+            launch.capacity,
+            findings.add,
+            values=launch.values,
+            auto_sync=launch.auto_sync,
+            insert_sync=launch.insert_sync,
+        )
+        self.scheduler = Scheduler(launch.blocks, launch.wave, launch.places)
+        self.rendezvous = Rendezvous()
+        self.instructions = 0
+        self._progress = progress
+        self._programs: list[Program] = []
+        self._fullest: dict[Space, tuple[int, list[Buffer]]] = {}
+
+    def run(self, kernel: Callable[[], object]) -> None:
+        self.scheduler.run(lambda place: self._run_core(kernel, place))
+
+    def count(self, instructions: int, place: Place) -> None:
+        self.instructions += instructions
+        if self.instructions > self.device.limits.instructions:
+            raise Fault(
+                "deadlock",
+                f"the launch has issued more than {self.device.limits.instructions:,} instructions, so it may never "
+                "end; if it does, raise the budget with Device(limits=Limits(instructions=...))",
+            )
+        if self._progress.due():
+            self._progress.show(f"block {place.group + 1} of {self.launch.blocks}, {self.instructions:,} instructions")
+
+    def _run_core(self, kernel: Callable[[], object], place: Place) -> None:
+        sink = CoreSink(self, place)
+        core = Core(self.launch, place, sink)
+        RUNNING.set(core)
+        try:
+            try:
+                _run_to_exit(kernel, core)
+            except Exception:
+                # Whatever the pending records would report came first.
+                core.flush()
+                sink.engine.require_no_held_pipe()
+                raise
+            sink.finish(core.registers)
+        except (Fault, TypeError, AttributeError, OverflowError) as error:
+            fault = _as_fault(error)
+            if fault is None:
+                raise
+            site = self.launch.sites.of_traceback(error.__traceback__)
+            raise Halt(Finding(fault.code, fault.message, place, None, ((site, ""),))) from error
+        finally:
+            core.close()
+            self._programs.append(Program(place, sink.close()))
+        self._keep_buffers(sink.engine.memory.buffers)
+
+    def _keep_buffers(self, buffers: Sequence[Buffer]) -> None:
+        for space in {buffer.space for buffer in buffers}:
+            own = [each for each in buffers if each.space is space and each.size and each.label != "unallocated stack"]
+            size = sum(each.size or 0 for each in own)
+            if size > self._fullest.get(space, (0, []))[0]:
+                self._fullest[space] = size, own
+
+    def buffers(self) -> dict[Space, list[tuple[int, int, str, int]]]:
+        return {
+            space: [(each.start, each.size or 0, each.label, each.site) for each in own]
+            for space, (_, own) in sorted(self._fullest.items())
+        }
+
+    def trace(self) -> Trace:
+        memory = self.engine.memory
+        return Trace(
+            plans=self.launch.plans,
+            programs=sorted(self._programs, key=lambda p: (p.place.group, p.place.kind, p.place.sub_block)),
+            wave=self.launch.wave,
+            rendezvous=self.rendezvous.needed,
+            sites=self.launch.sites.count,
+            arrays=[(start, array.size) for start, array in zip(memory.starts, memory.arrays, strict=True)],
+        )
+
+
+def _run_to_exit(kernel: Callable[[], object], core: Core) -> None:
+    with contextlib.suppress(KernelExit):
+        kernel()
+    core.pinned_site = 0
+    while core.at_exit:
+        core.at_exit.pop()()
+    core.flush()
+
+
+def _as_fault(error: Exception) -> Fault | None:
+    """A call with the wrong arguments is a fault; any other Python error in the kernel's own code is left as it is."""
+    if isinstance(error, Fault):
+        return error
+    innermost = error.__traceback__
+    while innermost is not None and innermost.tb_next is not None:
+        innermost = innermost.tb_next
+    in_library = innermost is not None and not is_kernel_frame(innermost.tb_frame)
+    if in_library or (isinstance(error, TypeError) and _BAD_CALL.match(str(error))):
+        return Fault("dtype", f"this call has a wrong argument: {error}")
+    return None

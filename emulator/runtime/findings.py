@@ -1,0 +1,43 @@
+"""Gathers what the stages find, once for each set of source lines, and turns it into diagnostics."""
+
+from collections.abc import Set
+
+from ascemu.diagnostics import SEVERITY, Diagnostic, Location
+from ascemu.engine.finding import Finding
+from ascemu.lang.sites import Sites
+
+
+class Findings:
+    def __init__(self, sites: Sites, silenced: Set[str]) -> None:
+        self._sites = sites
+        self._silenced = silenced
+        self._seen_sites: set[tuple[object, ...]] = set()
+        self._diagnostics: dict[tuple[str, frozenset[tuple[str, int]]], Diagnostic] = {}
+
+    def add(self, finding: Finding) -> None:
+        key = (finding.code, *(site for site, _ in finding.sites))
+        if finding.code not in self._silenced and key not in self._seen_sites:
+            self._seen_sites.add(key)
+            self.add_fatal(finding)
+
+    def add_fatal(self, finding: Finding) -> None:
+        """A finding that ends the launch cannot be silenced."""
+        places = [(*self._sites.resolve(site), label) for site, label in finding.sites]
+        key = (finding.code, frozenset(place[:2] for place in places))
+        if key not in self._diagnostics:
+            self._diagnostics[key] = Diagnostic(
+                finding.code,
+                SEVERITY[finding.code],
+                finding.message,
+                None if finding.place is None else str(finding.place),
+                None if finding.pipe is None else finding.pipe.name,
+                tuple(Location.read(*place) for place in places),
+            )
+
+    @property
+    def failed(self) -> bool:
+        return any(each.severity == "error" for each in self._diagnostics.values())
+
+    def diagnostics(self) -> list[Diagnostic]:
+        """Errors first, each kind in the order found."""
+        return sorted(self._diagnostics.values(), key=lambda each: each.severity != "error")

@@ -1,0 +1,158 @@
+"""A launch from start to report."""
+
+from __future__ import annotations
+
+import inspect
+import numbers
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from ascemu.diagnostics import KernelError
+from ascemu.engine.finding import Finding, Halt
+from ascemu.isa.fault import Fault
+from ascemu.isa.native import Entry
+from ascemu.lang.blocks import KernelType, cores_of
+from ascemu.lang.core import Launch
+from ascemu.lang.sites import Sites
+from ascemu.runtime.arguments import Arguments
+from ascemu.runtime.device import Device, announce, current_device
+from ascemu.runtime.execution import Execution
+from ascemu.runtime.findings import Findings
+from ascemu.runtime.progress import Progress, note_compiling
+
+if TYPE_CHECKING:
+    from ascemu.report import Report
+
+_BATCH_RECORDS = 512
+
+Entry.on_compile = note_compiling
+
+
+@dataclass(frozen=True)
+class LaunchOptions:
+    kernel_type: KernelType = KernelType.AIV_ONLY
+    inferred: bool = True  # the kernel did not declare its type, so it gets whichever has the flags that it uses
+    auto_sync: bool = True
+    insert_sync: bool = False
+
+
+def launch(
+    function: Callable[..., Any], blocks: Any, args: Sequence[Any], kwargs: Mapping[str, Any], options: LaunchOptions
+) -> Report:
+    """Run `function` on `blocks` blocks of the current device."""
+    device = current_device()
+    sites = Sites(function.__code__)
+    findings = Findings(sites, device.silence)
+    try:
+        shared = _describe(device, blocks, options, sites)
+        bound = _bind(function, args, kwargs)
+        arguments = Arguments(bound.arguments, device.values)
+    except Fault as fault:
+        call = sites.of_frame(inspect.currentframe())
+        findings.add_fatal(Finding(fault.code, fault.message, None, None, ((0, "the kernel"), (call, "launched here"))))
+        raise KernelError(findings.diagnostics()) from None
+    bound.arguments.update(arguments.named)
+    kernel_args, kernel_kwargs = bound.args, bound.kwargs
+    progress = Progress(function.__name__)
+    try:
+        execution = Execution(device, shared, arguments.memory, findings, progress)
+        _execute(execution, lambda: function(*kernel_args, **kernel_kwargs), findings)
+        report = _report(execution, function.__name__, options, findings, progress)
+    finally:
+        arguments.write_back()
+        progress.clear()
+    announce(report)
+    return report
+
+
+def _bind(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> inspect.BoundArguments:
+    signature = inspect.signature(function)
+    if inspect.isgeneratorfunction(function) or inspect.iscoroutinefunction(function):
+        raise Fault("not-modelled", f"the kernel {function.__name__} must be a plain function, with no yield or await")
+    try:
+        bound = signature.bind(*args, **kwargs)
+    except TypeError as error:
+        raise Fault("dtype", f"{function.__name__}({', '.join(signature.parameters)}): {error}") from None
+    bound.apply_defaults()
+    return bound
+
+
+def _describe(device: Device, blocks: Any, options: LaunchOptions, sites: Sites) -> Launch:
+    chip, limit = device.chip, device.limits.blocks
+    if not isinstance(blocks, numbers.Integral) or isinstance(blocks, bool):
+        raise Fault("dtype", f"the number of blocks must be an integer, not {blocks!r}")
+    if not 1 <= int(blocks) <= limit:
+        mend = "; raise the limit with Device(limits=Limits(blocks=...))" if int(blocks) > 0 else ""
+        raise Fault("field-range", f"the number of blocks is {blocks}, but must be 1..{limit}{mend}")
+    cubes, vectors = cores_of(options.kernel_type)
+    wave = min(have // need for have, need in ((chip.cube_cores, cubes), (chip.vector_cores, vectors)) if need)
+    if wave == 0:
+        raise Fault("not-modelled", f"{chip.name} does not have the cores for a {options.kernel_type.name} kernel")
+    return Launch(
+        chip_name=chip.name,
+        arch=chip.arch,
+        capacity=chip.capacity,
+        clock_mhz=chip.clock_mhz,
+        blocks=int(blocks),
+        cubes=cubes,
+        vectors=vectors,
+        wave=wave,
+        cross_core=options.inferred or options.kernel_type.name.startswith("MIX"),
+        auto_sync=device.auto_sync and options.auto_sync,
+        insert_sync=options.insert_sync,
+        values=device.values,
+        batch=1 if device.eager else _BATCH_RECORDS,
+        max_loop_iterations=device.limits.loop_iterations,
+        sites=sites,
+    )
+
+
+def _execute(execution: Execution, kernel: Callable[[], object], findings: Findings) -> None:
+    try:
+        execution.run(kernel)
+    except Halt as halt:
+        findings.add_fatal(halt.finding)
+        # The traceback leads a debugger to the kernel's frame, where the fault was raised on the spot.
+        origin = halt.__cause__ or (halt if execution.device.eager else None)
+        raise KernelError(findings.diagnostics()).with_traceback(origin.__traceback__ if origin else None) from None
+    except Exception as error:
+        if findings.failed:  # it probably came of the wrong values that the error caused
+            raise KernelError(findings.diagnostics()) from error
+        raise
+    if findings.failed:
+        raise KernelError(findings.diagnostics())
+
+
+def _report(execution: Execution, name: str, options: LaunchOptions, findings: Findings, progress: Progress) -> Report:
+    from ascemu.report import build_report
+    from ascemu.report.outcome import Outcome
+
+    device, shared, trace = execution.device, execution.launch, execution.trace()
+    timing = None
+    if device.timing:
+        from ascemu.timing import simulate
+
+        timing = simulate(
+            trace,
+            device.chip,
+            l2=device.l2,
+            timeline=device.timeline and execution.instructions <= device.limits.timeline,
+            scheduler=device.scheduler,
+            progress=lambda share: progress.show(f"timing, {share:.0%}"),
+        )
+    settings = {name: getattr(device, name) for name in ("values", "checks", "timing", "l2")}
+    return build_report(
+        Outcome(
+            kernel=name,
+            kernel_type=options.kernel_type.name,
+            blocks=shared.blocks,
+            chip=device.chip,
+            settings=settings | {"auto_sync": shared.auto_sync},
+            trace=trace,
+            timing=timing,
+            buffers=execution.buffers(),
+            diagnostics=findings.diagnostics(),
+            resolve=shared.sites.resolve,
+        )
+    )

@@ -1,0 +1,119 @@
+"""One core's way from the kernel language to the engine."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ascemu.engine.core import CoreEngine, flag_name
+from ascemu.engine.finding import Finding
+from ascemu.isa import record
+from ascemu.isa.fault import Fault
+from ascemu.isa.machine import SPACES_OF, Pipe, Space
+from ascemu.isa.plan import Operand
+from ascemu.isa.trace import Place
+from ascemu.lang.registers import Registers
+from ascemu.runtime.scalar_port import ScalarPort
+
+if TYPE_CHECKING:
+    from ascemu.runtime.execution import Execution
+
+
+class CoreSink:
+    """Implements `lang.sink.Sink`."""
+
+    def __init__(self, execution: Execution, place: Place) -> None:
+        self.engine = CoreEngine(execution.engine, place)
+        self._execution = execution
+        self._place = place
+        self._global = execution.engine.memory
+        self._scalar = ScalarPort(execution, self.engine)
+        self._clock: Any = None
+        self._closed = False
+
+    def run(self, records: bytes) -> None:
+        if self._closed:
+            raise Fault("queue", "this queue belongs to a core that has finished; make queues inside the kernel")
+        self.engine.run(records)
+        self._execution.count(len(records) // record.LAYOUT.size, self._place)
+
+    def warn(self, code: str, message: str, site: int, pipe: Pipe | None = None) -> None:
+        self._execution.findings.add(Finding(code, message, self._place, pipe, ((site, ""),)))
+
+    def reserve(self, space: Space, start: int, size: int | None, label: str, site: int) -> int:
+        return self.engine.memory.reserve(space, start, size, label, site)
+
+    def bounds(self, space: Space, ref: int) -> tuple[int, int]:
+        region = (self._global if space is Space.GM else self.engine.memory).region(ref)
+        return int(region["start"]), int(region["end"])
+
+    def allocate_global(self, key: Hashable, size: int) -> int:
+        return self._global.allocate(key, size)
+
+    def load(self, operand: Operand, ref: int, cached: bool, site: int) -> int:
+        return self._scalar.load(operand, ref, cached, site)
+
+    def store(self, operand: Operand, ref: int, bits: int, cached: bool, site: int) -> None:
+        self._scalar.store(operand, ref, bits, cached)
+
+    def flush_cache(self, ref: int | None, site: int) -> None:
+        self._scalar.cache.flush(ref)
+
+    def peek(self, space: Space, ref: int, size: int) -> bytes:
+        """Zeros where there is nothing to show: with values off, or in a memory of the block's other core."""
+        if not self._execution.launch.values or space not in (Space.GM, *SPACES_OF[self._place.kind]):
+            return bytes(max(0, size))
+        return (self._global if space is Space.GM else self.engine.memory).read(ref, size)
+
+    def data_registers(self) -> bytes:
+        if not self._execution.launch.values:
+            self._scalar.unknown_value()
+        return self.engine.registers.tobytes()
+
+    def signal(
+        self, key: tuple[Hashable, ...], pipe: Pipe, signallers: Sequence[Place], waiters: Sequence[Place], site: int
+    ) -> int:
+        return self._execution.rendezvous.signal(key, self._place, signallers, waiters, site).number
+
+    def pending(self, flag: Hashable, place: Place | None) -> int:
+        return self._execution.rendezvous.pending(flag, place)
+
+    def wait(self, flag: Hashable, what: str, site: int) -> int:
+        rendezvous, place = self._execution.rendezvous, self._place
+        self._execution.scheduler.block_until(
+            lambda: rendezvous.pending(flag, place) > 0, lambda: what + rendezvous.absentees(flag, place), site
+        )
+        return rendezvous.take(flag, place).number
+
+    def block_until(self, ready: Callable[[], bool], what: str, site: int) -> None:
+        self._execution.scheduler.block_until(ready, lambda: what, site)
+
+    def cycle(self) -> int:
+        if self._clock is None:
+            from ascemu.timing import CoreClock
+
+            self._clock = CoreClock(self._execution.device.chip, self._place)
+        steps = self.engine.steps
+        return self._clock.advance(self._execution.launch.plans, steps.array[: steps.count].copy())
+
+    def finish(self, registers: Registers) -> None:
+        """The kernel has returned."""
+        self.engine.require_no_held_pipe()
+        self._scalar.cache.flush(None)  # the compiler adds this
+        for source, target, event_id, site in self.engine.flags_left_set():
+            message = (
+                f"{flag_name(source, target, event_id)} is still set when the kernel ends, and would release a wait "
+                "in the next kernel too early; wait for it before returning"
+            )
+            self.warn("flag-leak", message, site, source)
+        leak = "is still on when the kernel ends, and the next kernel would inherit it; call"
+        if registers.counter_mode:
+            self.warn("mode-leak", f"counter mask mode {leak} set_mask_norm()", registers.counter_mode_site)
+        if registers.atomic:
+            self.warn("mode-leak", f"atomic {registers.atomic} {leak} set_atomic_none()", registers.atomic_site)
+
+    def close(self) -> np.ndarray:
+        self._closed = True
+        return self.engine.close()
