@@ -23,7 +23,11 @@ def copy_cube(dst: Tensor, src: Tensor, *args: Any, **kwargs: Any) -> None:
     if source is Space.L0C and target is Space.UB:
         raise Fault("not-modelled", "DataCopy from L0C to UB does not exist on these chips; write C to GM with Fixpipe")
     if source is not Space.L0C and target not in _ROWS:
-        mend = {Space.L0A: "load it with LoadData", Space.L0B: "load it with LoadData", Space.L0C: "only Mmad writes it"}
+        mend = {
+            Space.L0A: "load it with LoadData",
+            Space.L0B: "load it with LoadData",
+            Space.L0C: "only Mmad writes it",
+        }
         raise Fault("dtype", f"DataCopy has no {source.name}→{target.name} path; {mend.get(target, 'dst comes first')}")
     given = (*args, *kwargs.values())
     if len(given) != 1:
@@ -34,7 +38,9 @@ def copy_cube(dst: Tensor, src: Tensor, *args: Any, **kwargs: Any) -> None:
             raise wrong_params("DataCopy from L0C", params, DataCopyCO12DstParams)
         move_out(core, dst, src, params)
     elif isinstance(params, DataCopyParams):
-        core.issue(_ROWS[target], (params.block_count, params.block_len, params.src_stride, params.dst_stride), dst, src)
+        core.issue(
+            _ROWS[target], (params.block_count, params.block_len, params.src_stride, params.dst_stride), dst, src
+        )
     else:
         _copy_count(core, dst, src, whole_number(params, "DataCopy: count"))
 
@@ -45,6 +51,6 @@ def _copy_count(core: Core, dst: Tensor, src: Tensor, count: int) -> None:
     if core.issue(_ROWS[target], (1, units, 0, 0), dst, src) and lost:
         core.warn(
             "truncated-copy",
-            f"DataCopy to {target.name} moves whole units of {BURST_UNIT[target]} bytes, so only {count - lost // size} "
-            f"of {count} elements arrive; round the count up",
+            f"DataCopy to {target.name} moves whole units of {BURST_UNIT[target]} bytes, so only "
+            f"{count - lost // size} of {count} elements arrive; round the count up",
         )

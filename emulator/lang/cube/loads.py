@@ -58,7 +58,14 @@ def load_data(
         if config.is_set_padding:
             set_load_data_padding_value(p.pad_value)
         window: Sequence[int] = (p.k_extension, p.m_extension, p.k_start_pt, p.m_start_pt)
-        sliding: Sequence[int] = (p.stride_w, p.stride_h, p.filter_w, p.filter_h, p.dilation_filter_w, p.dilation_filter_h)
+        sliding: Sequence[int] = (
+            p.stride_w,
+            p.stride_h,
+            p.filter_w,
+            p.filter_h,
+            p.dilation_filter_w,
+            p.dilation_filter_h,
+        )
     elif isinstance(p, LoadData3DParamsV2Pro):
         packed = _EXT_CONFIG.checked(p.ext_config, "LoadData")
         window = [packed >> shift & 0xFFFF for shift in range(0, 64, 16)]
@@ -72,9 +79,22 @@ def load_data(
     feature_map = registers.feature_maps[bool(p.f_matrix_ctrl)]
     if feature_map is None:
         side = FmatrixMode(bool(p.f_matrix_ctrl)).name
-        raise Fault("field-range", f"LoadData reads the feature map register {side}, which nothing has set; call set_fmatrix")
-    shape = (*feature_map, *registers.repeat, p.channel_size, *window, *sliding, p.filter_size_w, p.filter_size_h, p.en_transpose)
-    core.issue(LOAD_3D, shape, dst, src, immediate=repeated(registers.padding, operand_type(src, "LoadData: src").dtype))
+        raise Fault(
+            "field-range", f"LoadData reads the feature map register {side}, which nothing has set; call set_fmatrix"
+        )
+    shape = (
+        *feature_map,
+        *registers.repeat,
+        p.channel_size,
+        *window,
+        *sliding,
+        p.filter_size_w,
+        p.filter_size_h,
+        p.en_transpose,
+    )
+    core.issue(
+        LOAD_3D, shape, dst, src, immediate=repeated(registers.padding, operand_type(src, "LoadData: src").dtype)
+    )
 
 
 def load_data_with_transpose(dst: LocalTensor, src: LocalTensor, params: LoadData2dTransposeParams) -> None:
@@ -125,5 +145,7 @@ def set_load_data_repeat(param: LoadDataRepeatParam) -> None:
 def set_load_data_boundary(boundary: int) -> None:
     """Only 0, which means no boundary, is modelled."""
     if whole_number(boundary, "SetLoadDataBoundary: boundary"):
-        raise Fault("not-modelled", f"SetLoadDataBoundary({boundary}): 3D loads that wrap around L1 are not modelled; pass 0")
+        raise Fault(
+            "not-modelled", f"SetLoadDataBoundary({boundary}): 3D loads that wrap around L1 are not modelled; pass 0"
+        )
     written_registers()

@@ -88,7 +88,7 @@ LoadData2dParams = LoadData2DParams
 
 @dataclass(slots=True)
 class LoadData2dTransposeParams:
-    """The source counts in squares. In fractals, `dst_gap` follows a square's first and `dst_frac_gap` parts its own."""
+    """The source counts in squares. `dst_gap` follows a square's first fractal, `dst_frac_gap` each of them."""
 
     start_index: int = 0
     repeat_times: int = 1
@@ -264,8 +264,16 @@ class FixpipeParamsV220:
 
     def __post_init__(self) -> None:
         """C++ passes relu_en fifth, where pyasc has quant_pre. A bool there tells them apart."""
-        if type(self.quant_pre) is bool:
-            given: Any = (self.quant_pre, self.deq_scalar, self.nd_num, self.src_nd_stride, self.dst_nd_stride, self.relu_en)
+        fifth: Any = self.quant_pre
+        if type(fifth) is bool:
+            given: Any = (
+                self.quant_pre,
+                self.deq_scalar,
+                self.nd_num,
+                self.src_nd_stride,
+                self.dst_nd_stride,
+                self.relu_en,
+            )
             if not isinstance(self.deq_scalar, QuantModes):  # the form with five arguments
                 given = (self.quant_pre, QuantModes.NoQuant, 0, 1, 0, 0)
             self.relu_en, self.quant_pre, self.deq_scalar, self.nd_num, self.src_nd_stride, self.dst_nd_stride = given

@@ -57,7 +57,8 @@ def fixpipe(
         args = tuple(rest)
     if len(args) > 2:
         raise Fault("dtype", "Fixpipe takes dst, src, an optional cbuf_workspace, params and an optional config")
-    params, config = (*args, *(params, config)[len(args) :])
+    if args:
+        params, config = args[0], args[1] if len(args) == 2 else config
     if not isinstance(params, FixpipeParamsV220):
         raise wrong_params("Fixpipe", params, FixpipeParamsV220)
     core, p, to_nd = current(), params, _is_row_major(config)
@@ -107,13 +108,17 @@ def move_out(core: Core, dst: Tensor, src: Tensor, p: DataCopyCO12DstParams) -> 
     registers = core.state(CubeRegisters)
     counts = registers.nd_counts if p.nz2nd_en else (1, 0, 0)
     if counts is None:
-        raise Fault("field-range", "DataCopy with nz2nd_en reads nd_num from a register that nothing has set; call set_fixpipe_nz2nd_flag")
+        raise Fault(
+            "field-range", "DataCopy with nz2nd_en reads a register that nothing has set; call set_fixpipe_nz2nd_flag"
+        )
     layout = (p.n_size, p.m_size, p.src_stride, p.dst_stride, p.quant_pre, p.relu_pre, p.unit_flag, p.channel_split)
     fields = (*layout, p.nz2nd_en, *counts, atomic_mode(core), core.registers.saturate_float)
     if p.quant_pre in PER_COLUMN and registers.quant_words is not None:
         core.issue(FIXPIPE, fields, dst, src, registers.quant_words)
     elif p.quant_pre in _ONE_WORD and registers.quant_word is None:
-        raise Fault("field-range", "DataCopy quantises by a register that nothing has set; call set_fixpipe_pre_quant_flag")
+        raise Fault(
+            "field-range", "DataCopy quantises by a register that nothing has set; call set_fixpipe_pre_quant_flag"
+        )
     else:
         core.issue(FIXPIPE, fields, dst, src, immediate=registers.quant_word or 0)
 
@@ -126,7 +131,11 @@ def set_fixpipe_nz2nd_flag(nd_num: int, src_nd_stride: int, dst_nd_stride: int) 
 def set_fixpipe_pre_quant_flag(config: int) -> None:
     """Set the quantisation word: a float32 scale's bits, an offset from bit 37, and bit 46 for signed bytes."""
     if isinstance(config, float) and config:
-        raise Fault("dtype", f"a quantisation word holds the bits of a scale, not the number {config}; pass asc.float32.encode({config})")
+        raise Fault(
+            "dtype",
+            f"a quantisation word holds the bits of a scale, not the number {config}; "
+            f"pass asc.float32.encode({config})",
+        )
     written_registers().quant_word = uint64.encode(config)
 
 
@@ -138,7 +147,10 @@ def set_fix_pipe_config(pre_data: LocalTensor, quant_pre: Any = None, is_unit_fl
     if not isinstance(quant_pre, Tensor):
         quant_pre, is_unit_flag = pre_data, is_unit_flag or bool(quant_pre)
     if is_unit_flag:
-        raise Fault("not-modelled", "SetFixPipeConfig: clearing the unit flags is not modelled; let Fixpipe read all that Mmad wrote")
+        raise Fault(
+            "not-modelled",
+            "SetFixPipeConfig: clearing the unit flags is not modelled; let Fixpipe read all that Mmad wrote",
+        )
     space = operand_type(quant_pre, "SetFixPipeConfig: quant_pre").space
     if space is not Space.FB:
         raise Fault("dtype", f"SetFixPipeConfig: quant_pre must be in the Fixpipe buffer (C2PIPE2GM), not {space.name}")

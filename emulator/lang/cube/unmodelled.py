@@ -32,7 +32,9 @@ _SPARSE = "the cube's 4:2 sparse mode is left out; multiply the dense matrix"
 _IMAGE = "the image pre-processor (AIPP) is left out; prepare the image on the host"
 
 LoadData2DParamsV2 = _refused("LoadData2DParamsV2", "A2 and A3 do not have it; use LoadData2DParams")
-LoadData2dTransposeParamsV2 = _refused("LoadData2dTransposeParamsV2", "A2 and A3 do not have it; use LoadData2dTransposeParams")
+LoadData2dTransposeParamsV2 = _refused(
+    "LoadData2dTransposeParamsV2", "A2 and A3 do not have it; use LoadData2dTransposeParams"
+)
 LoadData3DParamsV1 = _refused("LoadData3DParamsV1", "A2 and A3 do not have it; use LoadData3DParamsV2")
 LoadImageToLocalParams = _refused("LoadImageToLocalParams", _IMAGE)
 load_image_to_local = _refused("LoadImageToLocal", _IMAGE)

@@ -48,7 +48,9 @@ def _check_conversion(form: Form) -> None:
     mode, modes = QuantModes(form["quant_pre"]), MODES[dst.dtype, src.dtype]
     if mode not in modes:
         wanted = " or ".join(each.name for each in modes)
-        raise Fault("dtype", f"Fixpipe: {src.dtype}→{dst.dtype} needs quant_pre {wanted}, not {mode.name}; it is never deduced")
+        raise Fault(
+            "dtype", f"Fixpipe: {src.dtype}→{dst.dtype} needs quant_pre {wanted}, not {mode.name}; it is never deduced"
+        )
     if dst.space is Space.L1 and mode is QuantModes.NoQuant:
         raise Fault("dtype", f"Fixpipe cannot write {dst.dtype} to L1; convert it to 16 or 8 bits, or write it to GM")
     if mode in PER_COLUMN and (not scales or scales[0].dtype is not uint64):
@@ -70,7 +72,9 @@ def _check_layout(form: Form) -> None:
         if form["nd_num"] > 1:
             Field("src_nd_stride", 512).checked(form["src_nd_stride"], "Fixpipe")
     elif columns % (unit := 8 if form["channel_split"] else FRACTAL_ROWS):
-        raise Fault("field-range", f"Fixpipe: n_size is {columns}, but NZ output needs a multiple of {unit}; round it up")
+        raise Fault(
+            "field-range", f"Fixpipe: n_size is {columns}, but NZ output needs a multiple of {unit}; round it up"
+        )
 
 
 def _runs(form: Form) -> list[Run]:

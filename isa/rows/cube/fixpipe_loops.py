@@ -83,14 +83,14 @@ def _scaled(value: Any, word: int, relu: int) -> Any:
 def _shifted(value: Any, word: int) -> Any:
     """Bit 36 asks for a shift to int16 first, by one more than bits 32 to 35."""
     if word >> 36 & 1:
-        return np.float32(min(max(np.int64(value) >> (word >> 32 & 15) + 1, -32768), 32767))
+        return np.float32(min(max(value >> (word >> 32 & 15) + 1, -32768), 32767))
     return np.float32(value)
 
 
 @native.inline
 def _as_byte(value: Any, word: int) -> Any:
     """Round to 9 bits, add the signed offset in bits 37 to 45, and saturate as bit 46 says: signed or not."""
-    total = np.int64(np.rint(_clamped(value, -256, 255))) + (word >> 37 & 0x1FF ^ 0x100) - 0x100
+    total = int(np.rint(_clamped(value, -256, 255))) + (word >> 37 & 0x1FF ^ 0x100) - 0x100
     return (min(max(total, -128), 127) if word >> 46 & 1 else min(max(total, 0), 255)) & 0xFF
 
 

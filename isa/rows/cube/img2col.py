@@ -78,8 +78,8 @@ class _Axis:
         if size and taps and (reach > padded or not stride):
             raise Fault(
                 "field-range",
-                f"LoadData: filter_{side} spans {reach} with stride_{side} {stride} over a padded l1_{side} of {padded}; "
-                "the filter must fit and the stride be at least 1",
+                f"LoadData: filter_{side} spans {reach} with stride_{side} {stride} over a padded l1_{side} of "
+                f"{padded}; the filter must fit and the stride be at least 1",
             )
         return _Axis(size, before, stride, taps, dilation, (padded - reach) // max(stride, 1) + 1)
 
@@ -166,10 +166,14 @@ def _plan(form: Form) -> Plan:
     down, across = _Axis.of(form, "h", top, bottom), _Axis.of(form, "w", left, right)
     depth = form["channel_size"] * down.taps * across.taps
     size = form["m_extension"] * form["k_extension"] * form["repeat_time"] * dtype.bits // 8
-    if not (down.size and across.size and depth and form["m_extension"] and form["k_extension"] and form["repeat_time"]):
+    if not (
+        down.size and across.size and depth and form["m_extension"] and form["k_extension"] and form["repeat_time"]
+    ):
         return Plan(form, Pipe.MTE1, MoveWork(Space.L1, dst.space, 0, FRACTAL_BYTES, "load3d"))
     if size > _LARGEST_LOAD:
-        raise Fault("capacity", f"LoadData: the window takes {size} bytes, far more than {dst.space.name} holds; tile it")
+        raise Fault(
+            "capacity", f"LoadData: the window takes {size} bytes, far more than {dst.space.name} holds; tile it"
+        )
 
     # Before it is transposed, a target fractal is this much of the matrix.
     height, length = (width, FRACTAL_ROWS) if turned else (FRACTAL_ROWS, width)

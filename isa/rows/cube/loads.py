@@ -117,11 +117,13 @@ def _plan_transpose(form: Form) -> Plan:
         raise Fault("dtype", "LoadDataWithTranspose: int4 can be transposed only into L0B; store A untransposed")
     move, fractals = _TURNS[src.dtype.bits]
     square_step, step = form["dst_gap"] + 1, form["dst_frac_gap"] + 1
-    if any(apart * step % square_step == 0 and apart * step // square_step < form["repeat_times"] for apart in range(1, fractals)):
+    firsts = range(0, form["repeat_times"] * square_step, square_step)
+    if any(later * step in firsts for later in range(1, fractals)):
         raise Fault(
             "overlap",
-            f"LoadDataWithTranspose: each {src.dtype} square is {fractals} fractals, and with dst_gap {form['dst_gap']} "
-            f"and dst_frac_gap {form['dst_frac_gap']} two squares write the same fractal; widen one of the gaps",
+            f"LoadDataWithTranspose: each {src.dtype} square is {fractals} fractals, and with dst_gap "
+            f"{form['dst_gap']} and dst_frac_gap {form['dst_frac_gap']} two squares write the same fractal; "
+            "widen one of the gaps",
         )
     return _plan_squares(form, alignment, move, fractals, step * FRACTAL_BYTES, "transpose", bool(form["addr_mode"]))
 

@@ -98,5 +98,5 @@ MMAD = Instruction(
         )
     ),
     typed=(0, 1, 2),
-    accuracy="exact for integers; floats are summed in float32 in the order of k, and the chip's order is not published",
+    accuracy="exact for integers; floats are summed in float32 in the order of k (the chip's order is unpublished)",
 )

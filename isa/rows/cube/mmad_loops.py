@@ -201,7 +201,9 @@ def product_shadow(params: int, frame: int) -> int:
         offset = row // FRACTAL_ROWS * shape.a_step + row % FRACTAL_ROWS * BLOCK_BYTES
         _survey(rows + row * line, frame, _A, offset, step, shape.depth, bits)
     for column in range(shape.strips * FRACTAL_ROWS):
-        _survey(columns + column * line, frame, _B, column * BLOCK_BYTES, shape.strips * FRACTAL_BYTES, shape.depth, bits)
+        _survey(
+            columns + column * line, frame, _B, column * BLOCK_BYTES, shape.strips * FRACTAL_BYTES, shape.depth, bits
+        )
     _start_c(params, frame)
     for strip in range(shape.strips):
         c = u32(words[POINTER + _C] + strip * _strip_bytes(shape.rows))

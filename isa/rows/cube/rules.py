@@ -74,5 +74,7 @@ def check_operands(form: Form, *allowed: tuple[Space, ...]) -> tuple[int, ...]:
 
 def unit_flag(form: Form) -> int:
     if form["unit_flag"] == 1:
-        raise Fault("field-range", f"{form.instruction.name}: unit_flag is 1, but must be 0 (off), 2 (hold) or 3 (flip)")
+        raise Fault(
+            "field-range", f"{form.instruction.name}: unit_flag is 1, but must be 0 (off), 2 (hold) or 3 (flip)"
+        )
     return form["unit_flag"]

@@ -64,8 +64,14 @@ def _plan_table(form: Form, space: Space, pipe: Pipe) -> Plan:
     if not (bursts and length):
         return Plan(form, pipe, MoveWork(Space.L1, space, 0, 0))
     written = length * dst.dtype.bits // src.dtype.bits
-    source_step, target_step = length + form["src_stride"] * BLOCK_BYTES, written + form["dst_stride"] * BURST_UNIT[space]
-    accesses = (Access(0, WRITE, 0, written, ((bursts, target_step),)), Access(1, READ, 0, length, ((bursts, source_step),)))
+    source_step, target_step = (
+        length + form["src_stride"] * BLOCK_BYTES,
+        written + form["dst_stride"] * BURST_UNIT[space],
+    )
+    accesses = (
+        Access(0, WRITE, 0, written, ((bursts, target_step),)),
+        Access(1, READ, 0, length, ((bursts, source_step),)),
+    )
     actions = (_COPY, _COPY) if written == length else (_WIDEN, _WIDEN_SHADOW)
     call, shadow = (Call(_copy_bursts, (bursts, length, source_step, target_step, action)) for action in actions)
     # The vendor's Fixpipe refills its buffer right after the last read with no barrier, so the hardware must order it.
