@@ -1,1 +1,115 @@
-"""The pytest plugin."""
+"""The pytest plugin. It loads in every pytest run, so it imports the emulator only when a test asks for it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator, Iterator
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+if TYPE_CHECKING:
+    from ascemu.report import Report
+    from ascemu.runtime.device import Device
+    from ascemu.testing.instructions import InstructionResult
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("ascemu")
+    group.addoption("--ascemu-chip", metavar="CHIP", help="run launches on this chip, a name or a TOML file")
+    group.addoption("--ascemu-pyasc", action="store_true", help="make `import asc` give ascemu's kernel language")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    """This early, because pyasc's conftest files import `asc`."""
+    if early_config.known_args_namespace.ascemu_pyasc:
+        from ascemu import compat
+
+        compat.install()
+        early_config.add_cleanup(compat.uninstall)
+
+
+class _PyascFixtures:
+    """What pyasc's tests ask for. A suite's own fixtures of these names take precedence."""
+
+    @pytest.fixture
+    def backend(self) -> Any:
+        from ascemu.asc.runtime import config
+
+        return config.Backend.Model
+
+    @pytest.fixture
+    def platform(self) -> Any:
+        from ascemu.asc.runtime import config
+
+        return config.Platform.Ascend910B1
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "ascemu_device(chip, **settings): run the test's launches on this Device")
+    config.addinivalue_line("markers", "cycle_budget(cycles): fail if the test's launches take more cycles in all")
+    if config.getoption("ascemu_pyasc"):
+        config.pluginmanager.register(_PyascFixtures(), "ascemu-pyasc")
+    if config.getoption("ascemu_chip") is not None:
+        from ascemu.files import InputError
+        from ascemu.runtime.device import Device, set_default_device
+
+        try:
+            set_default_device(Device(config.getoption("ascemu_chip")))
+        except InputError as error:
+            raise pytest.UsageError(f"--ascemu-chip: {error}") from None
+        config.add_cleanup(lambda: set_default_device(None))
+
+
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    for item in items:
+        if isinstance(item, pytest.Function) and item.get_closest_marker("ascemu_device"):
+            item.fixturenames.insert(0, "ascemu_device")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
+    __tracebackhide__ = True
+    marker = item.get_closest_marker("cycle_budget")
+    if marker is None:
+        return (yield)
+    from ascemu.testing.budgets import cycle_budget
+
+    with cycle_budget(*marker.args, **marker.kwargs):
+        return (yield)
+
+
+@pytest.fixture
+def ascemu_device(request: pytest.FixtureRequest) -> Iterator[Device]:
+    """The device of the test's launches: that of --ascemu-chip, changed by the `ascemu_device` mark."""
+    from ascemu.runtime.device import current_device
+
+    marker = request.node.get_closest_marker("ascemu_device")
+    settings = {} if marker is None else dict(zip(["chip"], marker.args, strict=bool(marker.args))) | marker.kwargs
+    with current_device().replace(**settings) as device:
+        yield device
+
+
+@pytest.fixture
+def ascemu_reports(ascemu_device: Device) -> Iterator[list[Report]]:
+    """The reports of the test's launches so far."""
+    from ascemu.runtime.device import collect_reports
+
+    with collect_reports() as reports:
+        yield reports
+
+
+@pytest.fixture(name="run_instruction")
+def run_instruction_fixture(ascemu_device: Device) -> Callable[..., InstructionResult]:
+    """`ascemu.run_instruction`, on the test's device."""
+    from ascemu.testing.instructions import run_instruction
+
+    return run_instruction
+
+
+@pytest.fixture(name="cycle_budget")
+def cycle_budget_fixture(ascemu_device: Device) -> Callable[[float], Any]:
+    """`with cycle_budget(5000): ...` fails if the launches inside take more cycles in all."""
+    from ascemu.testing.budgets import cycle_budget
+
+    return cycle_budget

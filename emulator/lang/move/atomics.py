@@ -14,7 +14,8 @@ from ascemu.lang.core import Core, current
 
 def atomic_mode(core: Core) -> int:
     """The `atomic` field of a write to GM that is issued now."""
-    return atomics.mode_number(core.registers.atomic, core.registers.atomic_dtype)
+    registers = core.registers
+    return atomics.mode_number(registers.atomic, registers.atomic_dtype, registers.saturate_float)
 
 
 def _set_type(core: Core, row: Instruction, dtype: Any) -> None:

@@ -19,7 +19,7 @@ from ascemu.lang.tensor import Tensor
 _NAME = "DataCopy with SliceInfo"
 _AXES = Field("dim_value", 8, 1)
 _ROWS = Field("the number of rows", 6 * 256, 1, "the library lists them on the stack; split the copy")
-_MEMBERS = tuple(Field(name, (1 << 32) - 1) for name in SliceInfo.__slots__)  # type: ignore[attr-defined]
+_MEMBERS = tuple(Field(name, (1 << 32) - 1) for name in SliceInfo.__slots__)
 
 
 def _refuse(code: str, rule: str) -> NoReturn:

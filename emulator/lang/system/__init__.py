@@ -19,6 +19,7 @@ from ascemu.lang.system.direct import (
     read_gm_by_pass_dcache,
     write_gm_by_pass_dcache,
 )
+from ascemu.lang.system.filling import init_global_memory, init_output
 from ascemu.lang.system.lists import ListTensorDesc, TensorDesc
 from ascemu.lang.system.scalars import (
     align_up,
@@ -54,9 +55,7 @@ from ascemu.lang.system.state import (
     icache_preload,
     init_soc_state,
     nop,
-    set_next_task_start,
     set_store_atomic_config,
-    wait_pre_task_end,
 )
 from ascemu.lang.system.workspace import (
     get_sys_work_space_ptr,
@@ -102,6 +101,8 @@ __all__ = [
     "get_user_workspace",
     "get_vec_len",
     "icache_preload",
+    "init_global_memory",
+    "init_output",
     "init_soc_state",
     "metrics_prof_start",
     "metrics_prof_stop",
@@ -113,12 +114,10 @@ __all__ = [
     "scalar_count_leading_zero",
     "scalar_get_count_of_value",
     "scalar_get_sff_value",
-    "set_next_task_start",
     "set_store_atomic_config",
     "set_sys_workspace",
     "to_bfloat16",
     "to_float",
     "trap",
-    "wait_pre_task_end",
     "write_gm_by_pass_dcache",
 ]

@@ -71,7 +71,7 @@ class ListTensorDesc:
 
     def get_desc(self, desc: TensorDesc, index: int) -> None:
         desc._address = self.get_data_ptr(index)
-        desc._shape, desc._index = tuple(desc._address._shape), int(index)
+        desc._shape, desc._index = tuple(desc._address._shape or ()), int(index)
 
 
 def _index(index: Any, count: int, api: str, things: str) -> int:

@@ -11,7 +11,6 @@ from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES, Arch, Space
 from ascemu.isa.rows import scalar, system
 from ascemu.isa.table import Field
 from ascemu.lang.core import current, operand_type
-from ascemu.lang.registers import ALL_LANES
 from ascemu.lang.tensor import GlobalTensor
 
 _SYSTEM_CLOCK_MHZ = {Arch.V2002: 50, Arch.V2201: 50, Arch.V3510: 1000}
@@ -57,10 +56,7 @@ def init_soc_state() -> None:
     """Switch atomics and the counter mask off, and enable every lane."""
     core = current()
     core.issue(scalar.SET_REGISTER)
-    registers = core.registers
-    registers.atomic = registers.atomic_dtype = None
-    registers.counter_mode = False
-    registers.mask_low = registers.mask_high = ALL_LANES
+    core.registers.reset_modes()
 
 
 def nop(count: int = 1) -> None:
@@ -79,14 +75,6 @@ def icache_preload(pre_fetch_len: int) -> None:
 def get_icache_preload_status() -> int:
     """0, idle: instruction fetch takes no time here."""
     return 0
-
-
-def set_next_task_start(*pipes: Any) -> None:
-    """It acts only between the kernels of a fused SuperKernel. In a launch of one kernel it does nothing."""
-
-
-def wait_pre_task_end() -> None:
-    """The other half of `set_next_task_start`."""
 
 
 class AtomicDtype(IntEnum):

@@ -10,26 +10,30 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+import numpy as np
+
 from ascemu.isa import native
 from ascemu.isa.dtypes import DType, bfloat16, float16, float32, int8, int16, int32
 from ascemu.isa.fault import Fault
 from ascemu.isa.machine import Arch, Pipe
-from ascemu.isa.native import i64
+from ascemu.isa.native import halves, i64
 from ascemu.isa.plan import Form, Plan, ScalarWork
 from ascemu.isa.record import DONE, SCRATCH, SCRATCH_BYTES
 from ascemu.isa.table import Field, Instruction
 
 OPERATIONS = ("add", "max", "min")
 DTYPES = (int8, int16, float16, bfloat16, int32, float32)
-_MODES = [(operation, dtype) for operation in OPERATIONS for dtype in DTYPES]
+_LARGEST = {float16: 65504.0, bfloat16: bfloat16.decode(0x7F7F)}  # the types on which float saturation acts
+_MODES = [(operation, dtype, False) for operation in OPERATIONS for dtype in DTYPES]
+_MODES += [(operation, dtype, True) for operation in OPERATIONS for dtype in _LARGEST]
 _NUMBERS = {mode: number for number, mode in enumerate(_MODES, 1)}
 
 ATOMIC_MODE = Field("atomic", len(_MODES))
 
 
-def mode_number(operation: str | None, dtype: DType | None) -> int:
+def mode_number(operation: str | None, dtype: DType | None, saturate_float: bool) -> int:
     """The value of `ATOMIC_MODE` for the state of the atomic registers."""
-    return 0 if operation is None else _NUMBERS[operation, dtype or float32]
+    return 0 if operation is None else _NUMBERS[operation, dtype or float32, saturate_float and dtype in _LARGEST]
 
 
 def mode_dtype(mode: int) -> DType:
@@ -65,20 +69,26 @@ def _add(old: Any, new: Any) -> Any:
 
 @native.inline
 def _max(old: Any, new: Any) -> Any:
-    return new if new > old or new != new else old
+    return old + new if old == 0 and new == 0 else new if new > old or new != new else old  # +0 beats -0
 
 
 @native.inline
 def _min(old: Any, new: Any) -> Any:
-    return new if new < old or new != new else old
+    return -(-old - new) if old == 0 and new == 0 else new if new < old or new != new else old
+
+
+def _saturation(largest: np.float32) -> Callable[[Any], Any]:
+    @native.inline
+    def saturate(value: Any) -> Any:
+        return np.float32(0) if value != value else min(max(value, -largest), largest)
+
+    return saturate
 
 
 def _storage(dtype: DType) -> tuple[Callable[..., Any], Callable[..., Any], Callable[..., Any]]:
     """How to address an element, widen it for arithmetic and narrow the result."""
     if dtype.bits != 16 or dtype.kind != "f":
         return native.pointer_to(dtype.name), _same, _same
-    from ascemu.isa.native import halves
-
     if dtype is float16:
         return native.u16, halves.half_to_float, halves.float_to_half
     return native.u16, halves.bfloat_to_float, halves.float_to_bfloat
@@ -86,17 +96,18 @@ def _storage(dtype: DType) -> tuple[Callable[..., Any], Callable[..., Any], Call
 
 @cache
 def combiner(mode: int) -> native.Entry:
-    """Integers wrap, floats round to nearest even, and max and min keep a NaN (assumed, as in the vector unit)."""
-    operation, dtype = _MODES[mode - 1]
+    """Integers wrap, floats round to nearest even, and max and min keep a NaN. Saturation turns NaN into 0."""
+    operation, dtype, saturates = _MODES[mode - 1]
     apply = {"add": _add, "max": _max, "min": _min}[operation]
     elements, widen, narrow = _storage(dtype)
     width = dtype.sizeof()
+    finish = _saturation(np.float32(_LARGEST[dtype])) if saturates else _same
 
     @native.entry
     def combine_run(target: int, job: int) -> int:
         old, new = elements(target), elements(i64(job)[0])
         for i in range(i64(job)[1] // width):
-            old[i] = narrow(apply(widen(old[i]), widen(new[i])))
+            old[i] = narrow(finish(apply(widen(old[i]), widen(new[i]))))
         return DONE
 
     return combine_run

@@ -1,0 +1,216 @@
+"""The kernel language under its C++ names: `from ascemu import AscendC`.
+
+Every name is derived from `asc` or `asc.adv`. Importing this module also gives their classes the C++ names of their
+methods and fields, so `que.AllocTensor(half)` and `params.blockLen` work whichever namespace made the object.
+"""
+
+from __future__ import annotations
+
+import builtins
+import dataclasses
+import enum
+import functools
+import inspect
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from ascemu import asc
+from ascemu.files import unknown
+from ascemu.isa import dtypes
+from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES
+from ascemu.lang import spelling
+from ascemu.lang.tensor import Tensor
+
+_Function = Callable[..., Any]
+
+_RENAMED = {
+    "And": "bitwise_and",
+    "Or": "bitwise_or",
+    "Not": "bitwise_not",
+    "GetTaskRation": "get_task_ratio",
+    "ASCENDC_ASSERT": "ascendc_assert",
+    "GM_ADDR": "GlobalAddress",
+}
+# Spellings that no rule gives. Look-up finds them anyway; they are here for `dir` and `import *`.
+_ALSO_LISTED = ("SoftMax", "LogSoftMax", "SimpleSoftMax", "BroadCast", "ICachePreLoad", "printf", "PRINTF", "jit")
+
+
+class _CoreTest:
+    """`if ASCEND_IS_AIV:`, a macro in C++."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __bool__(self) -> bool:
+        return getattr(asc, self._name)()
+
+    __call__ = __bool__
+
+
+def sizeof(dtype: Any) -> int:
+    return dtypes.as_dtype(dtype).sizeof()
+
+
+_CONSTANTS: dict[str, Any] = {
+    **asc.PipeID.__members__,
+    **{f"EVENT_ID{number}": number for number in range(8)},
+    **{f"{dtype.name}_t": dtype for dtype in dtypes.ALL},
+    "int4b_t": dtypes.int4,
+    "float": dtypes.float32,
+    "event_t": int,
+    "TEventID": int,
+    "pipe_t": asc.PipeID,
+    "ASCEND_IS_AIC": _CoreTest("ascend_is_aic"),
+    "ASCEND_IS_AIV": _CoreTest("ascend_is_aiv"),
+    "ONE_BLK_SIZE": BLOCK_BYTES,
+    "DEFAULT_C0_SIZE": BLOCK_BYTES,
+    "ONE_REPEAT_BYTE_SIZE": REPEAT_BYTES,
+    "BLOCK_CUBE": 16,
+    "MAX_REPEAT_TIMES": 255,
+    "DEFAULT_BLK_STRIDE": 1,
+    "DEFAULT_REPEAT_STRIDE": 8,
+    "MASK_PLACEHOLDER": 0,
+    "sizeof": sizeof,
+}
+
+
+def _members(namespace: Any) -> dict[str, Any]:
+    public = {name: value for name, value in vars(namespace).items() if not name.startswith("_")}
+    return {name: value for name, value in public.items() if not inspect.ismodule(value) and name != "annotations"}
+
+
+_BASIC, _HIGH_LEVEL = _members(asc), _members(asc.adv)
+
+
+def _taking_cpp_keywords(function: _Function) -> _Function:
+    @functools.wraps(function)
+    def call(*args: Any, **keywords: Any) -> Any:
+        return function(*args, **spelling.respelled(function, keywords)) if keywords else function(*args)
+
+    return call
+
+
+def _overloaded(basic: _Function, high_level: _Function) -> _Function:
+    """C++ has one namespace for both levels, and tells them apart by their arguments."""
+    calls = _taking_cpp_keywords(basic), _taking_cpp_keywords(high_level)
+    tensors_end = 1 + max((i for i, p in enumerate(spelling.parameters(basic).values()) if _is_tensor(p)), default=-1)
+
+    def is_high_level(args: tuple[Any, ...], keywords: dict[str, Any]) -> bool:
+        return (
+            any(type(each).__module__.startswith("ascemu.lang.highlevel") for each in (*args, *keywords.values()))
+            or any(isinstance(each, Tensor) for each in args[tensors_end:])
+            or any(
+                spelling.parameter_named(high_level, key) and not spelling.parameter_named(basic, key)
+                for key in keywords
+            )
+        )
+
+    @functools.wraps(basic)
+    def call(*args: Any, **keywords: Any) -> Any:
+        return calls[is_high_level(args, keywords)](*args, **keywords)
+
+    return call
+
+
+def _is_tensor(parameter: inspect.Parameter) -> bool:
+    return "Tensor" in str(parameter.annotation)
+
+
+class _StructName(type):
+    """Stands for a parameter structure, and makes the structure itself from keywords in either spelling."""
+
+    def __call__(cls, *args: Any, **keywords: Any) -> Any:
+        original = vars(cls).get("_original")
+        if original is None:  # a user's subclass
+            return super().__call__(*args, **keywords)
+        return original(*args, **spelling.respelled(original, keywords))
+
+    def __instancecheck__(cls, instance: Any) -> bool:
+        original = vars(cls).get("_original")
+        return isinstance(instance, original) if original else super().__instancecheck__(instance)
+
+
+def _derived(value: Any) -> Any:
+    if inspect.isfunction(value):
+        return _taking_cpp_keywords(value)
+    if type(value) is type and not issubclass(value, Tensor) and any("_" in name for name in _fields(value)):
+        body = {"_original": value, "__slots__": (), "__doc__": value.__doc__, "__module__": __name__}
+        return _StructName(value.__name__, (value,), body)
+    return value
+
+
+def _fields(kind: type) -> list[str]:
+    """The public attributes of a structure."""
+    if dataclasses.is_dataclass(kind):
+        return [field.name for field in dataclasses.fields(kind) if not field.name.startswith("_")]
+    return list(spelling.parameters(kind)) if kind.__name__.endswith(("Params", "Info", "Config", "Tiling")) else []
+
+
+def _alias_members(kind: type) -> None:
+    """Aliases, not `__getattr__`, so that the snake_case names cost what they did."""
+    own = {name: member for name, member in vars(kind).items() if not name.startswith("_")}
+    fields = [*_fields(kind), *(name for name, member in own.items() if inspect.isdatadescriptor(member))]
+    aliases: dict[str, Any] = {}
+    for name in fields:
+        field = property(operator.attrgetter(name), functools.partial(_set_field, name))
+        aliases[spelling.camel_case(name)] = field
+        if len(spelling.plain(name)) <= 2:  # a tiling's M, N, Ka and Kb
+            aliases[spelling.plain(name).capitalize()] = field
+    for name, member in own.items():
+        if inspect.isfunction(member) and any("_" in each for each in spelling.parameters(member)):
+            aliases[spelling.pascal_case(name)] = _taking_cpp_keywords(member)
+        elif inspect.isfunction(member) or isinstance(member, staticmethod | classmethod):
+            aliases[spelling.pascal_case(name)] = member
+    for alias, member in aliases.items():
+        if alias not in own and alias not in fields:
+            setattr(kind, alias, member)
+
+
+def _set_field(name: str, structure: Any, value: Any) -> None:
+    setattr(structure, name, value)
+
+
+def _alias_all_classes() -> None:
+    exported = (value for value in (*_BASIC.values(), *_HIGH_LEVEL.values()) if isinstance(value, type))
+    for kind in dict.fromkeys(base for value in exported for base in value.__mro__):
+        if kind.__module__.startswith("ascemu.lang") and not issubclass(kind, enum.Enum):
+            _alias_members(kind)
+
+
+def _find(members: dict[str, Any], name: str) -> Any:
+    """The member spelled `name`, or else the function whose name differs only in case and underscores."""
+    if name in members:
+        return members[name]
+    key = spelling.plain(name)
+    return next((each for known, each in members.items() if spelling.plain(known) == key and callable(each)), None)
+
+
+def __getattr__(name: str) -> Any:
+    if name in _CONSTANTS:
+        return _CONSTANTS[name]
+    wanted = _RENAMED.get(name, name)
+    basic, high_level = (None, None) if name.startswith("_") else (_find(_BASIC, wanted), _find(_HIGH_LEVEL, wanted))
+    if basic is None and high_level is None:
+        raise AttributeError(unknown("AscendC name", name, __all__))
+    if inspect.isfunction(basic) and inspect.isfunction(high_level) and basic is not high_level:
+        found = _overloaded(basic, high_level)
+    else:
+        found = _derived(high_level if basic is None else basic)
+    globals()[name] = found
+    return found
+
+
+def _listed() -> list[str]:
+    members = {**_HIGH_LEVEL, **_BASIC}
+    names = {spelling.pascal_case(name) if inspect.isfunction(each) else name for name, each in members.items()}
+    names |= {name for name in (*_RENAMED, *_ALSO_LISTED) if _find(members, _RENAMED.get(name, name))}
+    return sorted((names | set(_CONSTANTS)) - set(vars(builtins)))
+
+
+def __dir__() -> list[str]:
+    return list(__all__)
+
+
+__all__ = _listed()
+_alias_all_classes()

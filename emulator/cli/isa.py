@@ -1,0 +1,74 @@
+"""`ascemu isa`: look up instructions, or run conformance vectors."""
+
+from __future__ import annotations
+
+import argparse
+
+from ascemu.cli import BAD_INPUT, FAILED
+from ascemu.cli.output import print_columns, text_aside, write_json
+from ascemu.files import write_text
+
+_JSON_VERSION = 1
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(dest="action", required=True, metavar="ACTION")
+    check = actions.add_parser("check", help="run a file of conformance vectors")
+    check.add_argument("file", metavar="FILE.jsonl", help="one case a line")
+    check.add_argument("--chip", help="a chip's name or TOML file (default: 910B1)")
+    check.add_argument("--json", metavar="PATH", help="also write each verdict as JSON; - for standard output")
+    check.add_argument("-v", "--verbose", action="store_true", help="also list the cases that pass")
+    check.set_defaults(run=_check)
+    show = actions.add_parser("show", help="describe an instruction")
+    show.add_argument("name", metavar="NAME", help="a mnemonic such as vadd, or an API name such as DataCopy")
+    show.set_defaults(run=_show)
+    actions.add_parser("list", help="list every instruction").set_defaults(run=_list)
+    page = actions.add_parser("page", help="write the reference page of every instruction, in Markdown")
+    page.add_argument("path", metavar="PATH", nargs="?", help="default: standard output")
+    page.set_defaults(run=_page)
+
+
+def execute(args: argparse.Namespace) -> int:
+    return args.run(args) or 0
+
+
+def _check(args: argparse.Namespace) -> int:
+    from ascemu.runtime.device import Device, current_device
+    from ascemu.testing import check_vectors
+
+    verdicts = []
+    with text_aside(args.json), current_device() if args.chip is None else Device(args.chip):
+        for verdict in check_vectors(args.file):
+            verdicts.append(verdict)
+            if args.verbose or not verdict.passed:
+                print(f"{'ok    ' if verdict.passed else 'FAILED'} {verdict}", flush=True)
+        failed = sum(not verdict.passed for verdict in verdicts)
+        print(f"{len(verdicts) - failed} passed, {failed} failed")
+    if args.json is not None:
+        cases = [{"line": v.line, "id": v.name, "passed": v.passed, "problem": v.problem} for v in verdicts]
+        summary = {"passed": len(verdicts) - failed, "failed": failed, "cases": cases}
+        write_json(args.json, {"format_version": _JSON_VERSION, **summary})
+    return BAD_INPUT if any(verdict.malformed for verdict in verdicts) else FAILED if failed else 0
+
+
+def _show(args: argparse.Namespace) -> None:
+    from ascemu.testing.reference import facts, rows_named
+
+    for number, row in enumerate(rows_named(args.name)):
+        print(f"{chr(10) if number else ''}{row.mnemonic}: {row.summary}")
+        print_columns(facts(row), indent="  ")
+
+
+def _list(args: argparse.Namespace) -> None:
+    from ascemu.isa.table import instructions
+
+    print_columns((name, ", ".join(row.apis[:2]), row.summary) for name, row in sorted(instructions().items()))
+
+
+def _page(args: argparse.Namespace) -> None:
+    from ascemu.testing.reference import page
+
+    if args.path is None:
+        print(page(), end="")
+    else:
+        write_text(args.path, page())

@@ -1,0 +1,53 @@
+"""Filling GM with a value. As in the vendor's library, unallocated UB is filled once and copied out repeatedly."""
+
+from typing import Any
+
+from ascemu.isa.dtypes import int64
+from ascemu.isa.fault import Fault
+from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES, Arch, CoreKind, Space
+from ascemu.isa.table import Field
+from ascemu.lang import vector
+from ascemu.lang.core import current, operand_type
+from ascemu.lang.enums import HardEvent, PipeID
+from ascemu.lang.flags import pipe_barrier, set_flag, wait_flag
+from ascemu.lang.move import DataCopyExtParams, data_copy, data_copy_pad
+from ascemu.lang.pipe import get_tpipe_ptr, pop_stack_buffer
+from ascemu.lang.tensor import GlobalTensor
+
+_MAX_REPEATS = 255
+_SIZE = Field("size", (1 << 63) - 1)
+
+
+def _fill(api: str, gm: GlobalTensor, size: int, value: Any, tile_bytes: int) -> None:
+    core, place = current(), operand_type(gm, f"{api}: the tensor")
+    if place.space is not Space.GM:
+        raise Fault("dtype", f"{api} fills GM, not {place.space.name}; use duplicate")
+    size, width = _SIZE.checked(size, api), place.dtype.sizeof()
+    if core.place.kind is CoreKind.AIC:
+        return
+    stack = pop_stack_buffer(place.dtype)
+    tile = min(stack.get_length(), tile_bytes) // width
+    if not tile:
+        raise Fault("capacity", f"{api} needs some UB that no buffer holds; call it before init_buffer")
+    vector.duplicate(stack, value, tile)
+    event_id = get_tpipe_ptr().fetch_event_id(HardEvent.V_MTE3)
+    set_flag(HardEvent.V_MTE3, event_id)
+    wait_flag(HardEvent.V_MTE3, event_id)
+    for start in range(0, size, tile):
+        count = min(tile, size - start)
+        part = gm[int64(start) :]
+        if core.launch.arch is Arch.V2002:
+            data_copy(part, stack, count)
+        else:
+            data_copy_pad(part, stack, DataCopyExtParams(1, count * width))
+
+
+def init_global_memory(gm_workspace_addr: GlobalTensor, size: int, value: Any = 0) -> None:
+    """Set `size` elements of GM to `value`. Only MTE3 waits for it, so order other pipes and cores yourself."""
+    _fill("InitGlobalMemory", gm_workspace_addr, size, value, _MAX_REPEATS * REPEAT_BYTES)
+    pipe_barrier(PipeID.PIPE_MTE3)
+
+
+def init_output(gm_workspace_addr: GlobalTensor, size: int, value: Any = 0) -> None:
+    """The older `init_global_memory`. It copies smaller tiles, and no pipe waits for it."""
+    _fill("InitOutput", gm_workspace_addr, size, value, _MAX_REPEATS * BLOCK_BYTES)

@@ -1,0 +1,34 @@
+"""Holding a kernel to a number of cycles in a test suite."""
+
+from __future__ import annotations
+
+import contextlib
+import numbers
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from ascemu.files import InputError
+from ascemu.runtime.device import collect_reports
+
+if TYPE_CHECKING:
+    from ascemu.report import Report
+
+
+@contextlib.contextmanager
+def cycle_budget(cycles: float) -> Iterator[list[Report]]:
+    """Fail with an AssertionError unless the launches inside take at most `cycles` in all. Yields their reports."""
+    __tracebackhide__ = True
+    if isinstance(cycles, bool) or not isinstance(cycles, numbers.Real) or not cycles > 0:
+        raise InputError(f"a cycle budget must be a number above 0, not {cycles!r}")
+    with collect_reports() as reports:
+        yield reports
+    if not reports:
+        raise AssertionError("the cycle budget covers no launch; launch the kernel inside it")
+    if any(report.cycles is None for report in reports):
+        raise AssertionError("a launch inside the cycle budget had timing off; use Device(timing=True)")
+    spent = sum(report.cycles or 0 for report in reports)
+    if spent > cycles:
+        lines = [f"{spent:,} cycles is {spent / cycles - 1:.1%} over the budget of {cycles:,}"]
+        for report in sorted(reports, key=lambda report: -(report.cycles or 0))[:5]:
+            lines.append(f"  {report.kernel} on {report.chip}: {report.cycles:,} cycles. {report.bottleneck or ''}")
+        raise AssertionError("\n".join(lines))

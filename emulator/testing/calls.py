@@ -1,0 +1,204 @@
+"""Makes a call that is described as data, in the C++ API's words, on the function that kernels call."""
+
+from __future__ import annotations
+
+import difflib
+import enum
+import functools
+import inspect
+import math
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ascemu import asc
+from ascemu.files import InputError, unknown
+from ascemu.isa.dtypes import DType, as_dtype, uint8, uint64
+from ascemu.lang import spelling
+from ascemu.lang.tensor import Tensor
+
+Function = Callable[..., Any]
+Temporary = Callable[[DType, int], Tensor]
+
+_WORK_BYTES = 32 << 10
+_WORK = re.compile("tmp|temp|^work")
+_RENAMED = {"and": "bitwiseand", "or": "bitwiseor", "not": "bitwisenot"}
+# What C++ hands back through a reference parameter, and Python returns.
+_RETURNED = ("return", "rsvdCnt", "sortedNum", "maxMinValue", "maxMinIndex", *(f"mrgSortList{n}" for n in range(1, 5)))
+_NOT_FINITE = ("nan", "inf", "-inf")
+
+
+@dataclass(frozen=True)
+class Step:
+    """One call. `operands` gives each tensor parameter a buffer's name and an offset in elements."""
+
+    api: str
+    operands: Mapping[str, tuple[str, int]] = field(default_factory=dict)
+    args: Mapping[str, Any] = field(default_factory=dict)
+    high_level: bool = False
+
+
+@functools.cache
+def _members(high_level: bool) -> dict[str, Any]:
+    """Both namespaces, with the wanted one on top."""
+    under, over = (asc, asc.adv) if high_level else (asc.adv, asc)
+    return {name: each for space in (under, over) for name, each in vars(space).items() if not name.startswith("_")}
+
+
+@functools.cache
+def _functions(high_level: bool) -> dict[str, Function]:
+    spaces = (asc, asc.adv) if high_level else (asc.adv, asc)
+    return {spelling.plain(name): f for space in spaces for name, f in vars(space).items() if inspect.isfunction(f)}
+
+
+def function_named(api: str, high_level: bool = False) -> Function:
+    key = spelling.plain(api)
+    found = _functions(high_level).get(_RENAMED.get(key, key))
+    if found is None:
+        known = (spelling.pascal_case(name) for name, each in _members(False).items() if inspect.isfunction(each))
+        raise InputError(unknown("API", api, known))
+    return found
+
+
+def _likeness(kind: type, hint: str, annotation: str) -> tuple[float, float]:
+    """Sorts first the type that the parameter's annotation names first, then the one named most like `hint`."""
+    named = re.search(rf"\b{kind.__name__}\b", annotation)
+    similarity = difflib.SequenceMatcher(None, spelling.plain(hint), kind.__name__.lower()).ratio()
+    return named.start() if named else math.inf, -similarity
+
+
+def _types(high_level: bool) -> list[type]:
+    return list(dict.fromkeys(each for each in _members(high_level).values() if isinstance(each, type)))
+
+
+def _constant(word: str, hint: str, annotation: str, high_level: bool) -> Any:
+    """A member of an enumeration, a constant of the language, a type, or a number that JSON cannot write."""
+    if word in _NOT_FINITE:
+        return float(word)
+    word = re.split(r"::|\.", word)[-1]
+    kinds = [kind for kind in _types(high_level) if issubclass(kind, enum.Enum) and word in kind.__members__]
+    if kinds:
+        return getattr(min(kinds, key=lambda kind: _likeness(kind, hint, annotation)), word)
+    if word.isupper() and word in _members(high_level):
+        return _members(high_level)[word]
+    if word.islower():
+        return as_dtype(word)
+    known = (name for kind in _types(high_level) if issubclass(kind, enum.Enum) for name in kind.__members__)
+    raise InputError(f"{hint}: {unknown('constant', word, known)}")
+
+
+def _has_fields(kind: Any, names: Mapping[str, Any]) -> bool:
+    return not issubclass(kind, enum.Enum) and all(spelling.parameter_named(kind, name) for name in names)
+
+
+def structure(fields: Mapping[str, Any], hint: str, annotation: str = "", high_level: bool = False) -> Any:
+    """The parameter structure that has these fields: the annotated one, or else the one with the fewest others."""
+    kinds = [kind for kind in _types(high_level) if _has_fields(kind, fields)]
+    if not kinds:
+        raise InputError(f"{hint}: no parameter structure has the fields {', '.join(fields)}")
+
+    def rank(kind: Any) -> tuple[float, ...]:
+        annotated, similarity = _likeness(kind, hint, annotation)
+        return annotated, len(spelling.parameters(kind)), similarity
+
+    kind: Any = min(kinds, key=rank)
+    return kind(**_arguments(kind, fields, high_level))
+
+
+def _value(value: Any, hint: str, annotation: str, high_level: bool) -> Any:
+    if isinstance(value, str):
+        return _constant(value, hint, annotation, high_level)
+    if isinstance(value, Mapping):
+        return structure(value, hint, annotation, high_level)
+    if isinstance(value, list):
+        return [_value(each, hint, annotation, high_level) for each in value]
+    return value
+
+
+def _arguments(function: Function, given: Mapping[str, Any], high_level: bool) -> dict[str, Any]:
+    parameters, values = spelling.parameters(function), {}
+    for key, value in given.items():
+        name = spelling.parameter_named(function, key)
+        annotation = str(parameters[name].annotation) if name else ""
+        hint = f"{function.__name__} {key}" if isinstance(value, Mapping | list) else key
+        values[key] = _value(value, hint, annotation, high_level)
+    return spelling.respelled(function, values)
+
+
+def takes_tensor(parameter: inspect.Parameter) -> bool:
+    return "Tensor" in str(parameter.annotation)
+
+
+def is_work_buffer(name: str) -> bool:
+    return bool(_WORK.search(name))
+
+
+def _gather_lists(function: Function, tensors: dict[str, Any], args: dict[str, Any]) -> None:
+    """The two calls that take several tensors in one argument."""
+    for side in ("dst", "src"):
+        key = next((key for key in args if spelling.plain(key) in (f"{side}list", f"{side}locallist")), None)
+        if key and side in tensors:
+            whole = tensors.pop(side)
+            args[key] = [whole[offset:] for offset in args[key]]
+    if function.__name__ == "mrg_sort" and "src1" in tensors:
+        lists = [tensors.pop(f"src{n}", None) for n in range(1, 5)]
+        source = list(spelling.parameters(function))[1]
+        args[source] = asc.MrgSortSrcList(lists[0].dtype, *(each or lists[0] for each in lists))
+
+
+def _complete(function: Function, named: dict[str, Any], like: Tensor | None, temporary: Temporary) -> None:
+    """Give tensors of other names to the tensor parameters still open, in order, and supply what is left."""
+    parameters = spelling.parameters(function)
+    strays = [key for key, value in named.items() if isinstance(value, Tensor) and key not in parameters]
+    for name, parameter in parameters.items():
+        required = parameter.default is parameter.empty
+        if name in named:
+            continue
+        if takes_tensor(parameter) and strays and not is_work_buffer(name):
+            named[name] = named.pop(strays.pop(0))
+        elif required and "tiling" in name:
+            named[name] = None
+        elif takes_tensor(parameter) and is_work_buffer(name) and like is not None and (required or _basic(function)):
+            dtype = like.dtype if _basic(function) else uint8
+            named[name] = temporary(dtype, _WORK_BYTES // dtype.sizeof())
+    if "vdeq_info" in named and "vdeq" not in named:
+        named["vdeq"] = temporary(uint64, 16)
+
+
+def _basic(function: Function) -> bool:
+    return not function.__module__.startswith("ascemu.lang.highlevel")
+
+
+def perform(step: Step, buffers: Mapping[str, Tensor], temporary: Temporary) -> dict[str, NDArray[Any]]:
+    """Make the call. The result holds what it returned, by the names of the buffers that stand for that."""
+    function, args = function_named(step.api, step.high_level), dict(step.args)
+    tensors = {key: buffers[name][offset:] for key, (name, offset) in step.operands.items() if key not in _RETURNED}
+    returned = [name for key, (name, _) in step.operands.items() if key in _RETURNED]
+    register = None if "cmp_mask" in function.__name__ else tensors.pop("cmpMask", None)
+    if "shape" in args and not spelling.parameter_named(function, "shape"):
+        shape = args.pop("shape")
+        for tensor in tensors.values():
+            if tensor.get_size() == math.prod(shape):
+                tensor.set_shape_info(asc.ShapeInfo(shape))
+    like = next(iter(tensors.values()), None)
+    _gather_lists(function, tensors, args)
+    named = _arguments(function, tensors | args, step.high_level)
+    _complete(function, named, like, temporary)
+    if register is not None and function.__name__ == "select":
+        asc.set_cmp_mask(register)
+    try:
+        result = function(**named)
+    except TypeError as error:
+        if error.__traceback__ is None or error.__traceback__.tb_next is not None:
+            raise
+        raise InputError(f"the arguments do not fit {step.api}: {error}") from None
+    if register is not None and function.__name__ != "select":
+        asc.get_cmp_mask(register)
+    if result is None:
+        return {}
+    parts = result if isinstance(result, tuple) and len(returned) > 1 else (result,)
+    return {name: np.ravel(part) for name, part in zip(returned, parts, strict=False)}

@@ -1,0 +1,78 @@
+"""The instruction table in words: what `ascemu isa show` prints, and the reference page."""
+
+from __future__ import annotations
+
+from ascemu.files import InputError, unknown
+from ascemu.isa.machine import Arch
+from ascemu.isa.table import Field, Instruction, describe, instructions
+from ascemu.lang.spelling import plain
+
+_GROUPS = {
+    "V": "Vector",
+    "M": "Cube",
+    "MTE": "Data movement",
+    "FIX": "Data movement",
+    "S": "Scalar and synchronisation",
+}
+_INTRODUCTION = """\
+# Instruction reference
+
+Each entry is a row of the table in `isa/rows/`. `ascemu isa show NAME` prints one, and `ascemu isa page docs/isa.md`
+writes this page. [Testing](testing.md) shows how to run an instruction by itself.
+
+*Accuracy* is `exact` where the result is meant to equal the chip's bit for bit, going by the vendor's documents;
+nothing here was run on hardware. Otherwise it states the tolerance. A chip that an entry does not list lacks the
+instruction. `a→b` is a source type and a destination type. *Fields* are those of the record, with their limits.
+"""
+
+
+def rows_named(name: str) -> list[Instruction]:
+    """The row with this mnemonic, or else every row that this API issues, in any spelling."""
+    table, key = instructions(), plain(name.strip()).removeprefix("bitwise")
+    rows = [row for row in table.values() if plain(row.mnemonic) == key]
+    rows = rows or [row for row in table.values() if key in map(plain, row.apis)]
+    if not rows:
+        raise InputError(unknown("instruction", name, [*table, *(api for row in table.values() for api in row.apis)]))
+    return sorted(rows, key=lambda row: row.mnemonic)
+
+
+def _limits(field: Field) -> str:
+    bits = field.high.bit_length()
+    high = f"2^{bits}-1" if bits > 20 and field.high == (1 << bits) - 1 else field.high
+    return f"{field.name} {field.low}..{high}"
+
+
+def facts(row: Instruction) -> list[tuple[str, str]]:
+    """What there is to know about a row beyond its summary, as labelled lines."""
+    chips: dict[str, list[str]] = {}
+    for arch in Arch:
+        if arch in row.dtypes:
+            types = ", ".join(dict.fromkeys(map(describe, row.dtypes[arch])))
+            chips.setdefault(types or ("any type" if row.operands else "yes"), []).append(arch.chips)
+    lines = [
+        ("API", ", ".join(row.apis)),
+        ("Pipe", row.pipe.name if row.pipe is not None else "set by its operands or fields"),
+        ("Operands", ", ".join(row.operands)),
+        ("Fields", ", ".join(map(_limits, row.fields))),
+        *((f"On {'; '.join(names)}", types) for types, names in chips.items()),
+        ("Accuracy", row.accuracy),
+    ]
+    return [(label, text) for label, text in lines if text]
+
+
+def _group(row: Instruction) -> str:
+    if row.pipe is None:
+        return _GROUPS["MTE" if len(row.operands) > 1 or "dst" in row.operands else "S"]
+    return _GROUPS[row.pipe.name.rstrip("123")]
+
+
+def page() -> str:
+    parts = [_INTRODUCTION]
+    for group in dict.fromkeys(_GROUPS.values()):
+        parts.append(f"## {group}\n")
+        for mnemonic, row in sorted(instructions().items()):
+            if _group(row) == group:
+                summary = row.summary.replace("*", r"\*")
+                listed = "".join(f"- {label}: {text}\n" for label, text in facts(row))
+                parts.append(f"### {mnemonic}\n\n{summary}\n\n{listed}")
+    return "\n".join(parts)
