@@ -6,14 +6,15 @@ from typing import Any
 
 from ascemu.isa.dtypes import float16, int32
 from ascemu.isa.fault import Fault
-from ascemu.isa.rows.vector.conversion import VCONV, VCONV_DEQ, VTRUNC
+from ascemu.isa.rows.vector.conversion import VADDDEQRELU, VCONV, VCONV_DEQ, VTRUNC
 from ascemu.lang.core import current, operand_type
+from ascemu.lang.pipe import require_ub_scratch
 from ascemu.lang.tensor import LocalTensor
 from ascemu.lang.vector.forms import api, contiguous, counted, either_form, is_mask_form
-from ascemu.lang.vector.params import RoundMode, UnaryRepeatParams
+from ascemu.lang.vector.params import BinaryRepeatParams, RoundMode, UnaryRepeatParams
 from ascemu.lang.vector.special import DeqTable, deq_scale
 
-__all__ = ["cast", "cast_deq", "cast_dequant", "truncate"]
+__all__ = ["add_deq_relu", "cast", "cast_deq", "cast_dequant", "truncate"]
 
 _PLAIN = contiguous(VCONV, extra=1)
 
@@ -47,7 +48,7 @@ def cast_dequant(
     half_block: bool = True,
     **named: Any,
 ) -> None:
-    """dst = src × scale + offset, by `set_deq_scale`. 8-bit results fill each block's second half, or else its first."""
+    """dst = src × scale + offset, by `set_deq_scale`. `half_block` puts 8-bit results in a block's second half."""
     core = current()
     before_flags = (
         3 if is_mask_form((), named) or any(isinstance(each, UnaryRepeatParams | tuple) for each in rest) else 0
@@ -69,3 +70,13 @@ def cast_dequant(
 
 
 cast_deq = cast_dequant
+
+
+def add_deq_relu(
+    dst: LocalTensor, src0: LocalTensor, src1: LocalTensor, count: Any = None, *rest: Any, **named: Any
+) -> None:
+    """dst = relu((src0 + src1) × the `set_deq_scale` value), from int32 to half."""
+    core = current()
+    require_ub_scratch(core, "AddDeqRelu")
+    fields = either_form(core, VADDDEQRELU, BinaryRepeatParams, count, rest, named)
+    core.issue(VADDDEQRELU, fields, dst, src0, src1, immediate=deq_scale(core, "AddDeqRelu"))

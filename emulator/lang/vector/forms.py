@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ascemu.isa.fault import Fault
+from ascemu.isa.machine import Arch
 from ascemu.isa.rows.vector.fields import MASKED, Masking
 from ascemu.isa.table import Instruction
 from ascemu.lang.core import Core, operand_type
@@ -24,7 +25,9 @@ _SYNONYMS = (
     ("repeat_times", "repeat_time", "repeat"),
     ("scalar", "scalar_value", "src1_scalar"),
     ("count", "cal_count"),
-    ("src", "src0"),
+    ("src", "src0", "sort_list"),
+    ("dst_list", "dst"),
+    ("src_list", "src"),
     ("repeat_params", "params", "gather_mask_params", "nchwconv_params", "transpose_params"),
     ("shared_tmp_buffer", "work_local", "tmp"),
     ("src_base", "src_base_addr", "src_base_offset"),
@@ -66,6 +69,13 @@ def api(function: Callable[..., T]) -> Callable[..., T]:
         return bind(function.__name__, function, args, named)
 
     return call
+
+
+def require_arch(core: Core, name: str, *archs: Arch) -> None:
+    """For a call that has no row of its own to say where it exists."""
+    if core.launch.arch not in archs:
+        others = " and on ".join(arch.chips for arch in archs)
+        raise Fault("not-modelled", f"{name} does not exist on {core.launch.arch.chips}; it does on {others}")
 
 
 def saturation(core: Core) -> int:

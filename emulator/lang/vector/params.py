@@ -3,25 +3,46 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any
 
+from ascemu.isa.dtypes import DType
+from ascemu.isa.rows.vector.compare import CMPMODE, SelMode
+from ascemu.isa.rows.vector.folding import ReduceType
 from ascemu.isa.rows.vector.numerics import RoundMode
+from ascemu.isa.rows.vector.reduce import ReduceOrder
+from ascemu.isa.rows.vector.transpose import ROWS, TransposeType
 
 __all__ = [
+    "CMPMODE",
     "MASK_PLACEHOLDER",
     "MASK_PLACEHOLDER_LIST",
+    "NCHW_CONV_ADDR_LIST_SIZE",
+    "SELMODE",
     "BinaryRepeatParams",
     "BrcbRepeatParams",
     "CopyRepeatParams",
+    "GatherMaskMode",
+    "GatherMaskParams",
+    "GatherRepeatParams",
     "MaskMode",
+    "MrgSort4Info",
+    "MrgSortSrcList",
+    "ReduceOrder",
+    "ReduceType",
     "RoundMode",
     "SaturationMode",
+    "SelMode",
+    "TransDataTo5HDParams",
+    "TransposeParamsExt",
+    "TransposeType",
     "UnaryRepeatParams",
     "VdeqInfo",
 ]
 
+SELMODE = SelMode
+NCHW_CONV_ADDR_LIST_SIZE = ROWS
 MASK_PLACEHOLDER = 0
 MASK_PLACEHOLDER_LIST = (0, 0)
 
@@ -29,6 +50,10 @@ MASK_PLACEHOLDER_LIST = (0, 0)
 class MaskMode(IntEnum):
     NORMAL = 0
     COUNTER = 1
+
+
+class GatherMaskMode(IntEnum):
+    DEFAULT = 0
 
 
 class SaturationMode(IntEnum):
@@ -88,6 +113,56 @@ class BrcbRepeatParams:
 
     def strides(self) -> tuple[Any, ...]:
         return self.dst_blk_stride, self.dst_rep_stride
+
+
+class GatherRepeatParams(BrcbRepeatParams):
+    __slots__ = ()
+
+
+@dataclass(slots=True)
+class GatherMaskParams:
+    src0_block_stride: int = 1
+    repeat_times: int = 1
+    src0_repeat_stride: int = 0
+    src1_repeat_stride: int = 0
+
+
+@dataclass(slots=True)
+class TransDataTo5HDParams:
+    dst_high_half: bool = False
+    src_high_half: bool = False
+    repeat_times: int = 1
+    dst_rep_stride: int = 0
+    src_rep_stride: int = 0
+
+
+@dataclass(slots=True)
+class TransposeParamsExt:
+    n_size: int = 0
+    c_size: int = 0
+    h_size: int = 0
+    w_size: int = 0
+    transpose_type: TransposeType = TransposeType.TRANSPOSE_ND2ND_B16
+
+
+@dataclass(slots=True)
+class MrgSort4Info:
+    """Lengths are in records. `valid_bit` is 3, 7 or 15, for two, three or four lists."""
+
+    element_lengths: Sequence[int] = field(default_factory=lambda: [0] * 4)
+    if_exhausted_suspension: bool = False
+    valid_bit: int = 15
+    repeat_times: int = 1
+
+
+class MrgSortSrcList:
+    """Up to four sorted lists. pyasc puts a dtype before them, and C++ does not."""
+
+    def __init__(
+        self, *lists: Any, dtype: Any = None, src1: Any = None, src2: Any = None, src3: Any = None, src4: Any = None
+    ) -> None:
+        given = [each for each in lists if not isinstance(each, DType)]
+        self.src1, self.src2, self.src3, self.src4 = (*given, *(src1, src2, src3, src4)[len(given) :])[:4]
 
 
 class VdeqInfo:

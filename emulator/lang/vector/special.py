@@ -9,15 +9,18 @@ from ascemu.isa.dtypes import DType, float16, float32, uint64
 from ascemu.isa.fault import Fault
 from ascemu.isa.machine import Arch
 from ascemu.isa.rows.scalar import SET_REGISTER
+from ascemu.isa.table import Field
 from ascemu.lang.core import Core, current
 from ascemu.lang.registers import ALL_LANES
 from ascemu.lang.tensor import LocalTensor, whole_number
-from ascemu.lang.vector.forms import api, bind, load_mask, params_of
+from ascemu.lang.vector.forms import api, bind, load_mask, params_of, require_arch
 from ascemu.lang.vector.params import MaskMode, SaturationMode, VdeqInfo
 
 __all__ = [
+    "get_ctrl_spr",
     "get_saturation_flag",
     "reset_mask",
+    "set_ctrl_spr",
     "set_deq_scale",
     "set_mask_count",
     "set_mask_norm",
@@ -30,6 +33,8 @@ _FLAGS = {
     SaturationMode.INT: "saturate_int",
     SaturationMode.CAST: "saturate_cast",
 }
+# The control register's saturation bits, and the value of each that saturates.
+_CTRL_BITS = {48: ("saturate_float", False), 53: ("saturate_int", True), 59: ("saturate_cast", False)}
 _VDEQ_ENTRIES = 16
 
 
@@ -72,9 +77,7 @@ def set_vector_mask(*args: Any, dtype: Any = None, mode: MaskMode = MaskMode.NOR
 
 
 def _flag(core: Core, name: str, mode: SaturationMode) -> str:
-    arch = core.launch.arch
-    if arch is not Arch.V2201:
-        raise Fault("not-modelled", f"{name} does not exist on {arch.chips}; {Arch.V2201.chips} have it")
+    require_arch(core, name, Arch.V2201)
     if not isinstance(mode, SaturationMode):
         raise Fault("dtype", f"{name}: mode must be a SaturationMode, not {mode!r}")
     core.issue(SET_REGISTER)
@@ -92,6 +95,34 @@ def set_saturation_flag(mode: SaturationMode, enable_sat: bool) -> None:
 def get_saturation_flag(mode: SaturationMode) -> bool:
     core = current()
     return getattr(core.registers, _flag(core, "GetSaturationFlag", mode))
+
+
+def _ctrl_flag(core: Core, name: str, start_bit: int, end_bit: int) -> tuple[str, bool]:
+    require_arch(core, name, Arch.V2201, Arch.V3510)
+    bits = _CTRL_BITS if core.launch.arch is Arch.V3510 else {48: _CTRL_BITS[48]}
+    if start_bit != end_bit or start_bit not in bits:
+        raise Fault(
+            "not-modelled",
+            f"{name}: bits {start_bit}..{end_bit} of CTRL are not modelled on {core.launch.arch.chips}; "
+            f"the saturation bits are, one at a time: {', '.join(map(str, bits))}",
+        )
+    core.issue(SET_REGISTER)
+    return bits[start_bit]
+
+
+@api
+def set_ctrl_spr(start_bit: int, end_bit: int, value: int) -> None:
+    """Write bits of the control register."""
+    core = current()
+    flag, saturates_when = _ctrl_flag(core, "SetCtrlSpr", start_bit, end_bit)
+    setattr(core.registers, flag, Field("value", 1).checked(value, "SetCtrlSpr") == saturates_when)
+
+
+@api
+def get_ctrl_spr(start_bit: int, end_bit: int) -> int:
+    core = current()
+    flag, saturates_when = _ctrl_flag(core, "GetCtrlSpr", start_bit, end_bit)
+    return int(getattr(core.registers, flag) == saturates_when)
 
 
 @dataclass

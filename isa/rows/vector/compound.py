@@ -1,4 +1,4 @@
-"""Instructions that do two or three steps at once. They are not fused: each step rounds, unless dst is the wider type."""
+"""Instructions of two or three steps. They are not fused: each step rounds, unless dst is the wider type."""
 
 from ascemu.isa.rows.vector.arithmetic import WITHIN_AN_ULP
 from ascemu.isa.rows.vector.fields import FLOATS, everywhere, on

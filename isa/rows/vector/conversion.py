@@ -10,10 +10,10 @@ from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES, Arch, Pipe
 from ascemu.isa.native.halves import bits_to_float
 from ascemu.isa.plan import Form, Plan
 from ascemu.isa.rows.vector import fields
-from ascemu.isa.rows.vector.fields import Masking, on, ub_dtypes
+from ascemu.isa.rows.vector.fields import Masking, everywhere, on, ub_dtypes
 from ascemu.isa.rows.vector.geometry import Layout, Walk, sweeps_of
 from ascemu.isa.rows.vector.lanewise import Operation, lanewise, plan_lanes, walks_of
-from ascemu.isa.rows.vector.numerics import INTEGRAL, Formula, Lane, RoundMode
+from ascemu.isa.rows.vector.numerics import INTEGRAL, Formula, Lane, RoundMode, relu
 from ascemu.isa.table import Field, Instruction, describe
 
 _DIRECTED = "RINT FLOOR CEIL ROUND TRUNC"
@@ -40,9 +40,9 @@ _PAIRS = {
         _ANY_MODE: "float>half int32>half",
     },
     Arch.V3510: {
-        "NONE": f"{_EXACT_SINCE_A2} int4>int16 int4>bfloat16 int8>int16 int8>int32 uint8>uint16 uint8>uint32 int16>int4 "
-        "int16>uint8 int16>int32 int16>uint32 uint16>uint8 uint16>uint32 int32>uint8 int32>uint16 uint32>uint8 "
-        "uint32>int16 uint32>uint16",
+        "NONE": f"{_EXACT_SINCE_A2} int4>int16 int4>bfloat16 int8>int16 int8>int32 uint8>uint16 uint8>uint32 "
+        "int16>int4 int16>uint8 int16>int32 int16>uint32 uint16>uint8 uint16>uint32 int32>uint8 int32>uint16 "
+        "uint32>uint8 uint32>int16 uint32>uint16",
         _DIRECTED: f"{_FROM_FLOATS} int64>float half>bfloat16 bfloat16>half",
         f"NONE {_DIRECTED}": _OPTIONAL_MODE,
         _ANY_MODE: "float>half int32>half",
@@ -160,4 +160,20 @@ VCONV_DEQ = Instruction(
     fields.signatures(on("int16>int8 int16>uint8", *["int16>int8 int16>uint8 int32>half"] * 2), 2),
     typed=(0, 1),
     accuracy=_SCALING,
+)
+VADDDEQRELU = lanewise(
+    "vadddeqrelu",
+    "AddDeqRelu",
+    "relu((src0 + src1) × the SetDeqScale value)",
+    everywhere("int32>half"),
+    Operation(
+        "cast",
+        lambda a, scale, b: relu(np.float32(np.int32(a + b)) * scale),
+        scalar=True,
+        scalar_dtype=float16,
+        scales=True,
+        operations=3,
+        passes=8,
+    ),
+    sources=2,
 )

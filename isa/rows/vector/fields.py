@@ -10,6 +10,7 @@ from ascemu.isa.plan import Form
 from ascemu.isa.table import Field, Signature
 
 U8, U12, U16, I32, U64 = 255, 4095, 65535, (1 << 31) - 1, (1 << 64) - 1
+MOST_LANES = 1 << 18  # more than fit any UB
 
 
 class Masking(IntEnum):
@@ -59,6 +60,7 @@ BINARY_STRIDES = stride_fields(("dst", "src0", "src1"), U8, U8)
 FLOATS = "half float"
 ARITHMETIC = "int16 half int32 float"
 WORDS = "int16 uint16 half bfloat16 int32 uint32 float"
+WORDS_ON_310P = "int16 uint16 half int32 uint32 float"
 INTEGERS = "int8 uint8 int16 uint16 int32 uint32 int64 uint64"
 EVERY_TYPE = f"{INTEGERS} half bfloat16 float"
 

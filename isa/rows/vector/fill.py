@@ -9,16 +9,24 @@ from ascemu.isa.native import i64, u16, u32, u64
 from ascemu.isa.plan import Access, Call, Form, Plan, Stream, VectorWork
 from ascemu.isa.record import DONE, POINTER, READ, WRITE
 from ascemu.isa.rows.vector import fields, overlap
-from ascemu.isa.rows.vector.fields import EVERY_TYPE, U8, U12, U16, WORDS, Masking, on, stride_fields, ub_dtypes
+from ascemu.isa.rows.vector.fields import (
+    EVERY_TYPE,
+    U8,
+    U12,
+    U16,
+    WORDS,
+    WORDS_ON_310P,
+    Masking,
+    on,
+    stride_fields,
+    ub_dtypes,
+)
 from ascemu.isa.rows.vector.geometry import Layout, Walk, first_lanes, repeated, require_distinct_blocks
 from ascemu.isa.rows.vector.lanewise import Operation, plan_lanes
 from ascemu.isa.table import Instruction
 
-_WORDS_ON_310P = "int16 uint16 half int32 uint32 float"
-_MOST_LANES = 1 << 18  # more than fit any UB
-
 _DUPLICATE = Operation("duplicate", lambda _, scalar: scalar, scalar=True, bitwise=True, operations=0)
-_COPY = Operation("copy", lambda a: a, bitwise=True, operations=0)
+COPY = Operation("copy", lambda a: a, bitwise=True, operations=0)
 
 
 def _plan_copy(form: Form) -> Plan:
@@ -27,14 +35,14 @@ def _plan_copy(form: Form) -> Plan:
             "not-modelled", f"Copy has no count form on {form.arch.chips}; 950 has it. Pass a mask, or use DataCopy"
         )
     if form["masking"] not in (Masking.COUNTER, Masking.COUNTER_KEPT):
-        return plan_lanes(form, _COPY)
+        return plan_lanes(form, COPY)
     # In counter mode Copy alone takes the count as one repeat's, and goes on past eight blocks.
-    if form["count"] > _MOST_LANES:
+    if form["count"] > fields.MOST_LANES:
         raise Fault("out-of-bounds", f"Copy: a repeat of {form['count']} elements is longer than UB")
     sweeps = repeated(form["repeat_times"], first_lanes(form["count"]))
     bits = ub_dtypes(form)[0].bits
     walks = [Walk(index, Layout.of(form, name, bits, 0), sweeps) for index, name in enumerate(("dst", "src"))]
-    return plan_lanes(form, _COPY, walks)
+    return plan_lanes(form, COPY, walks)
 
 
 @native.entry
@@ -93,5 +101,5 @@ VBRCB = Instruction(
     ("dst", "src"),
     (fields.REPEATS, *stride_fields(("dst",), U16, U16)),
     _plan_brcb,
-    fields.signatures(on(_WORDS_ON_310P, WORDS, f"{WORDS} int64 uint64"), 2),
+    fields.signatures(on(WORDS_ON_310P, WORDS, f"{WORDS} int64 uint64"), 2),
 )

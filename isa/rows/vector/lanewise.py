@@ -23,7 +23,7 @@ from ascemu.isa.rows.vector.geometry import (
     sweeps_of,
 )
 from ascemu.isa.rows.vector.numerics import Formula, Lane, RoundMode, narrowing, rounding
-from ascemu.isa.rows.vector.stages import compiled_pass, driven
+from ascemu.isa.rows.vector.stages import SLOTS, compiled_pass, driven
 from ascemu.isa.table import Field, Instruction
 
 
@@ -31,8 +31,9 @@ from ascemu.isa.table import Field, Instruction
 class Operation:
     """What a row computes.
 
-    `formula` takes the source's lane and then, if it wants them, the second source's lane or the scalar, dst's lane,
-    and a function that rounds an intermediate result as the chip does. Its own result is rounded for it.
+    `formula` takes those that it has of: the first source's lane, the scalar, the second source's lane and dst's lane.
+    A fourth parameter gets a function that rounds an intermediate result as the chip does. The formula's own result
+    is rounded for it.
     """
 
     cost_class: str
@@ -44,7 +45,9 @@ class Operation:
     bitwise: bool = False  # works on raw bits, each of which depends only on the same bit of the sources
     accumulates: bool = False  # src1 may be the previous repeat's dst
     operations: int = 1  # arithmetic operations in a lane
+    passes: int = 1  # instructions that the vendor's header runs in its place
     round_mode: RoundMode = RoundMode.CAST_RINT
+    uses_mask: bool = True
     wraps: bool = False  # whatever the saturation flags say
     scales: bool = False  # makes a float of an integer source, and saturates an integer result
 
@@ -80,14 +83,14 @@ def raw_pass(formula: Formula, walks: Sequence[Walk | None], takes_scalar: bool 
 
 def _value_pass(form: Form, operation: Operation, dtypes: Sequence[DType]) -> Entry:
     target, source = dtypes[:2]
-    second = (operation.scalar_dtype or source) if operation.scalar else dtypes[2] if len(dtypes) > 2 else None
+    others = [operation.scalar_dtype or source] * operation.scalar + [*dtypes[2:]] + [target] * operation.reads_dst
     formula = operation.formula if source.kind == "f" else operation.for_integers or operation.formula
     saturate = not operation.wraps and ((operation.scales and target.kind != "f") or saturates(form, source, target))
     gives_float = operation.scales or (source.kind == "f" and target.bits > 1)
     narrow = narrowing(gives_float, target, operation.round_mode, saturate)
     wider = target if target.bits > source.bits else source
     rounded = rounding(wider, saturate and wider is not float32) if formula.__code__.co_argcount == 4 else None
-    inputs = (source, second, target if operation.reads_dst else None)
+    inputs = (source, *others, None, None)[:3]
     return compiled_pass(formula, inputs, operation.scalar, target, narrow, rounded)
 
 
@@ -117,16 +120,16 @@ def plan_lanes(
     work = VectorWork(
         operation.cost_class,
         max(dtype.bits for dtype in dtypes[:2]),
-        repeats_in(dst.sweeps),
+        repeats_in(dst.sweeps) * operation.passes,
         (dst.stream(writes=True), *(walk.stream() for walk in reads)),
-        MASK_SETUPS[form["masking"]],
+        MASK_SETUPS[form["masking"]] if operation.uses_mask else 0,
         operation.operations * lanes_in(dst.sweeps),
     )
     alignment = (BLOCK_BYTES,) * len(form.operands)
     if not dst.sweeps:
         return Plan(form, Pipe.V, work, (), alignment)
     accesses = (*(access for walk in reads for access in walk.accesses(READ)), *dst.accesses(WRITE))
-    slots = (dst, *[*sources, None, None][:2], dst if operation.reads_dst else None)
+    slots = (dst, *reads[:1], *[None] * operation.scalar, *reads[1:], None, None, None)[:SLOTS]
     run = (
         raw_pass(operation.formula, slots, operation.scalar)
         if operation.bitwise

@@ -78,7 +78,7 @@ INTEGRAL: dict[RoundMode, Formula] = {
 
 
 @native.inline
-def is_negative(value: Lane) -> bool:
+def is_negative(value: Lane) -> Lane:
     """Whether the sign bit is set, as it is in -0."""
     return np.int32(float_bits(value)) < 0
 
@@ -108,7 +108,7 @@ _ATANH_SERIES = tuple(2 / power for power in range(13, 0, -2))
 def exponential(value: Lane) -> Lane:
     """By a series in float64, which vectorises and gives the same bits on every host."""
     bounded = np.float64(value if value > -110 else np.float32(-110))
-    bounded = bounded if bounded < 90 else 90.0
+    bounded = bounded if bounded < 90 else np.float64(90)
     doublings = np.int32(bounded * (1 / _LN2) + 256.5) - 256
     rest = bounded - doublings * _LN2
     total = 0.0
@@ -142,7 +142,7 @@ _FORMATS: dict[DType, tuple[Formula, Formula]] = {
 
 def storage(dtype: DType) -> Callable[[int], native.Pointer]:
     """The pointer to an array of `dtype`. Floats are stored by their bits, and types narrower than a byte in bytes."""
-    return native.pointer_to(np.dtype(f"{'i' if dtype.kind == 'i' else 'u'}{dtype.sizeof()}").type)
+    return getattr(native, f"{'i' if dtype.kind == 'i' else 'u'}{8 * dtype.sizeof()}")
 
 
 @native.inline

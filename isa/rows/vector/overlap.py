@@ -106,3 +106,15 @@ def disjoint(form: Form, accesses: Sequence[Access], *, in_place: bool = False) 
         return None
 
     return rule
+
+
+def for_gather(form: Form, dst: Walk, offsets: Walk) -> Rule:
+    """A gather may write over its offsets, but not among the elements that it reads."""
+    over_offsets = in_order(form, dst, (offsets,), packs=True)
+
+    def rule(addresses: Sequence[int]) -> str | None:
+        if -offsets.reach < addresses[offsets.operand] - addresses[0] < dst.reach:
+            return over_offsets(addresses)
+        return _message(form, 1, int(addresses[1] - addresses[0]), "the elements gathered lie where dst is written")
+
+    return rule

@@ -16,7 +16,7 @@ from ascemu.isa.dtypes import DType
 from ascemu.isa.native import Entry, call, i64, memmove, u8, u16, u64
 from ascemu.isa.plan import Call
 from ascemu.isa.record import DONE, POINTER, SCALAR, SCRATCH
-from ascemu.isa.rows.vector.geometry import Walk, lanes_in, pieces_of
+from ascemu.isa.rows.vector.geometry import Layout, Walk, lanes_in, pieces_of
 from ascemu.isa.rows.vector.numerics import Formula, Lane, storage, widening
 from ascemu.isa.rows.vector.overlap import repeats_are_apart
 
@@ -75,7 +75,7 @@ def compiled_pass(
     narrow: Formula,
     rounded: Formula | None = None,
 ) -> Entry:
-    """`formula` takes one, two or three inputs, or three and `rounded`. With `takes_scalar` the second is the scalar."""
+    """`formula` takes one, two or three inputs, or three and `rounded`. The second may be the scalar."""
     apply, arity = _inlined(formula), formula.__code__.co_argcount
     takes_one, takes_two, takes_three = arity == 1, arity == 2, arity == 3
     read_a, read_b, read_c = (reader(dtype) for dtype in inputs)
@@ -109,7 +109,7 @@ def compiled_pass(
 # A driver's params: the pass, a constant to add to the scalar, a count, and a _SLOT for each slot. The count is of
 # lanes for `_run_in_place`. For `_run_packed` it is of sweeps, which follow.
 _PASS, _CONSTANT, _COUNT, _HEADER_WORDS = 0, 1, 2, 3
-_SLOT = np.dtype([(name, np.int64) for name in ("operand", "bits", "reach", "repeat_step", "may_coincide")])
+_SLOT = native.words("operand", "bits", "reach", "repeat_step", "may_coincide")
 _slot_at = native.struct(_SLOT)
 _SWEEPS_AT = 8 * _HEADER_WORDS + SLOTS * _SLOT.itemsize
 
@@ -153,7 +153,7 @@ def _run_in_place(params: int, frame: int) -> int:
 
 
 @native.function
-def _shuttle(packed: int, address: int, repeats: int, repeat_step: int, pieces: int, stores: bool) -> None:
+def shuttle(packed: int, address: int, repeats: int, repeat_step: int, pieces: int, stores: bool) -> None:
     """Copy the active lanes of some repeats from UB to `packed`, or back. `pieces` points at a count and the Pieces."""
     table = i64(pieces)
     for repeat in range(repeats):
@@ -194,9 +194,15 @@ def _run_packed(params: int, frame: int) -> int:
                     call(header[_PASS], scratch, repeats * lanes)
                 row = _slot_at(slots, slot)
                 address = words[POINTER + row.operand] + repeat * row.repeat_step
-                _shuttle(arguments[slot], address, repeats, row.repeat_step, params + sweep[3 + slot], slot == 0)
+                shuttle(arguments[slot], address, repeats, row.repeat_step, params + sweep[3 + slot], slot == 0)
             repeat += repeats
     return DONE
+
+
+def piece_table(layout: Layout, mask: int) -> tuple[int, ...]:
+    """What `shuttle` reads."""
+    pieces = pieces_of(layout, mask)
+    return (len(pieces), *(word for piece in pieces for word in piece))
 
 
 def driven(run: Entry, walks: Sequence[Walk | None], constant: int = 0) -> Call:
@@ -225,7 +231,6 @@ def driven(run: Entry, walks: Sequence[Walk | None], constant: int = 0) -> Call:
     for first, repeats, mask in result.sweeps:
         params += (first, repeats, mask.bit_count())
         for walk in walks:
-            pieces = pieces_of(walk.layout, mask) if walk else ()
             params.append(8 * (tables_at + len(tables)))
-            tables += (len(pieces), *(word for piece in pieces for word in piece))
+            tables += piece_table(walk.layout, mask) if walk else (0,)
     return Call(_run_packed, (*params, *tables))

@@ -1,0 +1,44 @@
+"""What the calls that the vendor writes in software, as several instructions, have in common."""
+
+from ascemu.isa.dtypes import DType
+from ascemu.isa.fault import Fault
+from ascemu.isa.machine import Pipe, Space
+from ascemu.isa.plan import operand
+from ascemu.isa.rows import sync
+from ascemu.isa.rows.scalar import SET_REGISTER
+from ascemu.lang.core import Core
+from ascemu.lang.enums import HardEvent, TPosition
+from ascemu.lang.flags import set_flag, wait_flag
+from ascemu.lang.pipe import get_tpipe_ptr
+from ascemu.lang.tensor import LocalTensor, local_view
+
+
+def barrier(core: Core) -> None:
+    core.issue(sync.BARRIER, (Pipe.V,))
+
+
+def handshake(*events: HardEvent) -> None:
+    """Set each flag and wait for it, on an id that no queue holds."""
+    try:
+        pipe = get_tpipe_ptr()
+    except Fault:
+        pipe = None
+    for event in events:
+        event_id = pipe.fetch_event_id(event) if pipe else 0
+        set_flag(event, event_id)
+        wait_flag(event, event_id)
+
+
+def read_register(core: Core, offset: int) -> int:
+    """A 64-bit word of the registers that vector instructions write."""
+    core.issue(SET_REGISTER)
+    core.flush()
+    return int.from_bytes(core.sink.data_registers()[offset : offset + 8], "little")
+
+
+def whole_ub(core: Core, dtype: DType, address: int) -> LocalTensor:
+    """A tensor at a raw address, which only the end of UB bounds."""
+    ref = core.sink.reserve(Space.UB, 0, None, "UB, by address", core.site())
+    if not 0 <= address < core.launch.capacity[Space.UB]:
+        raise Fault("out-of-bounds", f"{address:#x} is not an address in UB; take addresses from get_phy_addr()")
+    return local_view(operand(Space.UB, dtype), ref + address, 0, TPosition.VECCALC)

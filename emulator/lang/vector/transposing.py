@@ -1,0 +1,101 @@
+"""The calls that transpose."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from ascemu.isa import record
+from ascemu.isa.dtypes import DType, as_dtype, uint16, uint64
+from ascemu.isa.fault import Fault
+from ascemu.isa.machine import BLOCK_BYTES, Space
+from ascemu.isa.rows.vector.transpose import ROWS, VNCHWCONV, VTRANSPOSE, VTRANSPOSE_IMAGE
+from ascemu.lang.core import Core, current, operand_type
+from ascemu.lang.enums import HardEvent
+from ascemu.lang.tensor import LocalTensor, Tensor, whole_number
+from ascemu.lang.vector.forms import api, params_of
+from ascemu.lang.vector.params import TransDataTo5HDParams, TransposeParamsExt, TransposeType
+from ascemu.lang.vector.routines import handshake, whole_ub
+
+__all__ = ["trans_data_to_5hd", "transpose"]
+
+
+@api
+def transpose(
+    dst: LocalTensor,
+    src: LocalTensor,
+    shared_tmp_buffer: LocalTensor | None = None,
+    params: TransposeParamsExt | None = None,
+) -> None:
+    """Transpose a 16×16 matrix of 16-bit elements; or, as `params` says, NCHW to NHWC or back."""
+    core = current()
+    if shared_tmp_buffer is None and params is None:
+        core.issue(VTRANSPOSE, (), dst, src)
+        return
+    shape = params_of(params, TransposeParamsExt)
+    kind = shape.transpose_type
+    if kind == TransposeType.TRANSPOSE_ND2ND_B16:
+        if (shape.h_size, shape.w_size) != (ROWS, ROWS):
+            raise Fault("field-range", f"Transpose: ND2ND_B16 takes 16×16, not {shape.h_size}×{shape.w_size}")
+        core.issue(VTRANSPOSE, (), dst, src)
+    elif kind in (TransposeType.TRANSPOSE_NCHW2NHWC, TransposeType.TRANSPOSE_NHWC2NCHW):
+        sizes = (shape.n_size, shape.c_size, shape.h_size, shape.w_size)
+        core.issue(VTRANSPOSE_IMAGE, (*sizes, kind == TransposeType.TRANSPOSE_NCHW2NHWC), dst, src, shared_tmp_buffer)
+    elif kind != TransposeType.TRANSPOSE_TYPE_NONE:
+        raise Fault("not-modelled", f"Transpose does not support {kind!r}; it takes ND2ND_B16, NCHW2NHWC and NHWC2NCHW")
+
+
+def _check_within_allocations(core: Core, name: str, tensors: Sequence[Tensor], repeats: int, stride: int) -> None:
+    """The instruction has one operand for the whole list, so the engine cannot hold each entry to its own bounds."""
+    reach = (max(repeats - 1, 1) * stride + 1) * BLOCK_BYTES
+    for index, tensor in enumerate(tensors if repeats else ()):
+        (start, end), address = core.sink.bounds(Space.UB, tensor._ref), record.address_of(tensor._ref)
+        if address < start or address + reach > end:
+            raise Fault(
+                "out-of-bounds",
+                f"TransDataTo5HD: {name}[{index}] reaches bytes {address - start}..{address - start + reach} "
+                f"of a buffer of {end - start}",
+            )
+
+
+def _rows(
+    core: Core, name: str, entries: Any, dtype: DType, repeats: Any, stride: Any
+) -> tuple[Tensor, tuple[int, ...]]:
+    """A tensor that covers all of a list's entries, and their offsets from it."""
+    if not isinstance(entries, list | tuple) or len(entries) != ROWS:
+        raise Fault("dtype", f"TransDataTo5HD: {name} must be a list of {ROWS} tensors or addresses")
+    if isinstance(entries[0], Tensor):
+        places = {operand_type(each, f"TransDataTo5HD: each entry of {name}") for each in entries}
+        if len(places) > 1:
+            raise Fault("dtype", f"TransDataTo5HD: the tensors of {name} must be of one dtype, and all in UB")
+        lowest = min(entries, key=lambda each: each._ref)
+        if (
+            all(record.region_of(each._ref) == record.region_of(lowest._ref) for each in entries)
+            or lowest._type.space is not Space.UB
+        ):
+            return lowest, tuple(each._ref - lowest._ref for each in entries)
+        _check_within_allocations(
+            core, name, entries, whole_number(repeats, "repeat_times"), whole_number(stride, "a stride")
+        )
+        dtype, entries = lowest.dtype, [record.address_of(each._ref) for each in entries]
+    addresses = [whole_number(each, f"each address of {name}") for each in entries]
+    first = min(addresses)
+    return whole_ub(core, dtype, first), tuple(address - first for address in addresses)
+
+
+@api
+def trans_data_to_5hd(dst_list: Any, src_list: Any, params: TransDataTo5HDParams, dtype: Any = uint16) -> None:
+    """Transpose the 16 blocks at src_list into the 16 at dst_list.
+
+    A list is of tensors or of `get_phy_addr()` addresses, or is a uint64 tensor of addresses. Addresses need `dtype`.
+    """
+    core, params, dtype = current(), params_of(params, TransDataTo5HDParams), as_dtype(dtype)
+    if isinstance(dst_list, Tensor) and isinstance(src_list, Tensor):
+        if {dst_list.dtype, src_list.dtype} != {uint64}:
+            raise Fault("dtype", "TransDataTo5HD: a tensor of addresses must be uint64")
+        dst_list, src_list = ([table.get_value(index) for index in range(ROWS)] for table in (dst_list, src_list))
+        handshake(HardEvent.S_V)
+    dst, dst_rows = _rows(core, "dst_list", dst_list, dtype, params.repeat_times, params.dst_rep_stride)
+    src, src_rows = _rows(core, "src_list", src_list, dtype, params.repeat_times, params.src_rep_stride)
+    halves, strides = (params.dst_high_half, params.src_high_half), (params.dst_rep_stride, params.src_rep_stride)
+    core.issue(VNCHWCONV, (dst_rows, src_rows, *halves, params.repeat_times, *strides), dst, src)
