@@ -1,0 +1,117 @@
+"""Holding an output against the values that were expected."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from ascemu.files import InputError
+
+_LISTED = 10
+_CHUNK = 1 << 20
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """An element is right within `atol + rtol * |expected|`; NaN equals NaN. `error_ratio` is the share that may not be."""
+
+    rtol: float = 0.0
+    atol: float = 0.0
+    error_ratio: float = 0.0
+
+    def __post_init__(self) -> None:
+        for name, value in asdict(self).items():
+            if not 0 <= value < math.inf:
+                raise InputError(f"{name} must be a finite number, 0 or more, not {value}")
+
+    def __str__(self) -> str:
+        closeness = f"rtol {self.rtol:.3g}, atol {self.atol:.3g}" if self.rtol or self.atol else "exact"
+        return closeness + (f", error ratio {self.error_ratio:g}" if self.error_ratio else "")
+
+
+EXACT = Tolerance()
+_USUAL = {
+    "float16": Tolerance(2e-3, 1e-3),
+    "bfloat16": Tolerance(1.6e-2, 1e-2),
+    "float32": Tolerance(1e-4, 1e-5),
+    "complex64": Tolerance(1e-4, 1e-5),
+}
+
+
+def usual_tolerance(dtype: np.dtype[Any]) -> Tolerance:
+    """For an operator that states none: a few roundings in floats, and exactness in integers."""
+    return _USUAL.get(dtype.name, EXACT)
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    index: tuple[int, ...]
+    expected: Any
+    actual: Any
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`wrong` of the output's `size` elements are outside the tolerance, and `first` lists the earliest."""
+
+    name: str
+    size: int
+    wrong: int
+    first: tuple[Mismatch, ...]
+    tolerance: Tolerance
+
+    @property
+    def passed(self) -> bool:
+        return self.wrong <= self.tolerance.error_ratio * self.size
+
+    def __str__(self) -> str:
+        if not self.wrong:
+            return f"{self.name}: all {self.size:,} elements match ({self.tolerance})"
+        lines = [f"{self.name}: {self.wrong:,} of {self.size:,} elements differ ({self.tolerance})"]
+        lines += [f"  {list(each.index)}: expected {each.expected}, got {each.actual}" for each in self.first]
+        if self.wrong > len(self.first):
+            lines.append(f"  and {self.wrong - len(self.first):,} more")
+        return "\n".join(lines)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain data for JSON. Values are text, because they may be NaN or complex."""
+        first = [
+            {"index": list(each.index), "expected": str(each.expected), "actual": str(each.actual)}
+            for each in self.first
+        ]
+        counts = {"size": self.size, "wrong": self.wrong, "first": first, "tolerance": asdict(self.tolerance)}
+        return {"output": self.name, "passed": self.passed, **counts}
+
+
+def compare(actual: np.ndarray, expected: Any, tolerance: Tolerance = EXACT, name: str = "output") -> Comparison:
+    """Compare element by element. More precise expected values are first rounded to the output's float type."""
+    expected = np.asarray(expected)
+    if expected.shape != actual.shape:
+        raise InputError(f"{name} has shape {list(actual.shape)}, but the expected values have {list(expected.shape)}")
+    if expected.dtype.kind == "c" and actual.dtype.kind != "c":
+        raise InputError(f"{name} is {actual.dtype.name}, but the expected values are complex")
+    ours, theirs = actual.reshape(-1), expected.reshape(-1)
+    wrong, first = 0, list[Mismatch]()
+    for start in range(0, ours.size, _CHUNK):  # in pieces, so that a large output needs little more memory
+        places = start + _outside(ours[start : start + _CHUNK], theirs[start : start + _CHUNK], tolerance)
+        wrong += len(places)
+        for place in places[: _LISTED - len(first)]:
+            index = tuple(map(int, np.unravel_index(place, actual.shape)))
+            first.append(Mismatch(index, theirs[place], ours[place]))
+    return Comparison(name, actual.size, wrong, tuple(first), tolerance)
+
+
+def _outside(actual: np.ndarray, expected: np.ndarray, tolerance: Tolerance) -> np.ndarray:
+    with np.errstate(all="ignore"):
+        is_float = actual.dtype.kind not in "iub"
+        if is_float:
+            expected = expected.astype(actual.dtype, copy=False)
+        places = np.flatnonzero(actual != expected)
+        if not (is_float or tolerance.rtol or tolerance.atol):
+            return places
+        wide = np.complex128 if actual.dtype.kind == "c" else np.float64
+        ours, theirs = actual[places].astype(wide), expected[places].astype(wide)
+        return places[~np.isclose(ours, theirs, tolerance.rtol, tolerance.atol, equal_nan=True)]
