@@ -1,0 +1,132 @@
+"""What the vector operators share: sizes, the usual tiling options, and copies of any length."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+import ascemu
+from ascemu import asc, ops
+from ascemu.chips import Chip
+from ascemu.isa.machine import Space
+
+BLOCK = 32  # bytes: the unit of UB addresses and strides
+REPEAT = 256  # bytes that a vector instruction handles in one repeat
+LINE = 512  # bytes: cores that split GM at multiples of this never queue for one cache line
+MAX_REPEATS = 255
+FLOATS = ("float32", "float16", "bfloat16")
+_WORTH_A_CORE = 8192  # bytes: each further core lengthens the launch, so it should have at least this much to do
+
+
+def _core_counts(chip: Chip) -> list[int]:
+    return sorted({max(1, chip.vector_cores // share) for share in (8, 4, 2, 1)})
+
+
+BUFFERS = ops.Option("buffers", (1, 2), "buffers in each queue; with 2, copies overlap compute")
+CORES = ops.Option("cores", _core_counts, "vector cores to spread the work over")
+BUFFERING = {"single_buffer": {"buffers": 1}, "double_buffer": {"buffers": 2}}
+
+
+def ceil_div(value: int, divisor: int) -> int:
+    return (value + divisor - 1) // divisor
+
+
+def round_up(value: int, unit: int) -> int:
+    return ceil_div(value, unit) * unit
+
+
+def round_down(value: int, unit: int) -> int:
+    return value - value % unit
+
+
+def ub_bytes(chip: Chip) -> int:
+    return chip.capacity[Space.UB]
+
+
+def cores_for(chip: Chip, nbytes: int) -> int:
+    """How many vector cores are worth starting for this many bytes."""
+    return max(1, min(chip.vector_cores, nbytes // _WORTH_A_CORE))
+
+
+def my_share(items: int) -> range:
+    """This core's part of `range(items)`. The parts differ by one item at most."""
+    block, blocks = asc.get_block_idx(), asc.get_block_num()
+    return range(items * block // blocks, items * (block + 1) // blocks)
+
+
+def global_tensor(address: asc.GlobalAddress, offset: int = 0) -> asc.GlobalTensor:
+    """GM from `offset` elements on. The offset is taken in 64 bits, since a tensor may pass 2**31 elements."""
+    tensor = asc.GlobalTensor()
+    tensor.set_global_buffer(address + asc.int64(offset))
+    return tensor
+
+
+def new_queue(pipe: asc.TPipe, position: asc.TPosition, buffers: int, nbytes: int) -> asc.TQue:
+    queue = asc.TQue(position, 1)
+    pipe.init_buffer(queue, buffers, nbytes)
+    return queue
+
+
+def scratch(pipe: asc.TPipe, dtype: asc.DataType, count: int) -> asc.LocalTensor:
+    """UB for `count` elements, which only the vector unit will use."""
+    buffer = asc.TBuf(asc.TPosition.VECCALC)
+    pipe.init_buffer(buffer, count * dtype.sizeof())
+    return buffer.get(dtype)
+
+
+def padded(count: int, dtype: asc.DataType) -> int:
+    """The elements that `count` take up in UB, where a row is whole blocks."""
+    return round_up(count, BLOCK // dtype.sizeof())
+
+
+def copy_exact(dst: Any, src: Any, count: int) -> None:
+    """Copy `count` elements between GM and UB. `data_copy` would drop a last, partial block."""
+    copy_rows(dst, src, 1, count, count)
+
+
+def copy_rows(dst: Any, src: Any, rows: int, columns: int, gm_pitch: int, ub_pitch: int = 0) -> None:
+    """Copy a rectangle between GM and UB. In UB its rows are whole blocks: `ub_pitch` elements, or the fewest."""
+    size = src.dtype.sizeof()
+    gm_gap = (gm_pitch - columns) * size if rows > 1 else 0
+    ub_gap = (ub_pitch - columns) * size // BLOCK if ub_pitch else 0
+    length = columns * size
+    if not gm_gap and not ub_gap and length % BLOCK == 0:
+        asc.data_copy(dst, src, rows * columns)
+    elif isinstance(src, asc.GlobalTensor):
+        asc.data_copy_pad(dst, src, asc.DataCopyExtParams(rows, length, gm_gap, ub_gap), asc.DataCopyPadExtParams())
+    else:
+        asc.data_copy_pad(dst, src, asc.DataCopyExtParams(rows, length, ub_gap, gm_gap))
+
+
+def convert(dst: asc.LocalTensor, src: asc.LocalTensor, count: int) -> None:
+    """Copy within UB, to or from float32, rounding to nearest even."""
+    if dst.dtype is src.dtype:
+        asc.muls(dst, src, 1, count)
+    else:
+        asc.cast(dst, src, asc.RoundMode.CAST_NONE if dst.dtype is asc.float32 else asc.RoundMode.CAST_RINT, count)
+
+
+def carve(workspace: Any, offset: int, spec: ops.TensorSpec) -> Any:
+    """On the host: the tensor that starts `offset` bytes into the workspace."""
+    if isinstance(workspace, np.ndarray):
+        return workspace[offset : offset + spec.nbytes].view(spec.dtype).reshape(spec.shape)
+    return ascemu.placeholder(spec.shape, spec.dtype)
+
+
+def require_same_shape(**tensors: ops.TensorSpec) -> None:
+    shapes = " and ".join(f"{name} has shape {list(tensor.shape)}" for name, tensor in tensors.items())
+    same = len({tensor.shape for tensor in tensors.values()}) == 1
+    ops.require(same, f"{shapes}, but they must be equal", ops.Status.ACL_ERROR_OP_INPUT_NOT_MATCH)
+
+
+def largest(array: np.ndarray) -> float:
+    """The largest finite magnitude. A sum's rounding error follows the size of its terms, so tolerances scale by it."""
+    magnitudes = np.abs(array.astype(np.result_type(np.float32, array.dtype), copy=False))
+    return float(magnitudes.max(initial=0, where=np.isfinite(magnitudes)))
+
+
+def float32_tolerance(dtype: np.dtype[Any], scale: float) -> ops.Tolerance:
+    """For a result that is computed in float32 from terms of size `scale`, then rounded once to `dtype`."""
+    last_place = {"float16": 2.0**-10, "bfloat16": 2.0**-7}.get(dtype.name, 0)
+    return ops.Tolerance(rtol=last_place + 1e-5, atol=2e-6 * scale + (2.0**-24 if dtype.name == "float16" else 1e-37))
