@@ -104,7 +104,7 @@ class Executor:
         result = self.run_now()
         names = [tensor.name for tensor in self.operator.prototype.outputs]
         comparisons = tuple(
-            compare(actual, values, self._tolerance(actual.dtype), name)
+            compare(actual, values, self.tolerance(actual.dtype), name)
             for name, actual, values in zip(names, self.outputs, expected, strict=True)
         )
         return replace(result, comparisons=comparisons)
@@ -119,7 +119,8 @@ class Executor:
         keep = np.array if self._call.out else np.asarray  # a view of an input would change under an in-place call
         return [keep(values) for values in ([expected] if len(self.outputs) == 1 else expected)]
 
-    def _tolerance(self, dtype: np.dtype[Any]) -> Tolerance:
+    def tolerance(self, dtype: np.dtype[Any]) -> Tolerance:
+        """The operator's tolerance in this call, for an output of this type."""
         stated = self.operator.tolerance
         if callable(stated):
             return call_by_name(stated, self._call.specs | self._call.inputs | self._call.attributes)

@@ -1,0 +1,99 @@
+"""Options that several commands share: the device, and an operator's attributes and tiling options."""
+
+from __future__ import annotations
+
+import argparse
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import ascemu
+from ascemu.files import InputError, unknown
+from ascemu.ops import Operator
+
+_BOOLEANS = {"true": True, "1": True, "yes": True, "on": True, "false": False, "0": False, "no": False, "off": False}
+_SWITCHES = {
+    "values": "compute no values, and so check no results: fast, and needs no memory for the tensors",
+    "checks": "do not look for races and uninitialised data",
+    "timing": "do not count cycles",
+    "auto_sync": "model a build without the compiler's automatic synchronisation",
+}
+
+
+def add_device_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("device")
+    group.add_argument("--chip", help="a name from `ascemu chips`, or a TOML file (default: 910B1)")
+    group.add_argument("--l2", choices=("cold", "warm"), default="cold", help="L2 at the launch (default: cold)")
+    for name, meaning in _SWITCHES.items():
+        group.add_argument(f"--no-{name.replace('_', '-')}", dest=name, action="store_false", help=meaning)
+
+
+def make_device(args: argparse.Namespace, **settings: Any) -> ascemu.Device:
+    if args.chip is not None:  # otherwise a pyasc script may choose it, with config.set_platform
+        settings["chip"] = args.chip
+    return ascemu.Device(l2=args.l2, **{name: getattr(args, name) for name in _SWITCHES}, **settings)
+
+
+def parse_value(text: str, type_name: str, name: str) -> Any:
+    """An attribute's or option's value from its spelling on a command line."""
+    try:
+        if type_name == "list_list_int":
+            return [parse_value(row, "list_int", name) for row in re.split(r"\]\s*,\s*\[|;", text)]
+        if type_name.startswith("list_"):
+            members = [member.strip() for member in text.strip("[]() ").split(",")]
+            return [parse_value(member, type_name.removeprefix("list_"), name) for member in members if member]
+        if type_name == "bool":
+            return _BOOLEANS[text.strip().lower()]
+        return int(text) if type_name == "int" else float(text) if type_name == "float" else text
+    except (KeyError, ValueError):
+        needed = {"bool": "true or false", "int": "a whole number", "float": "a number"}[type_name]
+        raise InputError(f"{name} must be {needed}, not {text!r}") from None
+
+
+def setting_types(operator: Operator) -> dict[str, str]:
+    """The type of each keyword that a call takes besides its tensors."""
+    attributes = {attribute.name: attribute.type for attribute in operator.prototype.attributes}
+    return attributes | {option.name: option.type for option in operator.options}
+
+
+def parse_settings(
+    operator: Operator, assignments: Sequence[str], flags: Sequence[str] = (), other_flags: Iterable[str] = ()
+) -> dict[str, Any]:
+    """Keywords for a call, from `NAME=VALUE` assignments and from flags such as `--tile 4096` or `--keepdims`.
+
+    `other_flags` are the command's own, offered when a flag is misspelt.
+    """
+    types = setting_types(operator)
+    pairs = [*map(_assignment, assignments), *_flag_pairs(flags)]
+    settings: dict[str, Any] = {}
+    for spelling, text in pairs:
+        name = spelling.removeprefix("--").replace("-", "_")
+        if name not in types:
+            flag_names = [*(f"--{each.replace('_', '-')}" for each in types), *other_flags]
+            known = flag_names if spelling.startswith("--") else types
+            raise InputError(f"{operator.name}: {unknown('option', spelling, known)}")
+        if name in settings:
+            raise InputError(f"{name} is given twice")
+        if text is None and types[name] != "bool":
+            raise InputError(f"{spelling} needs a value")
+        settings[name] = True if text is None else parse_value(text, types[name], name)
+    return settings
+
+
+def _assignment(text: str) -> tuple[str, str | None]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise InputError(f"{text!r} must be NAME=VALUE")
+    return name.strip(), value
+
+
+def _flag_pairs(words: Sequence[str]) -> list[tuple[str, str | None]]:
+    pairs: list[tuple[str, str | None]] = []
+    for word in words:
+        if word.startswith("--"):
+            pairs.append(_assignment(word) if "=" in word else (word, None))
+        elif pairs and pairs[-1][1] is None:
+            pairs[-1] = (pairs[-1][0], word)
+        else:
+            raise InputError(f"unexpected argument {word!r}; give files with --input, and settings as in --tile 4096")
+    return pairs

@@ -1,0 +1,186 @@
+"""The operator half of `ascemu run`: inputs from files or a seed, the call, and the checks."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ascemu import ops
+from ascemu.cli import FAILED
+from ascemu.cli.options import parse_settings
+from ascemu.cli.run_record import RunRecord
+from ascemu.files import InputError, unknown
+from ascemu.ops.datafiles import Source, parse_shape, read_archive, read_array, split_assignment, write_arrays
+from ascemu.ops.tensors import dtype_name, each, members, spec_of
+
+_OPTIONS = ("shape", "dtype", "seed", "input", "output", "set", "strategy", "golden")
+_LIMITS = ("rtol", "atol", "error_ratio")
+# The constants of the vendor samples' verify_result.py.
+_SAMPLES_32_BIT, _SAMPLES_16_BIT = ops.Tolerance(1e-4, 1e-5, 1e-4), ops.Tolerance(1e-3, 1e-3, 1e-3)
+
+
+def add_operator_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("operator", "A FILE is a.npy, a.npz[:KEY] or a raw a.bin[:DTYPE[:SHAPE]].")
+    repeated: dict[str, Any] = {"action": "append", "default": [], "metavar": "[NAME=]FILE"}
+    group.add_argument("--shape", help="sizes of the generated or raw inputs, as in 8,2048")
+    group.add_argument("--dtype", help="their element type, as in fp16")
+    group.add_argument("--seed", type=int, help="for generated inputs (default: 0)")
+    group.add_argument("--input", **repeated, help="an input; repeat a name for a list; one .npz may hold them all")
+    group.add_argument("--output", **repeated, help="save an output, or all of them to an .npz")
+    group.add_argument("--strategy", metavar="NAME", help="one of the operator's named tilings")
+    group.add_argument(
+        "--set", **repeated | {"metavar": "NAME=VALUE"}, help="an attribute or tiling option; the same as --NAME VALUE"
+    )
+    group = parser.add_argument_group("golden files", "Every element must be within the operator's own tolerance.")
+    group.add_argument("--golden", **repeated, help="also compare an output with this file")
+    group.add_argument(
+        "--tolerance", choices=("strict", "samples"), help="samples: the vendor's rule, which lets a few be wrong"
+    )
+    group.add_argument("--rtol", type=float, help="another relative tolerance")
+    group.add_argument("--atol", type=float, help="another absolute tolerance")
+    group.add_argument("--error-ratio", type=float, metavar="SHARE", help="the share of elements that may be wrong")
+
+
+def options_in_use(args: argparse.Namespace, names: Sequence[str] = (*_OPTIONS, "tolerance", *_LIMITS)) -> list[str]:
+    return [f"--{name.replace('_', '-')}" for name in names if getattr(args, name) not in (None, [])]
+
+
+def run(operator: ops.Operator, args: argparse.Namespace, flags: Sequence[str], record: RunRecord) -> int:
+    for flag in () if args.values else options_in_use(args, ("output", "golden")):
+        raise InputError(f"{flag} needs values; leave out --no-values")
+    for flag in () if args.golden else options_in_use(args, ("tolerance", *_LIMITS)):
+        raise InputError(f"{flag} is for the comparison with a golden file; give one with --golden")
+    settings = {**operator.example.attributes, **parse_settings(operator, args.set, flags, args.own_flags)}
+    inputs = _read_inputs(operator, args, settings) if args.input else _generate_inputs(operator, args, settings)
+    _, executor = operator.get_workspace_size(*inputs, **settings, strategy=args.strategy)
+    outputs = {tensor.name: array for tensor, array in zip(operator.prototype.outputs, executor.outputs, strict=True)}
+    destinations = _files_by_name(args.output, list(outputs), "output")
+    goldens = [
+        (name, source.path, read_array(source, name, spec_of(outputs[name])))
+        for name, source in _files_by_name(args.golden, list(outputs), "output")
+    ]
+    _announce(operator, inputs, outputs, settings | ({"strategy": args.strategy} if args.strategy else {}), record)
+
+    result = executor.verify() if args.values and operator.reference else executor.run_now()
+    checks = [("the reference", comparison) for comparison in result.comparisons or ()]
+    for path in dict.fromkeys(source.path for _, source in destinations):
+        write_arrays(path, {name: outputs[name] for name, source in destinations if source.path == path})
+    for name, path, golden in goldens:
+        actual = outputs[name]
+        expected = golden.reshape(actual.shape) if golden.shape == (actual.size,) else golden
+        checks.append((path, ops.compare(actual, expected, _golden_tolerance(executor, actual, args), name)))
+
+    if len(result.reports) > 1 and result.cycles is not None:
+        print(f"In all, {len(result.reports)} launches: {result.cycles:,} cycles, {result.duration_us:.2f} µs")
+    if not result.reports:
+        print("There is nothing to compute, so no kernel was launched.")
+    for against, comparison in checks:
+        print(f"{'PASSED' if comparison.passed else 'FAILED'} against {against}. {comparison}")
+    if not checks:
+        print(f"Not checked: {'the operator has no reference' if args.values else 'values are off'}.")
+    record.details["checks"] = [{"against": against, **comparison.to_dict()} for against, comparison in checks]
+    return 0 if all(comparison.passed for _, comparison in checks) else FAILED
+
+
+def _announce(
+    operator: ops.Operator, inputs: list[Any], outputs: dict[str, Any], settings: dict[str, Any], record: RunRecord
+) -> None:
+    def describe(tensor: Any) -> str:
+        return str(spec_of(tensor))
+
+    names = [tensor.name for tensor in operator.prototype.inputs]
+    described = {name: each(describe, value) for name, value in zip(names, inputs, strict=True) if value is not None}
+    results = {name: describe(array) for name, array in outputs.items()}
+    record.details |= {"operator": operator.name, "inputs": described, "outputs": results}
+    record.details["settings"] = {name: _finite(value) for name, value in settings.items()}
+    words = [f"{name}: {f'{len(text)} tensors' if isinstance(text, list) else text}" for name, text in described.items()]
+    words += [f"{name}={value}" for name, value in settings.items()]
+    print(f"{operator.name}({', '.join(words)}) -> {', '.join(f'{name}: {text}' for name, text in results.items())}")
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no infinity or NaN."""
+    if isinstance(value, list):
+        return [_finite(member) for member in value]
+    return str(value) if isinstance(value, float) and not np.isfinite(value) else value
+
+
+def _generate_inputs(operator: ops.Operator, args: argparse.Namespace, settings: dict[str, Any]) -> list[Any]:
+    shape = None if args.shape is None else parse_shape(args.shape)
+    if not args.values:
+        return operator.input_specs(shape, args.dtype, **settings)
+    if (args.seed or 0) < 0:
+        raise InputError(f"--seed must be 0 or more, not {args.seed}")
+    return operator.make_inputs(shape, args.dtype, args.seed or 0, **settings)
+
+
+def _files_by_name(texts: Sequence[str], names: list[str], what: str, lists: Sequence[str] = ()) -> list[Any]:
+    """Pair each file with a tensor. Files without a name go to the tensors that are left, in order."""
+    pairs = [(name, Source.parse(path)) for name, path in map(split_assignment, texts)]
+    if len(pairs) == 1 and pairs[0][0] is None and _is_whole_archive(pairs[0][1]):
+        return [(name, pairs[0][1]) for name in names]
+    left = [name for name in names if name not in dict(pairs)]
+    named: list[tuple[str, Source]] = []
+    for name, source in pairs:
+        if name is None and not left:
+            raise InputError(f"{source.path} is one file too many; the {what}s are {', '.join(names)}")
+        name = name or (left[0] if left[0] in lists else left.pop(0))
+        if name not in names:
+            raise InputError(unknown(what, name, names))
+        if name in dict(named) and name not in lists:
+            raise InputError(f"the {what} {name} is given twice")
+        named.append((name, source))
+    return named
+
+
+def _is_whole_archive(source: Source) -> bool:
+    return source.key is None and source.path.lower().endswith(".npz")
+
+
+def _read_inputs(operator: ops.Operator, args: argparse.Namespace, settings: dict[str, Any]) -> list[Any]:
+    tensors = operator.prototype.inputs
+    names = [tensor.name for tensor in tensors]
+    dtype = None if args.dtype is None else dtype_name(args.dtype)
+    shape = None if args.shape is None else parse_shape(args.shape)
+    files = _files_by_name(args.input, names, "input", [tensor.name for tensor in tensors if tensor.kind == "dynamic"])
+    inputs = []
+    for position, tensor in enumerate(tensors):
+        arrays: list[np.ndarray] = []
+        for source in (source for name, source in files if name == tensor.name):
+            if tensor.kind == "dynamic" and _is_whole_archive(source):
+                arrays += read_archive(source.path).values()
+            elif len(args.input) == 1 and tensor.kind == "optional" and _is_whole_archive(source):
+                arrays += read_archive(source.path, {tensor.name}).values()
+            else:
+                expected = None
+                if shape is not None:
+                    specs = operator.input_specs(shape, dtype or source.dtype, **settings)[position]
+                    expected = ops.TensorSpec(shape, dtype or tensor.dtypes[0]) if isinstance(specs, list) else specs
+                arrays.append(_read_input(source, tensor.name, expected, dtype))
+        if not arrays and tensor.kind == "required":
+            raise InputError(f"{operator.name} also needs the input {tensor.name}; add --input {tensor.name}=FILE")
+        inputs.append(arrays if tensor.kind == "dynamic" else next(iter(arrays), None))
+    leading = [array.dtype.name for array in members(inputs[0])][:1] if inputs else []
+    if dtype and leading and leading != [ops.TensorSpec((), dtype).dtype.name]:
+        raise InputError(f"--dtype is {dtype}, but the file for {names[0]} holds {leading[0]}; files are not converted")
+    return inputs
+
+
+def _read_input(source: Source, name: str, expected: ops.TensorSpec | None, dtype: str | None) -> np.ndarray:
+    # Without a dtype, a shape alone must not make a raw file's bytes pass for the operator's first type.
+    array = read_array(source, name, expected if dtype or source.dtype else None, dtype)
+    if expected is not None and source.shape is None and array.shape != expected.shape:
+        raise InputError(f"{source.path} has shape {list(array.shape)}, but --shape gives {name} {list(expected.shape)}")
+    return array
+
+
+def _golden_tolerance(executor: ops.Executor, output: np.ndarray, args: argparse.Namespace) -> ops.Tolerance:
+    if args.tolerance == "samples":
+        tolerance = _SAMPLES_16_BIT if output.itemsize == 2 else _SAMPLES_32_BIT
+    else:
+        tolerance = replace(executor.tolerance(output.dtype), error_ratio=0.0)
+    return replace(tolerance, **{name: getattr(args, name) for name in _LIMITS if getattr(args, name) is not None})
