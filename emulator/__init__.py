@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
 
-_SUBMODULES = ("AscendC", "asc", "kernels", "ops", "testing")
+_SUBMODULES = ("AscendC", "asc", "compat", "kernels", "ops", "testing")
 _HOMES = {
     "Device": "runtime.device",
     "Diagnostic": "diagnostics",

@@ -9,9 +9,12 @@ from ascemu.lang.flags import *
 from ascemu.lang.move import *
 from ascemu.lang.pipe import *
 from ascemu.lang.pyasc import *
+from ascemu.lang.pyasc.lacking import module_getattr as _module_getattr
 from ascemu.lang.queues import *
 from ascemu.lang.system import *
 from ascemu.lang.tensor import *
 from ascemu.lang.types import *
 from ascemu.lang.vector import *
 from ascemu.runtime.jit import *
+
+__getattr__ = _module_getattr(__name__)

@@ -2,3 +2,6 @@
 
 from ascemu.lang.highlevel import *
 from ascemu.lang.matmul import *
+from ascemu.lang.pyasc.lacking import module_getattr as _module_getattr
+
+__getattr__ = _module_getattr(__name__)

@@ -29,6 +29,7 @@ _MATMUL_IDS = 0b111  # the M_MTE1 ids that TPipe keeps for the Matmul library on
 class _CoreState:
     pipe: TPipe | None = None
     events: dict[HardEvent, EventIds] = field(default_factory=dict)
+    kept: int = 0  # the top of the UB that is held until the kernel returns
 
     def ids(self, event: HardEvent) -> EventIds:
         if event not in self.events:
@@ -136,6 +137,11 @@ class TPipe(_Allocator):
         self._state.pipe = self
         self._reset_core(core)
         core.at_exit.append(self.destroy)
+
+    def _take(self, space: Space, size: int) -> int:
+        if space is Space.UB:
+            self._tops[space] = max(self._tops[space], self._state.kept)
+        return super()._take(space, size)
 
     def _reset_core(self, core: Core) -> None:
         core.registers.reset_modes()
@@ -264,6 +270,14 @@ def pop_stack_buffer(dtype: Any, pos: TPosition = TPosition.VECCALC) -> LocalTen
     start, end = stack_bounds(core, space)
     ref = core.sink.reserve(space, start, end - start, "unallocated stack", core.site())
     return local_view(operand(space, as_dtype(dtype)), ref, end - start, TPosition(pos))
+
+
+def reserve_until_exit(size: int, label: str) -> int:
+    """A reference to UB above every buffer, which neither a TPipe nor the stack will give out again."""
+    core, size = current(), _length(size, "the size")
+    start, _ = stack_bounds(core, Space.UB)
+    core.static_tops[Space.UB] = core.state(_CoreState).kept = start + size
+    return core.sink.reserve(Space.UB, start, size, label, core.site())
 
 
 def require_ub_scratch(core: Core, api_name: str) -> None:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass
+from inspect import BoundArguments
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,10 @@ from ascemu.engine.memory import Array, GlobalMemory
 from ascemu.engine.rows import address
 from ascemu.isa.dtypes import DType, as_dtype
 from ascemu.isa.fault import Fault
+from ascemu.lang.pyasc.constexpr import constexpr_parameters
+from ascemu.lang.pyasc.structs import Struct
 from ascemu.lang.tensor import GlobalAddress
+from ascemu.runtime.parameters import as_array, compile_time_value, is_array, run_time_value
 from ascemu.runtime.placeholder import Placeholder
 
 
@@ -23,25 +26,41 @@ class _Pointer:
     shape: tuple[int, ...]
 
 
-class Arguments:
-    """`named` maps each parameter to its argument. A list or tuple of arrays becomes a tuple of addresses."""
+def _own(value: Any) -> Any:
+    return value.create_local() if isinstance(value, Struct) else value
 
-    def __init__(self, named: Mapping[str, Any], values: bool) -> None:
+
+class Arguments:
+    """The arguments of one launch. A list or tuple of arrays becomes a tuple of addresses."""
+
+    def __init__(self, function: Any, bound: BoundArguments, values: bool) -> None:
+        self._function = function
         self._values = values
         self._arrays: list[Array] = []
         self._kept: list[np.ndarray] = []
         self._seen: dict[Any, int] = {}
         self._copies: list[tuple[int, np.ndarray, np.ndarray]] = []
-        converted = {name: self._convert(name, value) for name, value in named.items()}
+        constants = constexpr_parameters(function)
+        converted = {
+            name: compile_time_value(name, value, constants[name])
+            if name in constants
+            else self._convert(name, value, function.__annotations__.get(name))
+            for name, value in bound.arguments.items()
+        }
         self.memory = GlobalMemory(self._arrays)
-        self.named = {name: self._resolve(value) for name, value in converted.items()}
+        bound.arguments.update({name: self._resolve(value) for name, value in converted.items()})
+        self._args, self._kwargs = bound.args, bound.kwargs
 
-    def _convert(self, name: str, value: Any) -> Any:
-        if isinstance(value, np.ndarray | Placeholder):
-            return self._pointer(name, value)
-        if isinstance(value, list | tuple) and any(isinstance(each, np.ndarray | Placeholder) for each in value):
+    def call(self) -> None:
+        """Run the kernel on one core, which gets its own copy of each struct."""
+        self._function(*map(_own, self._args), **{name: _own(value) for name, value in self._kwargs.items()})
+
+    def _convert(self, name: str, value: Any, annotation: Any = None) -> Any:
+        if is_array(value):
+            return self._pointer(name, as_array(name, value))
+        if isinstance(value, list | tuple) and any(map(is_array, value)):
             return tuple(self._convert(f"{name}[{index}]", each) for index, each in enumerate(value))
-        return value
+        return run_time_value(name, value, annotation)
 
     def _resolve(self, value: Any) -> Any:
         if isinstance(value, _Pointer):

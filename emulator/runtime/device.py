@@ -42,11 +42,14 @@ def _choice(what: str, value: Any, known: tuple[str, ...]) -> str:
 
 
 class Device:
-    """A chip and how to emulate it. Launches inside `with device:` use it."""
+    """A chip and how to emulate it. Launches inside `with device:` use it.
+
+    With no chip named it is a 910B1, or the platform that a pyasc program has set.
+    """
 
     def __init__(
         self,
-        chip: str | os.PathLike[str] | Chip = "910B1",
+        chip: str | os.PathLike[str] | Chip | None = None,
         *,
         values: bool = True,
         checks: bool = True,
@@ -60,7 +63,7 @@ class Device:
         assume_value: float | None = None,
         eager: bool = False,
     ) -> None:
-        self.chip = load_chip(chip)
+        self._chip = None if chip is None else load_chip(chip)
         self.values = bool(values)
         self.checks = bool(checks)
         self.timing = bool(timing)
@@ -78,9 +81,16 @@ class Device:
         if not isinstance(assume_value, numbers.Real | None):
             raise InputError(f"assume_value must be a number or None, not {assume_value!r}")
 
+    @property
+    def chip(self) -> Chip:
+        return self._chip or load_chip(*_default_chip)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_chip": self.chip}  # another process has another default
+
     def replace(self, **settings: Any) -> Device:
         """A device like this one but for `settings`."""
-        return Device(**vars(self) | settings)
+        return Device(**{name.lstrip("_"): value for name, value in vars(self).items()} | settings)
 
     def __enter__(self) -> Device:
         _entered.set((*_entered.get(), self))
@@ -90,7 +100,7 @@ class Device:
         _entered.set(_entered.get()[:-1])
 
     def __repr__(self) -> str:
-        defaults = vars(Device(self.chip))
+        defaults = vars(Device(self._chip))
         changed = "".join(f", {name}={value!r}" for name, value in vars(self).items() if value != defaults[name])
         return f"Device({self.chip.name!r}{changed})"
 
@@ -98,6 +108,7 @@ class Device:
 _entered: ContextVar[tuple[Device, ...]] = ContextVar("ascemu devices", default=())
 _listeners: ContextVar[tuple[Callable[[Report], object], ...]] = ContextVar("ascemu listeners", default=())
 _default: list[Device] = []
+_default_chip: list[Chip] = []
 
 
 def current_device() -> Device:
@@ -108,6 +119,13 @@ def current_device() -> Device:
 def set_default_device(device: Device | None) -> None:
     """Choose the device of every thread that has entered none."""
     _default[:] = [] if device is None else [device]
+
+
+def set_default_chip(chip: str | Chip | None) -> Chip | None:
+    """Choose the chip of every device that names none, and return the previous choice."""
+    previous = _default_chip[0] if _default_chip else None
+    _default_chip[:] = [] if chip is None else [load_chip(chip)]
+    return previous
 
 
 @contextlib.contextmanager

@@ -46,18 +46,15 @@ def launch(
     findings = Findings(sites, device.silence)
     try:
         shared = _describe(device, blocks, options, sites)
-        bound = _bind(function, args, kwargs)
-        arguments = Arguments(bound.arguments, device.values)
+        arguments = Arguments(function, _bind(function, args, kwargs), device.values)
     except Fault as fault:
         call = sites.of_frame(inspect.currentframe())
         findings.add_fatal(Finding(fault.code, fault.message, None, None, ((0, "the kernel"), (call, "launched here"))))
         raise KernelError(findings.diagnostics()) from None
-    bound.arguments.update(arguments.named)
-    kernel_args, kernel_kwargs = bound.args, bound.kwargs
     progress = Progress(function.__name__)
     try:
         execution = Execution(device, shared, arguments.memory, findings, progress)
-        _execute(execution, lambda: function(*kernel_args, **kernel_kwargs), findings)
+        _execute(execution, arguments.call, findings)
         report = _report(execution, function.__name__, options, findings, progress)
     finally:
         arguments.write_back()

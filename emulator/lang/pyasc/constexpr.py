@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import operator
-from types import GenericAlias
-from typing import Any, Generic, TypeVar
+import re
+from types import FunctionType, GenericAlias
+from typing import Any, Generic, TypeVar, get_args
 
 __all__ = ["ConstExpr"]
 
@@ -40,3 +41,19 @@ class ConstExpr(Generic[T_co]):
 
     def __repr__(self) -> str:
         return f"ConstExpr({self.value!r})"
+
+
+def constexpr_parameters(function: FunctionType) -> dict[str, tuple[type, ...]]:
+    """The parameters annotated as ConstExpr, each with the classes that its value may have; any, if there are none."""
+    found = {}
+    for name, annotation in function.__annotations__.items():
+        if isinstance(annotation, str):
+            try:
+                annotation = eval(annotation, function.__globals__)
+            except Exception:  # it may name something local, and other annotations are not ours to judge
+                annotation = ConstExpr if re.match(r"""['"]?(\w+\.)*ConstExpr\b""", annotation) else None
+        if name != "return" and getattr(annotation, "__origin__", annotation) is ConstExpr:
+            allowed = get_args(annotation)
+            checkable = all(isinstance(each, type) and each is not Any for each in allowed)
+            found[name] = allowed if checkable else ()
+    return found

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import numbers
 from typing import Any, ClassVar, Self
-
-import numpy as np
 
 from ascemu.isa.dtypes import as_dtype
 from ascemu.lang.core import Core, current
+from ascemu.lang.pyasc.scalars import NUMBERS
 
 __all__ = ["Field", "Struct", "StructField"]
 
@@ -51,7 +49,7 @@ class Field(BaseField):
     def convert(self, value: Any, what: str) -> Any:
         dtype, core = self.dtype, current()
         in_kernel = isinstance(core, Core)
-        if not isinstance(value, numbers.Real | np.bool_):
+        if not isinstance(value, NUMBERS):
             raise TypeError(f"{what} is a {dtype.name}; it cannot hold {value!r}")
         if dtype.is_int() and not in_kernel and not float(value).is_integer():
             raise TypeError(f"{what} is a {dtype.name}; round {value!r} to an integer first")
