@@ -17,6 +17,33 @@ def _bytes(meaning: str, low: int, high: int) -> Parameter:
     return Parameter(meaning, low, high, 32)
 
 
+def _time(meaning: str) -> Parameter:
+    return Parameter(meaning, 0, 100_000)
+
+
+VECTOR_CLASSES = (
+    *("simple", "add", "mul", "minmax", "logic", "shift", "div", "exp", "ln", "sqrt", "rec", "fma", "cast", "compare"),
+    *("select", "duplicate", "copy", "brcb", "gather", "gatherb", "gather_mask", "scatter", "transpose", "sort"),
+    *("merge", "reduce_repeat", "reduce_block", "reduce_pair"),
+)
+_PATHS = (
+    *("gm_to_ub", "gm_to_l1", "nd_to_nz", "ub_to_gm", "l0c_to_gm", "l1_to_l0a", "l1_to_l0b", "l1_to_bt", "l1_to_fb"),
+    *("ub_to_ub", "fill", "other"),
+)
+_SCALAR_WORK = {
+    "vector": "issuing a vector instruction",
+    "move": "issuing a copy",
+    "cube": "issuing an Mmad",
+    "flag": "issuing a flag or barrier",
+    "queue": "a TQue call",
+    "register": "setting a special register, such as the mask",
+    "ub_load": "reading an element of UB",
+    "ub_store": "writing an element of UB",
+    "gm_load": "reading an element of GM that is in the data cache",
+    "gm_store": "writing an element of GM that is in the data cache",
+    "cache_flush": "flushing the data cache",
+}
+
 PARAMETERS: dict[str, Parameter] = {
     "cores.cube": Parameter("cube cores", 1, 256, 1),
     "cores.vector": Parameter("vector cores", 1, 512, 1),
@@ -32,8 +59,48 @@ PARAMETERS: dict[str, Parameter] = {
     "memory.l2_bytes": _bytes("L2, shared by all cores", 0, 1 << 32),
     "memory.hbm_bytes": _bytes("global memory", 1 << 20, 1 << 42),
     "model.resolution": Parameter("relative difference below which two runs count as a tie", 0, 1),
+    "launch.fixed_ns": _time("from the start of the task until its first block runs, and after its last"),
+    "launch.block_ns": _time("between the starts of two blocks"),
+    "scalar.queue_depth": Parameter("operations that a pipe's queue holds", 1, 1024, 1),
+    "scalar.first_use": _time("cycles to fetch the code for a pipe, or for queues, when a core first needs it"),
+    "scalar.first_use_cold": _time("the same in a cold launch"),
+    **{f"scalar.{name}": _time(f"scalar cycles for {what}") for name, what in _SCALAR_WORK.items()},
+    "sync.flag": _time("cycles from the end of a pipe's work until another pipe sees its flag"),
+    "sync.barrier": _time("cycles from the end of a pipe's work until its barrier opens"),
+    "sync.cross_core": _time("cycles from the end of a pipe's work until other cores see its flag"),
+    "vector.interval": _time("least cycles between two vector instructions"),
+    "vector.mask_setup": _time("vector cycles for a mask instruction"),
+    "vector.bank_groups": Parameter("UB bank groups", 1, 256, 1),
+    "vector.bank_span_bytes": _bytes("UB bytes that lie in the same bank of each group, a power of two", 32, 2 << 20),
+    "vector.write_lag": Parameter("repeats by which a repeat's write trails its reads", 0, 255, 1),
+    **{f"vector_16bit.{name}": Parameter("cycles a repeat, up to 16 bits", 1, 1000) for name in VECTOR_CLASSES},
+    **{f"vector_32bit.{name}": Parameter("cycles a repeat, 32 bits and over", 1, 1000) for name in VECTOR_CLASSES},
+    **{f"vector_latency.{name}": _time("fixed cycles when nothing overlaps it") for name in VECTOR_CLASSES},
     **{
         f"cube.blocks_{kind}": Parameter(f"16×16×16 blocks a cycle, {kind} inputs", 1 / 64, 64)
         for kind in ("4bit", "8bit", "16bit", "32bit", "hf32")
     },
+    "cube.interval": _time("cycles between two Mmads"),
+    "cube.latency": _time("further cycles until an Mmad's result is in L0C"),
+    **{f"rate.{path}": Parameter("bytes a cycle through one core's port", 1, 65536) for path in _PATHS},
+    "dma.read_requests": Parameter("read requests that a pipe can have in flight", 1, 256, 1),
+    "dma.write_requests": Parameter("write requests that a pipe can have in flight", 1, 256, 1),
+    "dma.request_interval": Parameter("least cycles between two requests of a pipe", 0.01, 1000),
+    "dma.instruction_interval": _time("least cycles between two copies to or from GM"),
+    "dma.local_interval": _time("cycles between two copies inside the core"),
+    "dma.local_latency": _time("further cycles until a copy inside the core has ended"),
+    "l2.bytes_per_cycle": Parameter("L2 bandwidth of the whole chip", 1, 100_000),
+    "l2.read_latency": Parameter("cycles for a read that hits, on an idle chip", 1, 100_000),
+    "l2.write_latency": Parameter("cycles for a write, on an idle chip", 1, 100_000),
+    "l2.loaded_latency": _time("cycles added to each request when L2 is fully loaded"),
+    "l2.shared_line": _time("cycles of L2's time added when another core has just used the line"),
+    "l2.shared_line_window": _time("cycles for which a line counts as just used"),
+    "l2.shared_write": _time("cycles between writes of different cores to one line"),
+    "l2.write_back_bytes": Parameter("HBM backlog at which a write that evicts a dirty line has to wait", 0, 1 << 28),
+    "hbm.gb_per_s": Parameter("sustained HBM bandwidth", 1, 100_000),
+    "hbm.latency_ns": _time("added to a request that misses L2, on an idle chip"),
+    "hbm.spread_ns": _time("by which a copy's slowest request to HBM exceeds that"),
+    "hbm.loaded_latency_ns": _time("added to each request when HBM is fully loaded"),
+    "hbm.request_bytes": Parameter("bytes' worth of HBM time that the smallest uncached request takes", 0, 4096),
+    "hbm.shared_line_bytes": Parameter("the same, added when another core has just used the line", 0, 4096),
 }

@@ -1,1 +1,7 @@
-"""The timing model."""
+"""The timing model: how many cycles a trace takes on a chip, and why. docs/timing.md describes the mechanisms."""
+
+from ascemu.timing.clock import CoreClock
+from ascemu.timing.result import CoreTiming, Timing
+from ascemu.timing.simulation import L2_STATES, SCHEDULERS, simulate
+
+__all__ = ["L2_STATES", "SCHEDULERS", "CoreClock", "CoreTiming", "Timing", "simulate"]

@@ -1,0 +1,129 @@
+"""The launch, in SimPy: blocks start one after another, run in waves, and meet at rendezvous."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Generator
+from itertools import accumulate, groupby
+from typing import Any, Protocol
+
+import simpy
+
+from ascemu.isa.trace import Trace
+from ascemu.timing import tariff
+from ascemu.timing.layout import NOBODY, TICKS
+from ascemu.timing.result import CoreTiming
+from ascemu.timing.state import Stamp, State
+
+Process = Generator[simpy.Event, Any, None]
+
+
+class Scheduler(Protocol):
+    """What advances the pipes of each core, and the memory system."""
+
+    def start(self, core: int) -> simpy.Event:
+        """Run the program in a core's seat. The event is triggered by the time that all its work has ended."""
+
+    def run(self, report: Callable[[int], None]) -> None:
+        """Run the clock until nothing is left to do, now and then reporting the number of steps issued."""
+
+
+def groups_of(trace: Trace) -> list[list[int]]:
+    """The programs of each block."""
+    programs = range(len(trace.programs))
+    return [list(group) for _, group in groupby(programs, lambda index: trace.programs[index].place.group)]
+
+
+def in_turn(env: simpy.Environment, time: int, rank: int) -> simpy.Event:
+    """An event at `time`, after all ordinary ones then and in order of `rank`. It makes ties come out one way."""
+    event = env.event()
+    event._ok, event._value = True, None  # as simpy.Timeout does, which takes no priority
+    env.schedule(event, simpy.events.EventPriority(simpy.events.NORMAL + 1 + rank), time - env.now)
+    return event
+
+
+class Rendezvous:
+    """Cross-core flags and barriers: each completes when the last of its signals arrives."""
+
+    def __init__(self, env: simpy.Environment, trace: Trace) -> None:
+        self._env, self._needed = env, trace.rendezvous
+        self._arrivals: dict[int, list[Stamp]] = {}
+        self._events: dict[int, simpy.Event] = {}
+
+    def completion(self, number: int) -> simpy.Event:
+        """Its value is the stamp of the last signal."""
+        if number not in self._events:
+            self._events[number] = self._env.event()
+            if self._needed[number] <= 0:
+                self._events[number].succeed((0, NOBODY))
+        return self._events[number]
+
+    def signal(self, number: int, stamp: Stamp) -> None:
+        arrivals = self._arrivals.setdefault(number, [])
+        arrivals.append(stamp)
+        if len(arrivals) == self._needed[number]:
+            last = max(self._arrivals.pop(number))
+            self._env.timeout(last[0] - self._env.now).callbacks.append(lambda _: self.completion(number).succeed(last))
+
+
+class Launch:
+    """Runs every block. A seat is the cores that one block occupies; it takes the next block when its own has ended."""
+
+    def __init__(self, env: simpy.Environment, trace: Trace, state: State, scheduler: Scheduler) -> None:
+        self._env, self._trace, self._state, self._scheduler = env, trace, state, scheduler
+        groups = groups_of(trace)
+        seats = min(max(1, trace.wave), len(groups))
+        self._width = max(map(len, groups), default=0)
+        self._waiting = iter(groups[seats:])
+        self._dispatch = tariff.nanoseconds(state.chip, "launch.block_ns")
+        self.first_steps = [0, *accumulate(len(program.steps) for program in trace.programs)]
+        self.cores: dict[int, CoreTiming] = {}
+        # The last seat to finish: when, through whose work, and when it began.
+        fixed = tariff.nanoseconds(state.chip, "launch.fixed_ns")
+        self.last = (fixed, NOBODY, fixed)
+        for seat in range(seats):
+            env.process(self._seat(seat, groups[seat], fixed + seat * self._dispatch))
+
+    def _seat(self, seat: int, group: list[int], opened: int) -> Process:
+        env, state = self._env, self._state
+        start = (opened, NOBODY)
+        while group:
+            yield env.timeout(start[0] - env.now)
+            cores = range(seat * self._width, seat * self._width + len(group))
+            for core, program in zip(cores, group, strict=True):
+                state.seat(core, program, self.first_steps[program], start)
+                state.feed(core, self._trace.programs[program].steps)
+            for finished in [self._scheduler.start(core) for core in cores]:
+                yield finished
+            ends = [state.end(core) for core in cores]
+            kinds = [self._trace.programs[program].place.kind for program in group]
+            of_kind = Counter(kinds)
+            for position, (core, program, kind) in enumerate(zip(cores, group, kinds, strict=True)):
+                physical = seat * of_kind[kind] + kinds[:position].count(kind)
+                self.cores[program] = self._summary(core, program, physical, start[0], ends[position][0])
+            end, by = max(ends)
+            self.last = max(self.last, (end, by, opened))
+            yield in_turn(env, end, seat)
+            group, start = next(self._waiting, []), (end + self._dispatch, by)
+
+    def _summary(self, index: int, program: int, physical: int, start: int, end: int) -> CoreTiming:
+        core, pipes = self._state.core(index), self._state.pipe_columns(index)
+        busy, waiting, stalled = (tuple([each // TICKS for each in pipes[n]]) for n in ("busy", "waiting", "stalled"))
+        spans = None
+        if "nodes" in self._state.tables:
+            nodes = self._state.tables["nodes"][self.first_steps[program] : self.first_steps[program + 1]]
+            spans = nodes.view("i8").reshape(-1, len(nodes.dtype))[:, 2::2] // TICKS  # its start and end
+        return CoreTiming(
+            physical,
+            start // TICKS,
+            -(-end // TICKS),
+            busy,
+            waiting,
+            stalled,
+            core.bank_conflict // TICKS,
+            core.l2_read_hit,
+            core.l2_read_miss,
+            core.l2_write_hit,
+            core.l2_write_miss,
+            spans,
+        )

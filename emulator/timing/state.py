@@ -1,0 +1,112 @@
+"""The memory of one simulation: its tables, and the seats in which programs run."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ascemu.chips import Chip
+from ascemu.isa.machine import PIPES
+from ascemu.isa.plan import Plan
+from ascemu.isa.trace import STEP
+from ascemu.timing import layout, tariff
+from ascemu.timing.banks import MEMO_ROWS
+from ascemu.timing.cache import EPOCH_ROWS, FIRST_EPOCH
+from ascemu.timing.pipes import BETWEEN_STEPS
+from ascemu.timing.transfers import MAX_WINDOW
+
+Stamp = tuple[int, int]  # a time, and the node whose work it is due to
+
+_MOST_LINE_BITS = 22  # rows for 2 GiB of GM
+
+
+class State:
+    """`world` is the WORLD record, and `tables` keeps alive the arrays that it points to."""
+
+    def __init__(self, chip: Chip, cold: bool, cores: int, steps: int, gm_bytes: int) -> None:
+        self.chip, self.cold = chip, cold
+        self.tables: dict[str, NDArray[Any]] = {"world": np.zeros(1, layout.WORLD)}
+        self.address: int = self.tables["world"].ctypes.data
+        self.world = world = layout.world_at(self.address, 0)
+        for name, value in tariff.constants(chip, cold).items():
+            setattr(world, name, value)
+        world.line_bits = min(_MOST_LINE_BITS, (gm_bytes // layout.LINE_BYTES + 1).bit_length())
+        world.line_mask = (1 << world.line_bits) - 1
+        world.epoch = world.oldest_epoch = world.fresh_epoch = FIRST_EPOCH
+        world.spare, world.freed = world.l2_lines, 1
+        self.cores, self.steps = cores, steps
+        self._prices: list[tariff.Price] = []
+        self._steps: list[NDArray[np.void] | None] = [None] * cores
+        for name, rows, dtype in (
+            ("cores", cores, layout.CORE),
+            ("pipes", cores * PIPES, layout.PIPE),
+            ("credits", cores * PIPES * MAX_WINDOW, np.int64),
+            ("lines", 1 << world.line_bits, layout.LINE),
+            ("epochs", EPOCH_ROWS, layout.EPOCH),
+            ("banks", world.bank_groups, layout.BANK_GROUP),
+            ("bank_memo", MEMO_ROWS, layout.BANK_MEMO),
+            ("sites", PIPES, layout.SITE),
+        ):
+            self.allocate(name, rows, dtype)
+        self._pipe_words = self.tables["pipes"].view(np.int64).reshape(cores, PIPES, -1)
+        self._idle_pipes = np.zeros((cores, PIPES), layout.PIPE)
+        self._idle_pipes["index"] = np.arange(cores * PIPES).reshape(cores, PIPES)
+        self._idle_pipes["number"] = np.arange(PIPES)
+
+    def allocate(self, name: str, rows: int, dtype: Any) -> None:
+        """A zeroed table. The system commits its pages only as they are touched."""
+        self.tables[name] = np.zeros(rows, dtype)
+        setattr(self.world, name, self.tables[name].ctypes.data)
+
+    def reserve(self, name: str, rows: int, dtype: Any) -> None:
+        """Grow a table to at least this many rows, keeping its contents."""
+        old = self.tables.get(name)
+        if old is None:
+            self.allocate(name, rows, dtype)
+        elif len(old) < rows:
+            self.allocate(name, 2 * rows, dtype)
+            self.tables[name][: len(old)] = old
+
+    def learn(self, plans: Sequence[Plan]) -> None:
+        """Price the plans beyond those already known."""
+        known = len(self._prices)
+        if len(plans) > known:
+            self._prices += [tariff.price(plans[index], self.chip, self.cold) for index in range(known, len(plans))]
+            self.reserve("prices", len(plans), np.int64)
+            self.tables["prices"][known : len(plans)] = [each.address for each in self._prices[known:]]
+
+    def core(self, index: int) -> Any:
+        return layout.core_at(self.world.cores, index)
+
+    def pipe(self, core: int, number: int) -> Any:
+        return layout.pipe_at(self.world.pipes, core * PIPES + number)
+
+    def pipe_columns(self, core: int) -> dict[str, list[int]]:
+        """Each field of a core's PIPE rows."""
+        return dict(zip(layout.PIPE.names or (), self._pipe_words[core].T.tolist(), strict=True))
+
+    def seat(self, index: int, program: int, first_step: int, start: Stamp) -> None:
+        """Make a core ready to run a program from `start`. Code that it has fetched before stays fetched."""
+        core = self.core(index)
+        fetched = core.fetched
+        ctypes.memset(ctypes.addressof(core), 0, ctypes.sizeof(core))
+        core.index, core.program, core.first_step = index, program, first_step
+        core.owed, core.fetched = BETWEEN_STEPS, fetched
+        pipes = self._idle_pipes[index]
+        pipes["free"], pipes["free_by"] = start
+        ctypes.memmove(self.world.pipes + index * pipes.nbytes, pipes.tobytes(), pipes.nbytes)
+
+    def feed(self, index: int, steps: NDArray[np.void]) -> None:
+        """Give a core its steps, or more of them."""
+        self._steps[index] = steps = np.ascontiguousarray(steps, STEP)
+        core = self.core(index)
+        core.steps, core.count = steps.ctypes.data, len(steps)
+
+    def end(self, index: int) -> Stamp:
+        """When a core that has run its last operation has drained."""
+        pipes = self.pipe_columns(index)
+        return max(zip(pipes["free"] + pipes["drained"], pipes["free_by"] + pipes["drained_by"], strict=True))
