@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ascemu import asc
+from ascemu.files import InputError, unknown
 from ascemu.isa.dtypes import DType
 from ascemu.isa.machine import BLOCK_BYTES, SPACES_OF, CoreKind, Space
 from ascemu.isa.rows.move.preset import PRESET
@@ -18,6 +19,7 @@ from ascemu.lang.enums import TPosition, space_of
 from ascemu.report import Report
 from ascemu.testing.calls import Step, perform
 
+_POSITIONS = {"UB": TPosition.VECCALC, **{k: v for k, v in TPosition.__members__.items() if v is not TPosition.MAX}}
 _ALIGNMENT = {Space.L0A: 512, Space.L0B: 512, Space.L0C: 1024, Space.BT: 64, Space.FB: 128}
 
 
@@ -45,6 +47,13 @@ class BenchRun:
 
     report: Report
     contents: dict[str, NDArray[Any]] = field(default_factory=dict)
+
+
+def position_named(name: Any, what: str) -> TPosition:
+    found = _POSITIONS.get(str(getattr(name, "name", name)).strip().upper())
+    if found is None:
+        raise InputError(f"{what}: {unknown('position', name, _POSITIONS)}")
+    return found
 
 
 def packed(values: NDArray[Any], dtype: DType) -> bytes:
@@ -108,7 +117,8 @@ class _Bench:
             return _allocate(pipe, Buffer(dtype, size))
 
         for step in self.steps:
-            self.contents |= perform(step, tensors, temporary)
+            if step.api:  # a step with none stands for an idle core
+                self.contents |= perform(step, tensors, temporary)
             if self.mixed:
                 asc.sync_all(is_aiv_only=False)
             elif step.operands:

@@ -30,5 +30,5 @@ def cycle_budget(cycles: float) -> Iterator[list[Report]]:
     if spent > cycles:
         lines = [f"{spent:,} cycles is {spent / cycles - 1:.1%} over the budget of {cycles:,}"]
         for report in sorted(reports, key=lambda report: -(report.cycles or 0))[:5]:
-            lines.append(f"  {report.kernel} on {report.chip}: {report.cycles:,} cycles. {report.bottleneck or ''}")
+            lines.append(f"  {report.kernel} on {report.chip}: {report.cycles:,} cycles. {getattr(report.bottleneck, 'sentence', '')}")
         raise AssertionError("\n".join(lines))

@@ -105,7 +105,10 @@ def structure(fields: Mapping[str, Any], hint: str, annotation: str = "", high_l
         annotated, similarity = _likeness(kind, hint, annotation)
         return annotated, len(spelling.parameters(kind)), similarity
 
-    kind: Any = min(kinds, key=rank)
+    return build(min(kinds, key=rank), fields, high_level)
+
+
+def build(kind: Any, fields: Mapping[str, Any], high_level: bool = False) -> Any:
     return kind(**_arguments(kind, fields, high_level))
 
 

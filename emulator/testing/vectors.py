@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 from ascemu.files import FilePath, InputError, known_keys, parse_json, read_text, unknown
 from ascemu.isa.dtypes import DType, as_dtype
 from ascemu.isa.fault import Fault
-from ascemu.lang.enums import TPosition
-from ascemu.testing.bench import Buffer, unpacked
+from ascemu.testing.bench import Buffer, position_named, unpacked
 from ascemu.testing.calls import Step
 
 FORMAT_VERSION = 1
@@ -25,7 +24,6 @@ FORMS = (
 _ABOUT = ("id", "origin", "reconstructed", "source", "note")
 _KEYS = ("api", "form", "setup", "inputs", "args", "expected", "scratch", "version", *_ABOUT)
 _TENSOR_KEYS = ("dtype", "values", "size", "position", "indices", "compare")
-_POSITIONS = {"UB": TPosition.VECCALC, **{k: v for k, v in TPosition.__members__.items() if v is not TPosition.MAX}}
 _MAX_ELEMENTS = 1 << 24
 
 
@@ -62,6 +60,10 @@ def _typed(value: Any, kind: type, what: str) -> Any:
         wanted = {dict: "an object", list: "a list", str: "a string", int: "a whole number"}[kind]
         raise InputError(f"{what} is missing" if value is None else f"{what} must be {wanted}, not {value!r:.60}")
     return value
+
+
+def _name(value: Any, what: str) -> str:
+    return _typed(_typed(value, str, what).strip() or None, str, what)
 
 
 def _count(value: Any, what: str) -> int:
@@ -126,7 +128,7 @@ def _tensors(case: dict[str, Any]) -> tuple[dict[str, Buffer], dict[str, Expecte
             what = f"{section}.{name}"
             spec = known_keys(given, _TENSOR_KEYS, what)
             dtype = as_dtype(_typed(spec.get("dtype"), str, f"{what}.dtype").strip())
-            position = _POSITIONS[_choice(spec.get("position") or "UB", _POSITIONS, f"{what}.position")]
+            position = position_named(spec.get("position") or "UB", what)
             values = _values(spec.get("values", [] if section == "scratch" else None), dtype, f"{what}.values")
             reach = len(values)
             if section == "expected":
@@ -152,7 +154,7 @@ def _step(given: Any, buffers: dict[str, Buffer], what: str) -> Step:
             raise InputError(f"{what}.operands.{key}: {unknown('tensor', place[0], buffers)}")
         operands[key] = place[0], _count(place[1], f"the offset of {what}.operands.{key}")
     args = _typed(spec.get("args") or {}, dict, f"{what}.args")
-    return Step(_typed(spec.get("api"), str, f"{what}.api").strip(), operands, args, spec.get("form") == "highlevel")
+    return Step(_name(spec.get("api"), f"{what}.api"), operands, args, spec.get("form") == "highlevel")
 
 
 def _steps(given: Any, buffers: dict[str, Buffer], what: str) -> list[Step]:
@@ -164,7 +166,7 @@ def _vector(given: Any, line: int) -> Vector:
     version = _typed(case.get("version", FORMAT_VERSION), int, "version")
     if version > FORMAT_VERSION:
         raise InputError(f"the case has format version {version}; this ascemu reads {FORMAT_VERSION}, so upgrade it")
-    api, form = _typed(case.get("api"), str, "api").strip(), _choice(case.get("form"), FORMS, "form")
+    api, form = _name(case.get("api"), "api"), _choice(case.get("form"), FORMS, "form")
     args = _typed(case.get("args") or {}, dict, "args")
     buffers, expected = _tensors(case)
     steps = _steps(case.get("setup") or [], buffers, "setup")
