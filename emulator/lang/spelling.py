@@ -79,9 +79,14 @@ def parameter_named(function: Callable[..., Any], keyword: str) -> str | None:
     return next((stems[each] for each in (stem, *synonyms) if each in stems), None)
 
 
+@functools.lru_cache(maxsize=1024)
+def _overload_keyword(keyword: str) -> str:
+    return re.sub(r"^(dst|src\d?)_(tensor|local|global)(\d?)$", r"\1\3", snake_case(keyword))
+
+
 def respelled(function: Callable[..., Any], keywords: Mapping[str, Any]) -> dict[str, Any]:
     """`keywords` under the names that `function` has for them. Those of an overload go on in snake_case."""
-    named = {parameter_named(function, key) or snake_case(key): value for key, value in keywords.items()}
+    named = {parameter_named(function, key) or _overload_keyword(key): value for key, value in keywords.items()}
     if len(named) < len(keywords):
         raise Fault("dtype", f"{function.__name__}: two of the keywords {', '.join(keywords)} mean the same parameter")
     return named

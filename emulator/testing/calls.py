@@ -136,10 +136,6 @@ def takes_tensor(parameter: inspect.Parameter) -> bool:
     return "Tensor" in str(parameter.annotation)
 
 
-def is_work_buffer(name: str) -> bool:
-    return bool(_WORK.search(name))
-
-
 def _gather_lists(function: Function, tensors: dict[str, Any], args: dict[str, Any]) -> None:
     """The two calls that take several tensors in one argument."""
     for side in ("dst", "src"):
@@ -147,27 +143,34 @@ def _gather_lists(function: Function, tensors: dict[str, Any], args: dict[str, A
         if key and side in tensors:
             whole = tensors.pop(side)
             args[key] = [whole[offset:] for offset in args[key]]
-    if function.__name__ == "mrg_sort" and "src1" in tensors:
+    if function.__name__.startswith("mrg_sort") and "src1" in tensors:
         lists = [tensors.pop(f"src{n}", None) for n in range(1, 5)]
-        source = list(spelling.parameters(function))[1]
-        args[source] = asc.MrgSortSrcList(lists[0].dtype, *(each or lists[0] for each in lists))
+        args["src"] = asc.MrgSortSrcList(*(each or lists[0] for each in lists))
+        if "elementCountList" in args:
+            args["sortedNum"] = [0] * len(lists)
 
 
-def _complete(function: Function, named: dict[str, Any], like: Tensor | None, temporary: Temporary) -> None:
+def _complete(function: Function, named: dict[str, Any], like: DType, temporary: Temporary) -> None:
     """Give tensors of other names to the tensor parameters still open, in order, and supply what is left."""
     parameters = spelling.parameters(function)
     strays = [key for key, value in named.items() if isinstance(value, Tensor) and key not in parameters]
     for name, parameter in parameters.items():
-        required = parameter.default is parameter.empty
         if name in named:
             continue
-        if takes_tensor(parameter) and strays and not is_work_buffer(name):
+        required, is_work = parameter.default is parameter.empty, bool(_WORK.search(name))
+        if takes_tensor(parameter) and strays and not is_work:
             named[name] = named.pop(strays.pop(0))
-        elif required and "tiling" in name:
-            named[name] = None
-        elif takes_tensor(parameter) and is_work_buffer(name) and like is not None and (required or _basic(function)):
-            dtype = like.dtype if _basic(function) else uint8
+        elif required and takes_tensor(parameter) and (is_work or not _basic(function)):
+            dtype = uint8 if is_work and function.__name__ not in ("sort", "concat") else like
             named[name] = temporary(dtype, _WORK_BYTES // dtype.sizeof())
+        elif required and ("tiling" in name or name == "dtype"):
+            named[name] = like if name == "dtype" else None
+    # Overloads whose signatures do not show the buffer that they need.
+    name = function.__name__ if _basic(function) and not any(map(_WORK.search, named)) else ""
+    if name in ("reduce_sum", "reduce_max", "reduce_min"):
+        named["shared_tmp_buffer"] = temporary(like, _WORK_BYTES // like.sizeof())
+    if name == "transpose" and "params" in named:
+        named["shared_tmp_buffer"] = temporary(uint8, _WORK_BYTES)
     if "vdeq_info" in named and "vdeq" not in named:
         named["vdeq"] = temporary(uint64, 16)
 
@@ -176,7 +179,7 @@ def _basic(function: Function) -> bool:
     return not function.__module__.startswith("ascemu.lang.highlevel")
 
 
-def perform(step: Step, buffers: Mapping[str, Tensor], temporary: Temporary) -> dict[str, NDArray[Any]]:
+def perform(step: Step, buffers: dict[str, Tensor], temporary: Temporary) -> dict[str, NDArray[Any]]:
     """Make the call. The result holds what it returned, by the names of the buffers that stand for that."""
     function, args = function_named(step.api, step.high_level), dict(step.args)
     tensors = {key: buffers[name][offset:] for key, (name, offset) in step.operands.items() if key not in _RETURNED}
@@ -187,7 +190,7 @@ def perform(step: Step, buffers: Mapping[str, Tensor], temporary: Temporary) -> 
         for tensor in tensors.values():
             if tensor.get_size() == math.prod(shape):
                 tensor.set_shape_info(asc.ShapeInfo(shape))
-    like = next(iter(tensors.values()), None)
+    like = next((each.dtype for each in (*tensors.values(), *buffers.values())), uint8)
     _gather_lists(function, tensors, args)
     named = _arguments(function, tensors | args, step.high_level)
     _complete(function, named, like, temporary)
@@ -201,6 +204,9 @@ def perform(step: Step, buffers: Mapping[str, Tensor], temporary: Temporary) -> 
         raise InputError(f"the arguments do not fit {step.api}: {error}") from None
     if register is not None and function.__name__ != "select":
         asc.get_cmp_mask(register)
+    if isinstance(result, Tensor):  # Concat may point its first operand somewhere else
+        buffers[next(iter(step.operands.values()))[0]], result = result, None
+    result = named.get("sorted_num") if result is None else result
     if result is None:
         return {}
     parts = result if isinstance(result, tuple) and len(returned) > 1 else (result,)
