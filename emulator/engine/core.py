@@ -221,11 +221,11 @@ class CoreEngine:
             return []
         return [(Pipe(s), Pipe(t), n, int(self._flags[s, t, n]) - 1) for s, t, n in np.argwhere(self._flags).tolist()]
 
-    def close(self) -> np.ndarray:
-        """Give up the core's memory, and return its trace."""
+    def close(self) -> None:
+        """Give up the core's memory. Its trace stays."""
         self.engine.spare[self.place.kind].append(self.memory.bytes)
         self.on_observed = self._held = None
-        return self.steps.trimmed()
+        self.steps.trim()
 
 
 def flag_name(source: Pipe, target: Pipe, event_id: int) -> str:

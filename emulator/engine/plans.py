@@ -40,7 +40,8 @@ class PlanTable:
         )
 
     def _row(self, plan: Plan) -> tuple[int, ...]:
-        accesses = [access.merged() for access in plan.accesses if access.size]
+        # Reads come first, as they do in time.
+        accesses = sorted((access.merged() for access in plan.accesses if access.size), key=lambda access: access.mode)
         operands: list[int] = []
         for index, operand in enumerate(plan.form.operands):
             own = [access for access in accesses if access.operand == index]

@@ -40,7 +40,6 @@ class Rows:
         self.count += 1
         return self.count - 1
 
-    def trimmed(self) -> NDArray[Any]:
-        """The rows in use, once no more will be added."""
+    def trim(self) -> None:
+        """Drop the unused rows, once no more will be added."""
         self.array.resize(self.count, refcheck=False)
-        return self.array

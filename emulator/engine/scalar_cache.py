@@ -17,11 +17,11 @@ class Line:
     ref: int
     data: bytearray
     dirty: bool = False
-    note: object = None  # the observer's own
+    note: int | None = None  # the observer's own
 
 
 class ScalarCache:
-    def __init__(self, memory: GlobalMemory, values: bool, on_write_back: Callable[[Line], None]) -> None:
+    def __init__(self, memory: GlobalMemory, values: bool, on_write_back: Callable[[Line], None] | None) -> None:
         self._memory = memory
         self._values = values
         self._on_write_back = on_write_back
@@ -53,4 +53,5 @@ class ScalarCache:
         if line is not None and line.dirty:
             if self._values:
                 self._memory.write(line.ref, line.data)  # all of it, stale neighbours included, as on the chip
-            self._on_write_back(line)
+            if self._on_write_back is not None:
+                self._on_write_back(line)

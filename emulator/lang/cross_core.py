@@ -54,9 +54,11 @@ def _flag_id(core: Core, flag_id: Any, call: str) -> int:
     return number
 
 
-def cross_core_set_flag(flag_id: int, mode_id: int, pipe: PipeID) -> None:
+def cross_core_set_flag(flag_id: int, mode_id: Any, pipe: Any) -> None:
     """Signal once `pipe` has drained. Mode 0 joins all cores of this kind, 1 a block's two vector cores, and 2 a
     block's cube core with its vector cores."""
+    if isinstance(mode_id, PipeID) and not isinstance(pipe, PipeID):  # the C++ order
+        mode_id, pipe, flag_id = flag_id, mode_id, pipe
     core = current()
     number, source = _flag_id(core, flag_id, "CrossCoreSetFlag"), pipe_of(pipe)
     place, mode = core.place, whole_number(mode_id, "the mode")
@@ -92,8 +94,10 @@ def _make_room(core: Core, flag_id: int, waiters: Sequence[Place]) -> None:
     core.sink.block_until(has_room, what, core.site())
 
 
-def cross_core_wait_flag(flag_id: int, mode_id: int = 0, pipe: PipeID = PipeID.PIPE_S) -> None:
+def cross_core_wait_flag(flag_id: int, mode_id: Any = 0, pipe: Any = PipeID.PIPE_S) -> None:
     """Stop all issue until the flag has been signalled. As on the chip, the mode and the pipe are ignored."""
+    if isinstance(mode_id, PipeID) and not isinstance(pipe, PipeID):  # the C++ order
+        flag_id = pipe
     core = current()
     number = _flag_id(core, flag_id, "CrossCoreWaitFlag")
     if not core.launch.cross_core:
@@ -105,8 +109,10 @@ def cross_core_wait_flag(flag_id: int, mode_id: int = 0, pipe: PipeID = PipeID.P
     core.wait(number, f"cross-core flag {number}")
 
 
-def notify_event(flag_id: int, pipe: PipeID) -> None:
+def notify_event(flag_id: Any, pipe: Any) -> None:
     """The older name of a mode 2 cross-core set."""
+    if isinstance(flag_id, PipeID):  # the C++ order
+        flag_id, pipe = pipe, flag_id
     cross_core_set_flag(flag_id, _CUBE_AND_VECTORS, pipe)
 
 

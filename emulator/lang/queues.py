@@ -339,8 +339,10 @@ class TBuf:
             view.set_shape_info(ShapeInfo(shape))
         return view
 
-    def get_with_offset(self, size: int, buf_offset: int, dtype: Any) -> LocalTensor:
+    def get_with_offset(self, size: Any, buf_offset: int, dtype: Any) -> LocalTensor:
         """`size` elements, starting `buf_offset` bytes in."""
+        if isinstance(size, DType):  # the C++ order
+            dtype, size, buf_offset = size, buf_offset, dtype
         offset = whole_number(buf_offset, "buf_offset")
         if offset % BLOCK_BYTES:
             raise Fault("misaligned", f"buf_offset is {offset}, but must be a multiple of {BLOCK_BYTES} bytes")

@@ -18,7 +18,6 @@ class Registers:
     saturate_int: bool = False
     saturate_cast: bool = True
     deq_scale: int | None = None
-    pad_value: int | None = None
     # The sites that last switched the sticky modes on, for the `mode-leak` warning.
     counter_mode_site: int = 0
     atomic_site: int = 0

@@ -25,7 +25,7 @@ class Limits:
     blocks: int = 65_535
     instructions: int = 50_000_000
     loop_iterations: int = 1_000_000  # of `while` loops in marked code, on each core
-    polls: int = 10_000  # reads in a polling loop while no core changes anything
+    polls: int = 2_000  # reads in a polling loop while no core changes anything
     timeline: int = 2_000_000  # instructions; a longer launch keeps no timeline
 
     def __post_init__(self) -> None:

@@ -6,18 +6,21 @@ import contextlib
 import re
 from collections.abc import Callable, Sequence
 
+from ascemu.check.checker import Checker
 from ascemu.engine.core import Engine
 from ascemu.engine.finding import Finding, Halt
 from ascemu.engine.memory import Buffer, GlobalMemory
 from ascemu.engine.rendezvous import Rendezvous
 from ascemu.engine.scheduler import Scheduler
 from ascemu.isa.fault import Fault
-from ascemu.isa.machine import Space
+from ascemu.isa.machine import Pipe, Space
 from ascemu.isa.trace import Place, Program, Trace
 from ascemu.lang.core import RUNNING, Core, KernelExit, Launch
+from ascemu.lang.enums import EVENT_PIPES
 from ascemu.lang.sites import is_kernel_frame
 from ascemu.runtime.device import Device
 from ascemu.runtime.findings import Findings
+from ascemu.runtime.polling import Polling
 from ascemu.runtime.progress import Progress
 from ascemu.runtime.sink import CoreSink
 
@@ -40,13 +43,34 @@ class Execution:
         )
         self.scheduler = Scheduler(launch.blocks, launch.wave, launch.places)
         self.rendezvous = Rendezvous()
+        self.polling = Polling(launch, self.rendezvous)
+        self.checker = Checker(self.engine, _has_event) if device.checks else None
         self.instructions = 0
         self._progress = progress
-        self._programs: list[Program] = []
         self._fullest: dict[Space, tuple[int, list[Buffer]]] = {}
 
     def run(self, kernel: Callable[[], object]) -> None:
-        self.scheduler.run(lambda place: self._run_core(kernel, place))
+        try:
+            self.scheduler.run(lambda place: self._run_core(kernel, place))
+        except (Exception, Halt):
+            self._check_global_memory()  # an earlier race may be the cause
+            raise
+        self._check_global_memory()
+        self._warn_of_unawaited_flags()
+
+    def _check_global_memory(self) -> None:
+        if self.checker is not None:
+            self.checker.check_global_memory()
+
+    def _warn_of_unawaited_flags(self) -> None:
+        for meeting in self.rendezvous.never_awaited():
+            if isinstance(meeting.flag, int):  # the hardware's own, which outlive the kernel
+                place, site = next(iter(meeting.arrived.items()))
+                message = (
+                    f"cross-core flag {meeting.flag} is set more often than it is waited for, and would release a "
+                    "wait in the next kernel too early; wait for it before returning"
+                )
+                self.findings.add(Finding("flag-leak", message, place, None, ((site, ""),)))
 
     def count(self, instructions: int, place: Place) -> None:
         self.instructions += instructions
@@ -63,6 +87,7 @@ class Execution:
         sink = CoreSink(self, place)
         core = Core(self.launch, place, sink)
         RUNNING.set(core)
+        self.polling.traces[place] = sink.engine.steps
         try:
             try:
                 _run_to_exit(kernel, core)
@@ -80,7 +105,7 @@ class Execution:
             raise Halt(Finding(fault.code, fault.message, place, None, ((site, ""),))) from error
         finally:
             core.close()
-            self._programs.append(Program(place, sink.close()))
+            sink.close()
         self._keep_buffers(sink.engine.memory.buffers)
 
     def _keep_buffers(self, buffers: Sequence[Buffer]) -> None:
@@ -97,15 +122,20 @@ class Execution:
         }
 
     def trace(self) -> Trace:
-        memory = self.engine.memory
+        memory, traces = self.engine.memory, self.polling.traces
+        places = sorted(traces, key=lambda place: (place.group, place.kind, place.sub_block))
         return Trace(
             plans=self.launch.plans,
-            programs=sorted(self._programs, key=lambda p: (p.place.group, p.place.kind, p.place.sub_block)),
+            programs=[Program(place, self.polling.with_order(place, traces[place].array)) for place in places],
             wave=self.launch.wave,
             rendezvous=self.rendezvous.needed,
             sites=self.launch.sites.count,
             arrays=[(start, array.size) for start, array in zip(memory.starts, memory.arrays, strict=True)],
         )
+
+
+def _has_event(source: Pipe, target: Pipe) -> bool:
+    return (source, target) in EVENT_PIPES.values()
 
 
 def _run_to_exit(kernel: Callable[[], object], core: Core) -> None:

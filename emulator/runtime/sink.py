@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
+from ascemu.check.checker import CoreChecker
 from ascemu.engine.core import CoreEngine, flag_name
 from ascemu.engine.finding import Finding
 from ascemu.isa import record
@@ -29,13 +28,17 @@ class CoreSink:
         self._execution = execution
         self._place = place
         self._global = execution.engine.memory
-        self._scalar = ScalarPort(execution, self.engine)
+        self._checker = None if execution.checker is None else CoreChecker(execution.checker, self.engine)
+        self._scalar = ScalarPort(execution, self.engine, self._checker)
         self._clock: Any = None
         self._closed = False
 
     def run(self, records: bytes) -> None:
         if self._closed:
             raise Fault("queue", "this queue belongs to a core that has finished; make queues inside the kernel")
+        if self._scalar.should_pause:  # not at the load itself, so that a read-modify-write stays whole
+            self._scalar.should_pause = False
+            self._execution.scheduler.pause()
         self.engine.run(records)
         self._execution.count(len(records) // record.LAYOUT.size, self._place)
 
@@ -75,7 +78,10 @@ class CoreSink:
     def signal(
         self, key: tuple[Hashable, ...], pipe: Pipe, signallers: Sequence[Place], waiters: Sequence[Place], site: int
     ) -> int:
-        return self._execution.rendezvous.signal(key, self._place, signallers, waiters, site).number
+        meeting = self._execution.rendezvous.signal(key, self._place, signallers, waiters, site)
+        if self._checker is not None:
+            self._checker.signalled(meeting, pipe)
+        return meeting.number
 
     def pending(self, flag: Hashable, place: Place | None) -> int:
         return self._execution.rendezvous.pending(flag, place)
@@ -85,7 +91,10 @@ class CoreSink:
         self._execution.scheduler.block_until(
             lambda: rendezvous.pending(flag, place) > 0, lambda: what + rendezvous.absentees(flag, place), site
         )
-        return rendezvous.take(flag, place).number
+        meeting = rendezvous.take(flag, place)
+        if self._checker is not None:
+            self._checker.passed(meeting)
+        return meeting.number
 
     def block_until(self, ready: Callable[[], bool], what: str, site: int) -> None:
         self._execution.scheduler.block_until(ready, lambda: what, site)
@@ -96,7 +105,7 @@ class CoreSink:
 
             self._clock = CoreClock(self._execution.device.chip, self._place)
         steps = self.engine.steps
-        return self._clock.advance(self._execution.launch.plans, steps.array[: steps.count].copy())
+        return self._clock.advance(self._execution.launch.plans, steps.array[: steps.count])
 
     def finish(self, registers: Registers) -> None:
         """The kernel has returned."""
@@ -114,6 +123,8 @@ class CoreSink:
         if registers.atomic:
             self.warn("mode-leak", f"atomic {registers.atomic} {leak} set_atomic_none()", registers.atomic_site)
 
-    def close(self) -> np.ndarray:
+    def close(self) -> None:
         self._closed = True
-        return self.engine.close()
+        self.engine.close()
+        if self._checker is not None:
+            self._checker.close()

@@ -1,0 +1,53 @@
+"""Which on-chip bytes have never been written.
+
+Each byte has a shadow in which set bits mark garbage. A flag for each page says whether it has any, so that clean
+data costs almost nothing to follow.
+"""
+
+from ascemu.check.layout import state_at
+from ascemu.isa import native
+from ascemu.isa.native import memset, u8
+
+PAGE_SHIFT = 8
+PAGE_BYTES = 1 << PAGE_SHIFT
+CLEAN, TAINT, RECHECK = range(3)  # what a write does to the shadow; RECHECK follows a shadow loop
+
+
+@native.function
+def _any(address: int, count: int) -> bool:
+    found = 0
+    for index in range(count):
+        found |= u8(address)[index]
+    return found != 0
+
+
+@native.function
+def find(state_address: int, operand: int, base: int, low: int, high: int) -> None:
+    """Record the first run of garbage that the instruction reads."""
+    state = state_at(state_address, 0)
+    first, last = (base + low) >> PAGE_SHIFT, (base + high - 1) >> PAGE_SHIFT
+    if state.garbage_operand >= 0 or not _any(state.tainted_pages + first, last - first + 1):
+        return
+    if _any(state.shadow + base + low, high - low):
+        shadow = u8(state.shadow + base)
+        while shadow[low] == 0:
+            low += 1
+        end = low
+        while end < high and shadow[end]:
+            end += 1
+        state.garbage_operand, state.garbage_low, state.garbage_high = operand, low, end
+
+
+@native.function
+def write(state_address: int, effect: int, low: int, high: int) -> None:
+    state = state_at(state_address, 0)
+    first, last = low >> PAGE_SHIFT, (high - 1) >> PAGE_SHIFT
+    if effect != CLEAN:
+        memset(state.tainted_pages + first, 1, last - first + 1)
+        if effect == TAINT:
+            memset(state.shadow + low, 0xFF, high - low)
+    elif _any(state.tainted_pages + first, last - first + 1):
+        memset(state.shadow + low, 0, high - low)
+        memset(state.tainted_pages + first, 0, last - first + 1)
+        for page in (first, last):
+            u8(state.tainted_pages)[page] = _any(state.shadow + (page << PAGE_SHIFT), PAGE_BYTES)

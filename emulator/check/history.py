@@ -1,0 +1,127 @@
+"""Who last touched each on-chip byte.
+
+A cell holds the stamp of the last write and of each pipe's last read. One cell covers a 1 KiB page until an access
+covers only part of it; it then splits into 32 cells of 32 bytes, and those into single bytes. A write that covers a
+split cell joins it again. So large accesses are cheap, any access is exact, and the size depends only on the memory's.
+"""
+
+from ascemu.check.clocks import ROW_BYTES
+from ascemu.check.layout import MORE_NODES, RACE, note, note_at, shared_at, state_at
+from ascemu.engine.layout import core_at, plan_at
+from ascemu.isa import native
+from ascemu.isa.machine import PIPES, Pipe
+from ascemu.isa.native import i64, memmove
+from ascemu.isa.record import READ
+
+PAGE_BYTES = 1024
+CELL_WORDS = 1 + PIPES  # a split cell's first word is minus one minus the number of its node
+_CELL_BYTES = 8 * CELL_WORDS
+_FAN_OUT = 32
+NODE_WORDS = _FAN_OUT * CELL_WORDS
+_NODE_BYTES = 8 * NODE_WORDS
+
+# A stamp, from its low bits: pipe, two flags, site, time.
+_CHAINED, _FLIPS_UNIT_FLAG = 1 << 3, 1 << 4
+_SITE_SHIFT, _TIME_SHIFT = 5, 31
+_S, _M, _FIX = int(Pipe.S), int(Pipe.M), int(Pipe.FIX)
+
+
+@native.shared
+def stamp_pipe(stamp: int) -> int:
+    return stamp & 7
+
+
+@native.shared
+def stamp_site(stamp: int) -> int:
+    return (stamp & ((1 << _TIME_SHIFT) - 1)) >> _SITE_SHIFT
+
+
+@native.inline
+def _node(nodes: int, cell: int) -> int:
+    return nodes + (-1 - i64(cell)[0]) * _NODE_BYTES
+
+
+@native.function
+def _split(state_address: int, cell: int) -> bool:
+    state = state_at(state_address, 0)
+    if state.free_node:
+        number = state.free_node - 1
+        state.free_node = i64(state.nodes + number * _NODE_BYTES)[0]
+    elif state.node_count < state.node_capacity:
+        number = state.node_count
+        state.node_count += 1
+    else:
+        shared_at(state.shared, 0).need = MORE_NODES
+        return False
+    for child in range(_FAN_OUT):
+        memmove(state.nodes + number * _NODE_BYTES + child * _CELL_BYTES, cell, _CELL_BYTES)
+    i64(cell)[0] = -1 - number
+    return True
+
+
+@native.function
+def _join(state_address: int, cell: int) -> None:
+    """For a cell whose children have just been made all alike."""
+    state = state_at(state_address, 0)
+    node, number = _node(state.nodes, cell), -1 - i64(cell)[0]
+    memmove(cell, node, _CELL_BYTES)
+    i64(node)[0], state.free_node = state.free_node, number + 1
+
+
+@native.function
+def _hardware_orders(clock_address: int, plan_address: int, cell: int, stamp: int) -> bool:
+    """The orders that need no flag: scalar after scalar, chained Mmads, and L0C's full/empty bits."""
+    plan, other = plan_at(plan_address, 0), stamp_pipe(stamp)
+    if other == plan.pipe and (other == _S or plan.chained or stamp & _CHAINED):
+        return True
+    if plan.unit_flag and other == plan.pipe == _M:
+        drained = i64(cell)[1 + _FIX]
+        return drained & _FLIPS_UNIT_FLAG != 0 and drained > stamp
+    if plan.unit_flag and other != plan.pipe and stamp & _FLIPS_UNIT_FLAG:
+        i64(clock_address)[other] = stamp >> _TIME_SHIFT
+        return True
+    return False
+
+
+@native.function
+def visit(state_address: int, core_address: int, operand: int, mode: int, base: int, low: int, high: int) -> None:
+    """Check and record an access to addresses `low` to `high` of the memory at offset `base`."""
+    state, core = state_at(state_address, 0), core_at(core_address, 0)
+    plan = plan_at(core.plan, 0)
+    time, clock = core.step_count, state.clocks + plan.pipe * ROW_BYTES
+    own = time << _TIME_SHIFT | core.site << _SITE_SHIFT | plan.pipe
+    own |= (_CHAINED if plan.chained else 0) | (_FLIPS_UNIT_FLAG if plan.unit_flag == 3 else 0)
+    start, end = base + low, base + high
+    at = start
+    while at < end:
+        page = cell = parent = state.pages + (at >> 10) * _CELL_BYTES
+        shift = 10
+        while i64(cell)[0] < 0 or at & ((1 << shift) - 1) or at + (1 << shift) > end:
+            if i64(cell)[0] >= 0 and not _split(state_address, cell):
+                return
+            shift -= 5
+            parent, cell = cell, _node(state.nodes, cell) + (at >> shift & (_FAN_OUT - 1)) * _CELL_BYTES
+        stamps = i64(cell)
+        for index in range(1 if mode == READ else CELL_WORDS):
+            stamp = stamps[index]
+            then = stamp >> _TIME_SHIFT
+            if (
+                then > i64(clock)[stamp_pipe(stamp)]
+                and then != time
+                and not _hardware_orders(clock, core.plan, cell, stamp)
+            ):
+                key = core.site << 28 | stamp_site(stamp)
+                noted = note(state.shared, key, RACE, operand, mode, at - base, at - base + (1 << shift))
+                if noted >= 0:
+                    row = note_at(shared_at(state.shared, 0).notes, noted)
+                    row.stamp, row.stamp_writes = stamp, index == 0
+        at += 1 << shift
+        if mode == READ:
+            stamps[1 + plan.pipe] = own
+            continue
+        native.memset(cell, 0, _CELL_BYTES)
+        stamps[0] = own
+        if shift == 0 and at & (_FAN_OUT - 1) == 0 and at - _FAN_OUT >= start:
+            _join(state_address, parent)
+        if shift < 10 and at & (PAGE_BYTES - 1) == 0 and at - PAGE_BYTES >= start:
+            _join(state_address, page)

@@ -1,0 +1,79 @@
+"""The structures that the checker's compiled code keeps."""
+
+import numpy as np
+
+from ascemu.isa import native
+from ascemu.isa.machine import Pipe
+from ascemu.isa.native import i64
+
+# One for each running core.
+STATE = native.words(
+    "shared",
+    "number",  # of the core in the launch
+    "epoch",  # which clock of other cores it knows
+    "clocks",
+    "flag_clocks",
+    "offsets",  # of each memory within the core's bytes
+    "pages",
+    "nodes",
+    "node_count",
+    "node_capacity",
+    "free_node",
+    "shadow",  # 0 when values are off
+    "shadow_distance",  # from a byte to its shadow
+    "tainted_pages",
+    "garbage_low",
+    "garbage_high",
+    "garbage_operand",
+)
+state_at = native.struct(STATE)
+
+# One for the launch.
+SHARED = native.words("seen", "notes", "note_count", "log", "log_count", "log_capacity", "need")
+shared_at = native.struct(SHARED)
+NOTHING, MORE_NODES, MORE_LOG, SHADOW_LOOP = range(4)  # what Python must supply before the instruction is retried
+
+# Something about the current instruction for Python to look at.
+NOTE = native.words("key", "kind", "operand", "mode", "low", "high", "stamp", "stamp_writes")
+note_at = native.struct(NOTE)
+RACE, USE_AFTER_FREE, OVERLAP, GARBAGE = range(4)
+MAX_NOTES = 64
+SEEN_SLOTS = 4093
+
+# The pipes that reach GM, in the order of a log row's clocks.
+GLOBAL_PIPES = (Pipe.S, Pipe.MTE2, Pipe.MTE3, Pipe.FIX)
+
+# One access to GM. Times are step numbers on its own core, from 1.
+LOG = np.dtype(
+    [("address", np.int64)]
+    + [(name, np.int32) for name in ("clock0", "clock1", "clock2", "clock3", "epoch", "core", "time", "site", "plan")]
+    + [
+        ("fetch", np.int32),  # through the scalar cache: the row that fetched its line, else -1
+        ("flushed", np.int32),  # on such a fetching row: when the line was written back, else 0
+        ("pipe", np.int8),
+        ("operand", np.int8),
+        ("polled", np.int8),  # the read of a polling loop, which is meant to race
+    ],
+    align=True,
+)
+log_at = native.struct(LOG)
+LOG_CLOCKS_OFFSET = 8
+
+
+@native.function
+def note(shared_address: int, key: int, kind: int, operand: int, mode: int, low: int, high: int) -> int:
+    """Leave a note unless its key was noted lately, and return its index or -1. Python removes any repeats."""
+    shared = shared_at(shared_address, 0)
+    key = (key * 4 + kind) | 1 << 62
+    if shared.note_count:
+        last = note_at(shared.notes, shared.note_count - 1)
+        if last.key == key and last.high == low:
+            last.high = high
+    slot = (key & ((1 << 62) - 1)) % SEEN_SLOTS
+    if i64(shared.seen)[slot] == key or shared.note_count == MAX_NOTES:
+        return -1
+    i64(shared.seen)[slot] = key
+    row = note_at(shared.notes, shared.note_count)
+    row.key, row.kind, row.operand, row.mode, row.low, row.high = key, kind, operand, mode, low, high
+    shared.note_count += 1
+    return shared.note_count - 1

@@ -1,0 +1,80 @@
+"""Words for the hazards between two accesses."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ascemu.check import replay
+from ascemu.engine.finding import Finding
+from ascemu.isa.machine import CoreKind, Pipe
+from ascemu.isa.rows.scalar import CACHE_LINE_BYTES
+from ascemu.isa.trace import Place
+
+_FLUSH = "data_cache_clean_and_invalid"
+
+
+@dataclass(frozen=True)
+class Side:
+    """One of the two accesses."""
+
+    place: Place
+    pipe: Pipe
+    site: int
+    writes: bool
+
+    @property
+    def who(self) -> str:
+        return f"{self.place} {self.pipe.name}"
+
+    @property
+    def verb(self) -> str:
+        return "writes" if self.writes else "reads"
+
+
+def _finding(code: str, message: str, earlier: Side, later: Side) -> Finding:
+    sites = (
+        (later.site, f"{later.who} {later.verb} here"),
+        (earlier.site, f"{earlier.who} {earlier.verb} here, earlier"),
+    )
+    return Finding(code, message, later.place, later.pipe, sites)
+
+
+def race(earlier: Side, later: Side, where: str, has_event: Callable[[Pipe, Pipe], bool]) -> Finding:
+    hazard = f"{'write' if later.writes else 'read'}-after-{'write' if earlier.writes else 'read'}"
+    first = "write" if earlier.writes else "read"
+    if earlier.place != later.place:
+        mend = "give each core its own bytes, or order the cores with sync_all or a cross-core flag"
+        if earlier.writes and later.writes:
+            mend += ", or make both writes atomic"
+    elif earlier.pipe is later.pipe:
+        mend = f"a pipe's instructions overlap in time, so add pipe_barrier(PipeID.PIPE_{later.pipe.name}) between them"
+    elif has_event(earlier.pipe, later.pipe):
+        event = f"HardEvent.{earlier.pipe.name}_{later.pipe.name}"
+        mend = f"add set_flag({event}, id) after the {first} and wait_flag({event}, id) before this access"
+    else:
+        mend = "add pipe_barrier(PipeID.PIPE_ALL) between them"
+    if earlier.place == later.place and later.place.kind is CoreKind.AIC and Pipe.S in (earlier.pipe, later.pipe):
+        mend += " (auto-sync does nothing on a cube core)"
+    unordered = f"{later.who} {later.verb} them, but nothing orders that after {earlier.who}'s {first}"
+    return _finding("race", f"{hazard} on {where}: {unordered}; {mend}", earlier, later)
+
+
+def stale_cache(verdict: int, earlier: Side, later: Side, where: str) -> Finding:
+    if verdict == replay.UNFLUSHED:
+        message = (
+            f"{later.who} {later.verb} {where}, but {earlier.place}'s set_value may still be in its data cache, which "
+            f"no barrier flushes; call {_FLUSH} after the store and before the synchronisation, or store with data_copy"
+        )
+    elif verdict == replay.STALE_READ:
+        message = (
+            f"{later.who} reads {where} from a cache line that it fetched before {earlier.who}'s write was done; "
+            f"call {_FLUSH} after the synchronisation and before get_value"
+        )
+    else:
+        message = (
+            f"{earlier.who} and {later.who} both write the {CACHE_LINE_BYTES}-byte cache line that holds {where}. "
+            f"set_value writes back the whole line, so one undoes the other; keep them {CACHE_LINE_BYTES} bytes apart, "
+            "or store with data_copy_pad"
+        )
+    return _finding("stale-cache", message, earlier, later)

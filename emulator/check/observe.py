@@ -1,0 +1,135 @@
+"""The compiled observer that the engine calls after each instruction.
+
+When it lacks something it says so in `need`, having done nothing that cannot be done again.
+"""
+
+from ascemu.check import clocks, garbage, history
+from ascemu.check.layout import (
+    GARBAGE,
+    GLOBAL_PIPES,
+    MORE_LOG,
+    OVERLAP,
+    SHADOW_LOOP,
+    USE_AFTER_FREE,
+    log_at,
+    note,
+    shared_at,
+    state_at,
+)
+from ascemu.engine.layout import UNRESOLVED, bound_at, core_at, plan_at, region_at
+from ascemu.isa import native, record
+from ascemu.isa.machine import Pipe, Space
+from ascemu.isa.native import i64
+from ascemu.isa.record import JUNK, READ, access_at
+
+_GM, _S = int(Space.GM), int(Pipe.S)
+_PIPE0, _PIPE1, _PIPE2, _PIPE3 = map(int, GLOBAL_PIPES)
+_ONLY_READ = 1 << READ
+_VISIT = -1  # the first pass over the accesses; the second applies one of garbage's effects
+_HASH_FACTOR = 1_000_003
+
+
+@native.function
+def _each_run(state_address: int, core_address: int, action: int) -> None:
+    """Apply `action` to every contiguous run of on-chip bytes that the instruction touches."""
+    state, core = state_at(state_address, 0), core_at(core_address, 0)
+    plan, frame = plan_at(core.plan, 0), i64(core.frame)
+    for index in range(plan.access_count + frame[record.TOUCHED_COUNT]):
+        planned = index < plan.access_count
+        access = access_at(
+            plan.accesses if planned else frame[record.TOUCHED], index - (0 if planned else plan.access_count)
+        )
+        bound = bound_at(core.bound, access.operand)
+        if bound.space == _GM or access.length <= 0 or (action != _VISIT and access.mode == READ):
+            continue
+        base = i64(state.offsets)[bound.space]
+        for k in range(access.n2):
+            for j in range(access.n1):
+                for i in range(access.n0):
+                    low = bound.address + access.offset + i * access.stride0 + j * access.stride1 + k * access.stride2
+                    high = low + access.length
+                    if action != _VISIT:
+                        effect = garbage.TAINT if access.mode == JUNK else action
+                        garbage.write(state_address, effect, base + low, base + high)
+                        continue
+                    history.visit(state_address, core_address, access.operand, access.mode, base, low, high)
+                    if access.mode == READ and state.shadow:
+                        garbage.find(state_address, access.operand, base, low, high)
+
+
+@native.function
+def _check_operands(state_address: int, core_address: int) -> None:
+    """Note freed buffers, and overlaps for the plan's own rule to judge. Log what touches GM."""
+    state, core = state_at(state_address, 0), core_at(core_address, 0)
+    plan, shared = plan_at(core.plan, 0), shared_at(state.shared, 0)
+    overlaps, key = False, core.plan_number * _HASH_FACTOR + core.site
+    for index in range(plan.operand_count):
+        bound = bound_at(core.bound, index)
+        if bound.modes == 0:
+            continue
+        if region_at(bound.region, 0).freed:
+            note(state.shared, core.site, USE_AFTER_FREE, index, READ, bound.low, bound.high)
+        if bound.space == _GM:
+            row, clock = log_at(shared.log, shared.log_count), i64(state.clocks + plan.pipe * clocks.ROW_BYTES)
+            row.address, row.operand, row.plan, row.pipe = bound.address, index, core.plan_number, plan.pipe
+            row.core, row.epoch, row.time, row.site, row.fetch = (
+                state.number,
+                state.epoch,
+                core.step_count,
+                core.site,
+                -1,
+            )
+            row.clock0, row.clock1, row.clock2, row.clock3 = clock[_PIPE0], clock[_PIPE1], clock[_PIPE2], clock[_PIPE3]
+            shared.log_count += 1
+        for other_index in range(plan.operand_count if plan.has_overlap_rule and bound.modes != _ONLY_READ else 0):
+            other = bound_at(core.bound, other_index)
+            meets = other.modes and other.space == bound.space and other.low < bound.high and bound.low < other.high
+            if meets and other_index != index:
+                overlaps = True
+                key = (key * _HASH_FACTOR + other.address - bound.address) * _HASH_FACTOR + other_index
+    if overlaps:
+        note(state.shared, key, OVERLAP, 0, READ, 0, 0)
+
+
+@native.function
+def _follow_garbage(state_address: int, core_address: int) -> int:
+    """For an instruction that has read garbage: report or carry it, and return what its writes do to the shadow."""
+    state, core = state_at(state_address, 0), core_at(core_address, 0)
+    plan, frame = plan_at(core.plan, 0), i64(core.frame)
+    escapes = plan.pipe == _S
+    for index in range(plan.operand_count):
+        escapes |= bound_at(core.bound, index).space == _GM
+        frame[record.POINTER + index] = frame[record.DATA + index] + state.shadow_distance
+    if escapes:
+        note(state.shared, core.site, GARBAGE, state.garbage_operand, READ, state.garbage_low, state.garbage_high)
+    elif plan.shadow_loop == UNRESOLVED:
+        shared_at(state.shared, 0).need = SHADOW_LOOP
+    elif plan.shadow_loop:
+        touched = frame[record.TOUCHED_COUNT]
+        native.call(plan.shadow_loop, plan.shadow_params, core.frame)
+        frame[record.TOUCHED_COUNT] = touched
+        return garbage.RECHECK
+    return garbage.TAINT
+
+
+@native.entry
+def observe(state_address: int, core_address: int) -> int:
+    """Returns non-zero when Python has notes to read or a need to meet."""
+    state, core = state_at(state_address, 0), core_at(core_address, 0)
+    plan, shared = plan_at(core.plan, 0), shared_at(state.shared, 0)
+    if plan.sync or core.after:
+        clocks.advance(state_address, core_address)
+    if plan.access_count + i64(core.frame)[record.TOUCHED_COUNT] == 0:
+        return 0
+    if shared.log_count + record.OPERANDS > shared.log_capacity:
+        shared.need = MORE_LOG
+        return 1
+    state.garbage_operand = -1
+    _each_run(state_address, core_address, _VISIT)
+    if state.shadow and not shared.need:
+        effect = garbage.CLEAN if state.garbage_operand < 0 else _follow_garbage(state_address, core_address)
+        if not shared.need:
+            _each_run(state_address, core_address, effect)
+    if not shared.need:
+        _check_operands(state_address, core_address)
+    return shared.need + shared.note_count

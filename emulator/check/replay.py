@@ -1,0 +1,157 @@
+"""Replays the GM accesses that overlap a write, in the order in which they ran, and notes the unordered pairs.
+
+GM is cut into segments at every access's ends. Each segment keeps, for each class of access, a list of those that a
+later access could still conflict with.
+"""
+
+from ascemu.check.layout import LOG, LOG_CLOCKS_OFFSET, log_at
+from ascemu.isa import native
+from ascemu.isa.machine import PIPES, Pipe
+from ascemu.isa.native import i32, i64
+
+# Classes of access. LINE stands for the write-back of a whole line of the scalar cache.
+READ, WRITE, ATOMIC, LINE = range(4)
+CLASSES = 4
+RACE, UNFLUSHED, STALE_READ, LINE_CLOBBER = range(1, 5)
+
+SPAN = native.words("row", "kind", "first", "last")  # segments first..last-1
+CONFLICT = native.words("verdict", "earlier", "earlier_kind", "span", "first", "last")
+JOB = native.words(
+    "log",
+    "spans",
+    "span_count",
+    "next_span",
+    "heads",
+    "links",  # (row, next) pairs; link 0 ends a list
+    "link_count",
+    "link_capacity",
+    "free_link",
+    "epoch_starts",
+    "epoch_keys",  # core * PIPES + pipe, sorted within each epoch
+    "epoch_times",
+    "seen",
+    "conflicts",
+    "conflict_count",
+)
+SEEN_SLOTS = 4093
+MAX_CONFLICTS = 1024
+_span_at, _conflict_at, _job_at = native.struct(SPAN), native.struct(CONFLICT), native.struct(JOB)
+_S, _MTE2 = int(Pipe.S), int(Pipe.MTE2)
+_LOG_BYTES = LOG.itemsize
+_RECENT = 4  # links looked at for one that a new access makes redundant
+_NEVER = 1 << 40
+_SPANS_A_CALL = 1 << 18
+
+
+@native.function
+def _known(job_address: int, row_number: int, core: int, pipe: int) -> int:
+    """The latest time on a core's pipe that has finished before a row's access starts."""
+    job = _job_at(job_address, 0)
+    row = log_at(job.log, row_number)
+    if row.core == core:
+        return i32(job.log + row_number * _LOG_BYTES + LOG_CLOCKS_OFFSET)[0 if pipe == _S else pipe - _MTE2 + 1]
+    low, end = i64(job.epoch_starts)[row.epoch], i64(job.epoch_starts)[row.epoch + 1]
+    high, key = end, core * PIPES + pipe
+    while low < high:
+        middle = (low + high) >> 1
+        if i64(job.epoch_keys)[middle] < key:
+            low = middle + 1
+        else:
+            high = middle
+    return i64(job.epoch_times)[low] if low < end and i64(job.epoch_keys)[low] == key else 0
+
+
+@native.function
+def _verdict(job_address: int, earlier: int, earlier_kind: int, later: int, later_kind: int) -> int:
+    """A cached store ends when its line is written back, and a cached access starts when its line is fetched."""
+    job = _job_at(job_address, 0)
+    a, b = log_at(job.log, earlier), log_at(job.log, later)
+    if a.core == b.core and a.pipe == b.pipe == _S:
+        return 0
+    whole_line = earlier_kind == LINE or later_kind == LINE
+    known = _known(job_address, later, a.core, a.pipe)
+    if known < a.time:
+        return LINE_CLOBBER if whole_line else RACE
+    end = a.time
+    if a.fetch >= 0 and earlier_kind != READ:
+        end = log_at(job.log, a.fetch).flushed or _NEVER
+        if (b.time <= end) if a.core == b.core else (known < end):  # its own core waits for a flush
+            return LINE_CLOBBER if whole_line else UNFLUSHED
+    if b.fetch >= 0 and earlier_kind != READ and _known(job_address, b.fetch, a.core, a.pipe) < end:
+        return STALE_READ if later_kind == READ else LINE_CLOBBER
+    return 0
+
+
+@native.function
+def _note(job_address: int, verdict: int, earlier: int, earlier_kind: int, segment: int) -> None:
+    job = _job_at(job_address, 0)
+    later = _span_at(job.spans, job.next_span).row
+    if job.conflict_count:
+        last = _conflict_at(job.conflicts, job.conflict_count - 1)
+        if last.earlier == earlier and last.span == job.next_span and last.last == segment:
+            last.last += 1
+    key = (log_at(job.log, earlier).site << 28 | log_at(job.log, later).site) << 3 | verdict
+    if i64(job.seen)[key % SEEN_SLOTS] != key and job.conflict_count < MAX_CONFLICTS:
+        i64(job.seen)[key % SEEN_SLOTS] = key
+        row = _conflict_at(job.conflicts, job.conflict_count)
+        row.verdict, row.earlier, row.earlier_kind, row.span = verdict, earlier, earlier_kind, job.next_span
+        row.first, row.last = segment, segment + 1
+        job.conflict_count += 1
+
+
+@native.function
+def _judge(job_address: int, segment: int, row: int, kind: int) -> None:
+    """Hold an access against a segment's lists. A write then stands for everything before it."""
+    job = _job_at(job_address, 0)
+    links = i64(job.links)
+    for other in range(CLASSES):
+        commutes = other == kind and kind in (READ, ATOMIC)
+        if commutes or (min(other, kind) == READ and max(other, kind) == LINE):
+            continue
+        head = i64(job.heads + 8 * (segment * CLASSES + other))
+        link = head[0]
+        while link:
+            verdict = _verdict(job_address, links[2 * link], other, row, kind)
+            if verdict:
+                _note(job_address, verdict, links[2 * link], other, segment)
+            following = links[2 * link + 1]
+            if kind == WRITE or other == kind == LINE:
+                links[2 * link + 1], job.free_link, head[0] = job.free_link, link, 0
+            link = following
+
+
+@native.function
+def _remember(job_address: int, segment: int, row: int, kind: int) -> None:
+    job = _job_at(job_address, 0)
+    links, head = i64(job.links), i64(job.heads + 8 * (segment * CLASSES + kind))
+    own, link = log_at(job.log, row), head[0]
+    for _ in range(_RECENT):
+        if link:
+            other = log_at(job.log, links[2 * link])
+            if other.core == own.core and other.pipe == own.pipe and other.site == own.site:
+                links[2 * link] = row
+                return
+            link = links[2 * link + 1]
+    link = job.free_link
+    if link:
+        job.free_link = links[2 * link + 1]
+    else:
+        link = job.link_count
+        job.link_count += 1
+    links[2 * link], links[2 * link + 1], head[0] = row, head[0], link
+
+
+@native.entry
+def replay(job_address: int) -> int:
+    """Go on from `next_span` for a while. Returns the number of links needed to go further, or 0."""
+    job = _job_at(job_address, 0)
+    stop = min(job.span_count, job.next_span + _SPANS_A_CALL)
+    while job.next_span < stop:
+        span = _span_at(job.spans, job.next_span)
+        if job.link_count + span.last - span.first > job.link_capacity:
+            return job.link_count + span.last - span.first
+        for segment in range(span.first, span.last):
+            _judge(job_address, segment, span.row, span.kind)
+            _remember(job_address, segment, span.row, span.kind)
+        job.next_span += 1
+    return 0

@@ -1,0 +1,114 @@
+"""Loops that wait for another core by reading GM over and over.
+
+Such a loop must let other cores run, must end in a diagnostic if nothing can end it, and, once it has seen a write,
+orders the reader after the writer, for the checker and for the timing model.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from types import CodeType, FrameType
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ascemu.engine.rendezvous import Rendezvous
+from ascemu.engine.rows import Rows
+from ascemu.isa import record
+from ascemu.isa.machine import BLOCK_BYTES, Space
+from ascemu.isa.plan import Plan
+from ascemu.isa.rows import sync
+from ascemu.isa.table import Instruction
+from ascemu.isa.trace import STEP, Place
+from ascemu.lang.core import Launch
+from ascemu.lang.sites import is_kernel_frame
+from ascemu.runtime.poll_lines import poll_lines
+
+_LOOK_BACK = 32  # steps in which the copy that fetched a polled flag is sought
+
+
+def _extent(plan: Plan, space: Space, writes: bool) -> tuple[int, int, int]:
+    """The operand that a plan reads or writes in a memory, and the extent of that; empty if there is none."""
+    own = [
+        access
+        for access in plan.accesses
+        if plan.form.operands[access.operand].space is space and (access.mode != record.READ) == writes and access.size
+    ]
+    if not own:
+        return 0, 0, 0
+    return own[0].operand, min(access.extent[0] for access in own), max(access.extent[1] for access in own)
+
+
+class Polling:
+    """What the cores of a launch share."""
+
+    def __init__(self, launch: Launch, rendezvous: Rendezvous) -> None:
+        self.traces: dict[Place, Rows] = {}
+        self.news = 0  # how often a poll has read something new
+        self._launch = launch
+        self._rendezvous = rendezvous
+        self._lines: dict[int, tuple[CodeType, frozenset[int]]] = {}
+        self._written: list[tuple[int, int]] = []
+        self._added: defaultdict[Place, list[tuple[int, int, int, int]]] = defaultdict(list)
+        self._plans: dict[tuple[object, ...], int] = {}
+
+    def is_poll(self) -> bool:
+        """Whether the kernel is now on a line that decides if a `while` loop goes on."""
+        frame: FrameType | None = sys._getframe(1)
+        while frame is not None:
+            code = frame.f_code
+            if id(code) not in self._lines:
+                self._lines[id(code)] = code, poll_lines(code) if is_kernel_frame(frame) else frozenset()
+            lines = self._lines[id(code)][1]
+            if lines and frame.f_lineno in lines:
+                return True
+            frame = frame.f_back
+        return False
+
+    def origin(self, place: Place, ub_address: int) -> tuple[int, int, int] | None:
+        """The step that lately copied a UB byte from GM, and the GM range that it read."""
+        trace = self.traces[place]
+        for index in reversed(range(max(0, trace.count - _LOOK_BACK), trace.count)):
+            step = trace.array[index]
+            plan = self._launch.plans[step["plan"]]
+            (operand, low, high), (_, first, end) = _extent(plan, Space.UB, True), _extent(plan, Space.GM, False)
+            if low <= ub_address - int(step["block"][operand]) * BLOCK_BYTES < high:
+                return (index, int(step["value"]) + first, int(step["value"]) + end) if end else None
+        return None
+
+    def writers(self, reader: Place, low: int, high: int) -> Iterator[tuple[Place, int]]:
+        """Each other core that has written part of a GM range, with the index of its last such step."""
+        self._written += [_extent(plan, Space.GM, True)[1:] for plan in self._launch.plans[len(self._written) :]]
+        first, end = np.array(self._written, np.int64).T
+        for place, trace in self.traces.items():
+            plans, at = trace.array["plan"][: trace.count], trace.array["value"][: trace.count]
+            hits = np.flatnonzero((end[plans] > 0) & (at + first[plans] < high) & (at + end[plans] > low))
+            if len(hits) and place != reader:
+                yield place, int(hits[-1])
+
+    def order(self, writers: Sequence[tuple[Place, int]], reader: Place, index: int) -> None:
+        """Have the timing model hold the reader's step until the writers' steps are done."""
+        if writers:
+            number = self._rendezvous.number(len(writers))
+            for place, written in writers:
+                step = self.traces[place].array[written]
+                signal = self._plan(sync.SIGNAL, self._launch.plans[step["plan"]].pipe)
+                self._added[place].append((written + 1, number, signal, int(step["site"])))
+            site = int(self.traces[reader].array[index]["site"])
+            self._added[reader].append((index, number, self._plan(sync.AWAIT), site))
+
+    def _plan(self, instruction: Instruction, *fields: int) -> int:
+        if (instruction, fields) not in self._plans:
+            self._plans[instruction, fields] = len(self._launch.plans)
+            self._launch.plans.append(instruction.decode((), fields, self._launch.arch))
+        return self._plans[instruction, fields]
+
+    def with_order(self, place: Place, steps: NDArray[np.void]) -> NDArray[np.void]:
+        """A core's trace, with the signals and waits that stand for its polls."""
+        if place not in self._added:
+            return steps
+        added = np.zeros(len(self._added[place]), STEP)
+        positions, added["value"], added["plan"], added["site"] = zip(*sorted(self._added[place]), strict=True)
+        return np.insert(steps, positions, added)
