@@ -1,0 +1,94 @@
+"""A matrix product on one cube core: GM -> L1 -> L0A and L0B -> Mmad -> L0C -> GM, with a queue at each stop."""
+
+from __future__ import annotations
+
+from ascemu import asc
+from ascemu.kernels.common import new_queue, round_up
+from ascemu.kernels.cube.operands import FRACTAL, Left, Matrix, Operand, Right, square_side
+from ascemu.kernels.cube.tiling import ACCUMULATOR, CubeTiling
+
+_CHAINED_FRACTALS = 10  # with a smaller result than this, the hardware does not order one Mmad after the last
+_NARROWING = {asc.float16: asc.QuantModes.F322F16, asc.bfloat16: asc.QuantModes.F322BF16}
+
+
+@asc.jit
+class Cube:
+    """Makes one result tile at a time: `start`, then `add_product` once or more, then `store`."""
+
+    def __init__(self, pipe: asc.TPipe, dtype: asc.DataType, t: CubeTiling, left_l1_bytes: int = 0) -> None:
+        self.dtype, self.tiling = dtype, t
+        self.sum_type = asc.int32 if dtype.is_int() else asc.float32
+        size = dtype.sizeof()
+        left, right = t.tile_m * size, round_up(t.tile_n, square_side(size)) * size  # bytes for each k
+        self.a1 = new_queue(pipe, asc.TPosition.A1, t.buffers, left_l1_bytes or left * t.chunk_k)
+        self.b1 = new_queue(pipe, asc.TPosition.B1, t.buffers, right * t.chunk_k)
+        self.a2 = new_queue(pipe, asc.TPosition.A2, t.buffers, left * t.tile_k)
+        self.b2 = new_queue(pipe, asc.TPosition.B2, t.buffers, right * t.tile_k)
+        self.co1 = new_queue(pipe, asc.TPosition.CO1, t.accumulators, t.tile_m * t.tile_n * ACCUMULATOR)
+
+    def multiply(self, c: Matrix, a: Matrix, b: Matrix) -> None:
+        """c = a @ b, for one tile's rows and any number of columns."""
+        tile_n = self.tiling.tile_n
+        for left in range(0, c.columns, tile_n):
+            tile = c.part(0, left, c.rows, tile_n)
+            self.start(tile.rows, tile.columns)
+            self.add_product(Left(a), Right(b.part(0, left, b.rows, tile_n)), a.columns)
+            self.store(tile)
+
+    def start(self, m: int, n: int, bias: asc.LocalTensor | None = None) -> None:
+        """Begin a tile from zeros, or from a row in the bias table."""
+        self.m, self.n, self.bias = m, n, bias
+        self.is_empty = True
+        self.is_chained = (m // FRACTAL) * (n // FRACTAL) >= _CHAINED_FRACTALS
+        self.sums = self.co1.alloc_tensor(self.sum_type)
+
+    def add_product(self, left: Operand, right: Operand, k: int) -> None:
+        chunk_k, tile_k = self.tiling.chunk_k, self.tiling.tile_k
+        k = max(k, 1)  # an empty product still has to write its zeros
+        for start in range(0, k, chunk_k):
+            chunk = range(start, min(start + chunk_k, k))
+            a, b = self.fetch(self.a1, left, self.m, chunk), self.fetch(self.b1, right, self.n, chunk)
+            for offset in range(0, len(chunk), tile_k):
+                step = range(offset, min(offset + tile_k, len(chunk)))
+                self.load(self.a2, left, a, self.m, chunk, step)
+                self.load(self.b2, right, b, self.n, chunk, step)
+                self.accumulate(len(step))
+            self.a1.free_tensor(a)
+            self.b1.free_tensor(b)
+
+    def fetch(self, queue: asc.TQue, operand: Operand, size: int, chunk: range) -> asc.LocalTensor:
+        l1 = queue.alloc_tensor(self.dtype)
+        operand.fetch(l1, size, chunk)
+        queue.enque(l1)
+        return queue.deque(self.dtype)
+
+    def load(
+        self, queue: asc.TQue, operand: Operand, l1: asc.LocalTensor, size: int, chunk: range, step: range
+    ) -> None:
+        l0 = queue.alloc_tensor(self.dtype)
+        operand.load(l0, l1, size, chunk, step)
+        queue.enque(l0)
+
+    def accumulate(self, depth: int) -> None:
+        a, b = self.a2.deque(self.dtype), self.b2.deque(self.dtype)
+        # With m = 1 the cube would read A as a plain row instead of as fractals.
+        params = asc.MmadParams(max(self.m, 2), self.n, depth, cmatrix_init_val=self.is_empty and self.bias is None)
+        if self.is_empty and self.bias is not None:
+            asc.mmad(self.sums, a, b, self.bias, params)
+        else:
+            if not self.is_empty and not self.is_chained:
+                asc.pipe_barrier(asc.PipeID.PIPE_M)
+            asc.mmad(self.sums, a, b, params)
+        self.is_empty = False
+        self.a2.free_tensor(a)
+        self.b2.free_tensor(b)
+
+    def store(self, c: Matrix) -> None:
+        """Write the tile's top left corner, as large as `c` and rounded to its type."""
+        self.co1.enque(self.sums)
+        sums = self.co1.deque(self.sum_type)
+        rounding = _NARROWING.get(c.data.dtype, asc.QuantModes.NoQuant)
+        asc.fixpipe(
+            c.data, sums, asc.FixpipeParamsV220(c.columns, c.rows, round_up(self.m, FRACTAL), c.pitch, rounding)
+        )
+        self.co1.free_tensor(sums)

@@ -1,0 +1,107 @@
+"""On the host: tiles that suit a product and fit the cube core's buffers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import product
+
+from ascemu import ops
+from ascemu.chips import Chip
+from ascemu.isa.machine import Space
+from ascemu.kernels.common import BUFFERS, ceil_div, round_down, round_up
+from ascemu.kernels.cube.operands import FRACTAL, square_side
+
+ACCUMULATOR = 4  # bytes in an element of L0C
+_SIDES = (256, 128, 64, 32, 16)
+_DEEPEST_STEP = 512
+_STEPS_IN_CHUNK = 4
+_FETCH_WEIGHT = 64  # fetching an element takes about as long as this many multiply-adds
+_L1_RESERVED = 4096  # for a bias row, and the bytes that the system keeps
+
+
+def _core_counts(chip: Chip) -> list[int]:
+    return sorted({max(1, chip.cube_cores // share) for share in (4, 2, 1)})
+
+
+CORES = ops.Option("cores", _core_counts, "cube cores to spread the work over")
+OPTIONS = (
+    ops.Option("tile_m", (64, 128, 256), "rows of a tile of the result"),
+    ops.Option("tile_n", (64, 128, 256), "columns of a tile of the result"),
+    ops.Option("tile_k", (32, 64, 128), "depth of one Mmad"),
+    BUFFERS,
+    CORES,
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CubeTiling(ops.Tiling):
+    """A result tile is `tile_m` by `tile_n`. Of K, `chunk_k` comes to L1 at once, and `tile_k` goes to one Mmad."""
+
+    tile_m: int
+    tile_n: int
+    tile_k: int
+    chunk_k: int
+    buffers: int  # in L1, L0A and L0B
+    accumulators: int  # buffers in L0C
+
+
+def l1_budget(chip: Chip) -> int:
+    return chip.capacity[Space.L1] - _L1_RESERVED
+
+
+def require_multiples(unit: int, **sizes: int | None) -> None:
+    for name, size in sizes.items():
+        ops.require(not size or size % unit == 0, f"{name} is {size}, but must be a multiple of {unit}")
+
+
+def result_tile(
+    chip: Chip, m: int, n: int, cores: int, tile_m: int | None, tile_n: int | None, unit: int = FRACTAL
+) -> tuple[int, int]:
+    """The tile that gives the busiest core the least to do. Large tiles fetch less, and small ones use more cores.
+
+    A side that was asked for is only clipped to the shape, whether or not it fits.
+    """
+    require_multiples(unit, tile_m=tile_m, tile_n=tile_n)
+
+    def choices(asked: int | None, size: int) -> list[int]:
+        return [min(round_up(side, unit), round_up(max(size, 1), unit)) for side in ([asked] if asked else _SIDES)]
+
+    def cost(tile: tuple[int, int]) -> tuple[int, int, int]:
+        rows, columns = tile
+        excess = max(0, rows * columns * ACCUMULATOR - chip.capacity[Space.L0C])
+        turns = ceil_div(ceil_div(m, rows) * ceil_div(n, columns), cores)
+        return excess, turns * (rows * columns + _FETCH_WEIGHT * (rows + columns)), rows
+
+    return min(product(choices(tile_m, m), choices(tile_n, n)), key=cost)
+
+
+def cube_tiling(
+    chip: Chip,
+    itemsize: int,
+    tile_m: int,
+    tile_n: int,
+    k: int,
+    *,
+    blocks: int,
+    buffers: int = 2,
+    tile_k: int | None = None,
+    workspace: int = 0,
+) -> CubeTiling:
+    """Complete a result tile with the deepest steps and chunks of K that fit."""
+    side, capacity = square_side(itemsize), chip.capacity
+    require_multiples(side, tile_k=tile_k)
+    left, right = (buffers * itemsize * length for length in (tile_m, round_up(tile_n, side)))  # bytes for each k
+    fitting = min(capacity[Space.L0A] // left, capacity[Space.L0B] // right, _DEEPEST_STEP)
+    whole_k = round_up(max(k, 1), side)
+    tile_k = min(whole_k, tile_k or max(side, round_down(fitting, side)))
+    steps = max(1, min(_STEPS_IN_CHUNK, l1_budget(chip) // ((left + right) * tile_k)))
+    return CubeTiling(
+        blocks=blocks,
+        workspace=workspace,
+        tile_m=tile_m,
+        tile_n=tile_n,
+        tile_k=tile_k,
+        chunk_k=min(whole_k, steps * tile_k),
+        buffers=buffers,
+        accumulators=max(1, min(buffers, capacity[Space.L0C] // (tile_m * tile_n * ACCUMULATOR))),
+    )
