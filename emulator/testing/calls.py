@@ -55,9 +55,16 @@ def _functions(high_level: bool) -> dict[str, Function]:
     return {spelling.plain(name): f for space in spaces for name, f in vars(space).items() if inspect.isfunction(f)}
 
 
+def _key(api: str) -> str:
+    return _RENAMED.get(spelling.plain(api), spelling.plain(api))
+
+
+def is_api(name: str) -> bool:
+    return _key(name) in _functions(False)
+
+
 def function_named(api: str, high_level: bool = False) -> Function:
-    key = spelling.plain(api)
-    found = _functions(high_level).get(_RENAMED.get(key, key))
+    found = _functions(high_level).get(_key(api))
     if found is None:
         known = (spelling.pascal_case(name) for name, each in _members(False).items() if inspect.isfunction(each))
         raise InputError(unknown("API", api, known))
