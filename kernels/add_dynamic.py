@@ -18,7 +18,7 @@ from ascemu.kernels.common import (
     new_queue,
     padded,
     round_up,
-    ub_bytes,
+    ub_budget,
 )
 from ascemu.kernels.elementwise import split_flat
 
@@ -117,7 +117,7 @@ def plane_tiling(
         tile_w = tile_w or split_flat(chip, a, None, buffers, cores, queued=3 * a.itemsize).tile
     tile_w = min(tile_w or width, width)
     if tile_h is None:
-        fitting = max(1, ub_bytes(chip) // (3 * buffers * round_up(tile_w * a.itemsize, BLOCK)))
+        fitting = max(1, ub_budget(chip) // (3 * buffers * round_up(tile_w * a.itemsize, BLOCK)))
         tile_h = ceil_div(height, max(ceil_div(height, fitting), cores // max(1, planes * ceil_div(width, tile_w))))
     tile_h = min(tile_h, height)
     tile_num_h, tile_num_w = ceil_div(height, tile_h), ceil_div(width, tile_w)

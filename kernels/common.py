@@ -40,8 +40,9 @@ def round_down(value: int, unit: int) -> int:
     return value - value % unit
 
 
-def ub_bytes(chip: Chip) -> int:
-    return chip.capacity[Space.UB]
+def ub_budget(chip: Chip) -> int:
+    """The bytes of UB that a tiling may plan with. The rest goes to rounding and staggering the buffers."""
+    return chip.capacity[Space.UB] - 4096
 
 
 def cores_for(chip: Chip, nbytes: int) -> int:
@@ -73,6 +74,11 @@ def scratch(pipe: asc.TPipe, dtype: asc.DataType, count: int) -> asc.LocalTensor
     buffer = asc.TBuf(asc.TPosition.VECCALC)
     pipe.init_buffer(buffer, count * dtype.sizeof())
     return buffer.get(dtype)
+
+
+def staggered(pipe: asc.TPipe, count: int) -> asc.LocalTensor:
+    """Float32 scratch that ends half-way round UB's 16 bank groups, so that it and the next can be read at once."""
+    return scratch(pipe, asc.float32, (round_up(4 * count, 2 * REPEAT) + REPEAT) // 4)
 
 
 def padded(count: int, dtype: asc.DataType) -> int:

@@ -8,8 +8,8 @@ import numpy as np
 
 from ascemu import asc, ops
 from ascemu.chips import Chip
-from ascemu.kernels.common import BUFFERING, float32_tolerance, largest, padded, require_same_shape, scratch
-from ascemu.kernels.elementwise import OPTIONS, FlatTiling, for_each_tile, in_float32, split_flat, staggered
+from ascemu.kernels.common import BUFFERING, float32_tolerance, largest, padded, require_same_shape, scratch, staggered
+from ascemu.kernels.elementwise import OPTIONS, FlatTiling, for_each_tile, in_float32, split_flat
 
 DTYPES = ("complex64", "complex32")
 _EVEN_LANES, _ODD_LANES = 1, 2  # GatherMask's built-in patterns

@@ -12,7 +12,6 @@ from ascemu.kernels.common import (
     BUFFERS,
     CORES,
     LINE,
-    REPEAT,
     ceil_div,
     convert,
     copy_exact,
@@ -21,12 +20,11 @@ from ascemu.kernels.common import (
     new_queue,
     round_down,
     round_up,
-    scratch,
-    ub_bytes,
+    staggered,
+    ub_budget,
 )
 
 OPTIONS = (ops.Option("tile", (256, 512, 1024, 2048, 4096, 8192, 16384), "elements in a tile"), BUFFERS, CORES)
-_SPARE = 4096  # bytes of UB left for rounding and staggering the buffers
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,7 +57,7 @@ def split_flat(
     line = LINE // tensor.itemsize
     per_core = round_up(ceil_div(tensor.size, cores or cores_for(chip, tensor.nbytes)), line) or line
     if tile is None:
-        fitting = max(line, round_down((ub_bytes(chip) - _SPARE) // (queued * buffers + temporary), line))
+        fitting = max(line, round_down(ub_budget(chip) // (queued * buffers + temporary), line))
         tile = round_up(ceil_div(per_core, ceil_div(per_core, fitting)), line)
     blocks = ceil_div(tensor.size, per_core)
     return FlatTiling(blocks=blocks, length=tensor.size, per_core=per_core, tile=tile, buffers=buffers)
@@ -97,11 +95,6 @@ def for_each_tile(
         out = out_queue.deque(output.dtype)
         copy_exact(target[offset:], out, count)
         out_queue.free_tensor(out)
-
-
-def staggered(pipe: asc.TPipe, count: int) -> asc.LocalTensor:
-    """Float32 scratch that ends half-way round UB's 16 bank groups, so that it and the next can be read at once."""
-    return scratch(pipe, asc.float32, (round_up(4 * count, 2 * REPEAT) + REPEAT) // 4)
 
 
 def in_float32(pipe: asc.TPipe, inputs: int, tile: int, compute: Callable[..., None]) -> Callable[..., None]:

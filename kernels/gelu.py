@@ -11,8 +11,8 @@ import numpy as np
 
 from ascemu import asc, ops
 from ascemu.chips import Chip
-from ascemu.kernels.common import BUFFERING, FLOATS, float32_tolerance
-from ascemu.kernels.elementwise import OPTIONS, FlatTiling, for_each_tile, in_float32, split_flat, staggered
+from ascemu.kernels.common import BUFFERING, FLOATS, float32_tolerance, staggered
+from ascemu.kernels.elementwise import OPTIONS, FlatTiling, for_each_tile, in_float32, split_flat
 
 _SLOPE, _CUBIC = math.sqrt(2 / math.pi), 0.044715
 # Abramowitz and Stegun, formula 7.1.26: erfc(z) = (a1 t + ... + a5 t^5) exp(-z²) within 1.5e-7, with t = 1 / (1 + p z).
