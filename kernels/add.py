@@ -6,7 +6,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ascemu import asc, ops
-from ascemu.chips import Chip
 from ascemu.kernels.common import BLOCK, BUFFERING, copy_exact, global_tensor, require_same_shape
 from ascemu.kernels.elementwise import OPTIONS, FlatTiling, split_flat
 
@@ -86,7 +85,7 @@ def infer(x: ops.TensorSpec, y: ops.TensorSpec) -> ops.TensorSpec:
 
 
 def add_tiling(
-    chip: Chip,
+    chip: ops.Chip,
     x: ops.TensorSpec,
     tile: int | None = None,
     buffers: int = 2,

@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ascemu import asc, ops
-from ascemu.chips import Chip
 from ascemu.kernels.common import (
     BLOCK,
     BUFFERS,
@@ -101,7 +100,7 @@ def infer(a: ops.TensorSpec) -> ops.TensorSpec:
 
 
 def plane_tiling(
-    chip: Chip,
+    chip: ops.Chip,
     a: ops.TensorSpec,
     tile_h: int | None = None,
     tile_w: int | None = None,

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from ascemu import asc, ops
-from ascemu.chips import Chip
 from ascemu.kernels.common import BLOCK, BUFFERING, MAX_REPEATS, REPEAT, convert, require_same_shape
 from ascemu.kernels.elementwise import OPTIONS, FlatTiling, for_each_tile, split_flat
 
@@ -56,7 +55,7 @@ def infer(dst: ops.TensorSpec, src: ops.TensorSpec) -> ops.TensorSpec:
 
 
 def axpy_tiling(
-    chip: Chip,
+    chip: ops.Chip,
     dst: ops.TensorSpec,
     src: ops.TensorSpec,
     scalar: float,

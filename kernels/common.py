@@ -8,8 +8,6 @@ import numpy as np
 
 import ascemu
 from ascemu import asc, ops
-from ascemu.chips import Chip
-from ascemu.isa.machine import Space
 
 BLOCK = 32  # bytes: the unit of UB addresses and strides
 REPEAT = 256  # bytes that a vector instruction handles in one repeat
@@ -19,7 +17,7 @@ FLOATS = ("float32", "float16", "bfloat16")
 _WORTH_A_CORE = 8192  # bytes: each further core lengthens the launch, so it should have at least this much to do
 
 
-def _core_counts(chip: Chip) -> list[int]:
+def _core_counts(chip: ops.Chip) -> list[int]:
     return sorted({max(1, chip.vector_cores // share) for share in (8, 4, 2, 1)})
 
 
@@ -40,12 +38,12 @@ def round_down(value: int, unit: int) -> int:
     return value - value % unit
 
 
-def ub_budget(chip: Chip) -> int:
+def ub_budget(chip: ops.Chip) -> int:
     """The bytes of UB that a tiling may plan with. The rest goes to rounding and staggering the buffers."""
-    return chip.capacity[Space.UB] - 4096
+    return int(chip["memory.ub_bytes"]) - 4096
 
 
-def cores_for(chip: Chip, nbytes: int) -> int:
+def cores_for(chip: ops.Chip, nbytes: int) -> int:
     """How many vector cores are worth starting for this many bytes."""
     return max(1, min(chip.vector_cores, nbytes // _WORTH_A_CORE))
 

@@ -7,7 +7,6 @@ from collections.abc import Callable
 import numpy as np
 
 from ascemu import asc, ops
-from ascemu.chips import Chip
 from ascemu.kernels.common import BUFFERING, float32_tolerance, largest, padded, require_same_shape, scratch, staggered
 from ascemu.kernels.elementwise import OPTIONS, FlatTiling, for_each_tile, in_float32, split_flat
 
@@ -68,7 +67,7 @@ def infer(x: ops.TensorSpec, y: ops.TensorSpec) -> ops.TensorSpec:
 
 
 def complex_tiling(
-    chip: Chip, x: ops.TensorSpec, tile: int | None = None, buffers: int = 2, cores: int | None = None
+    chip: ops.Chip, x: ops.TensorSpec, tile: int | None = None, buffers: int = 2, cores: int | None = None
 ) -> FlatTiling:
     # One element for each complex number, of its size.
     numbers, widening = (x, 0) if x.dtype.kind == "c" else (ops.TensorSpec(x.shape[:-1], "int32"), 16)

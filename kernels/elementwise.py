@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from ascemu import asc, ops
-from ascemu.chips import Chip
 from ascemu.kernels.common import (
     BUFFERS,
     CORES,
@@ -41,7 +40,7 @@ class FlatTiling(ops.Tiling):
 
 
 def split_flat(
-    chip: Chip,
+    chip: ops.Chip,
     tensor: ops.TensorSpec,
     tile: int | None,
     buffers: int,

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from ascemu import asc, ops
-from ascemu.chips import Chip
 from ascemu.kernels.common import BUFFERING, FLOATS, float32_tolerance, staggered
 from ascemu.kernels.elementwise import OPTIONS, FlatTiling, for_each_tile, in_float32, split_flat
 
@@ -76,7 +75,12 @@ def infer(x: ops.TensorSpec, approximate: str) -> ops.TensorSpec:
 
 
 def gelu_tiling(
-    chip: Chip, x: ops.TensorSpec, approximate: str, tile: int | None = None, buffers: int = 2, cores: int | None = None
+    chip: ops.Chip,
+    x: ops.TensorSpec,
+    approximate: str,
+    tile: int | None = None,
+    buffers: int = 2,
+    cores: int | None = None,
 ) -> GeluTiling:
     exact = approximate == "none"
     temporaries = (3 if exact else 1) + (x.itemsize < 4)

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from ascemu import asc, ops
-from ascemu.chips import Chip
 from ascemu.kernels.common import float32_tolerance, largest
 from ascemu.kernels.rows import Rows, RowTiling, infer_rows, split_rows
 
@@ -33,7 +32,7 @@ def infer_norm(
 
 
 def norm_tiling(
-    chip: Chip,
+    chip: ops.Chip,
     x: ops.TensorSpec,
     epsilon: float,
     gamma: ops.TensorSpec | None,

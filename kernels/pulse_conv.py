@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from ascemu import asc, ops
-from ascemu.chips import Chip
 from ascemu.kernels.common import (
     BUFFERS,
     CORES,
@@ -122,7 +121,7 @@ def infer(x: ops.TensorSpec, w: ops.TensorSpec, tau: float, ksize: int | None) -
 
 
 def pulse_tiling(
-    chip: Chip,
+    chip: ops.Chip,
     x: ops.TensorSpec,
     w: ops.TensorSpec,
     tau: float,
@@ -137,7 +136,9 @@ def pulse_tiling(
         share = round_up(ceil_div(length, ceil_div(cores, max(1, signals))), 128)
         tile = max(128, min(share, round_down(room // (2 * buffers * x.itemsize + 16), 128)))
     blocks, rate = min(cores, signals * ceil_div(length, tile)), min(1 / tau, _FASTEST_DECAY)
-    return PulseTiling(blocks=blocks, signals=signals, length=length, ksize=ksize, rate=rate, tile=tile, buffers=buffers)
+    return PulseTiling(
+        blocks=blocks, signals=signals, length=length, ksize=ksize, rate=rate, tile=tile, buffers=buffers
+    )
 
 
 def reference(x: np.ndarray, w: np.ndarray, tau: float) -> np.ndarray:

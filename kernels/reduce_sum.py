@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from ascemu import asc, ops
-from ascemu.chips import Chip
 from ascemu.kernels.common import (
     BUFFERING,
     FLOATS,
@@ -121,7 +120,7 @@ def infer(x: ops.TensorSpec, axis: int, keepdims: bool) -> tuple[int, ...]:
 
 
 def sum_tiling(
-    chip: Chip, x: ops.TensorSpec, axis: int, tile: int | None = None, buffers: int = 2, cores: int | None = None
+    chip: ops.Chip, x: ops.TensorSpec, axis: int, tile: int | None = None, buffers: int = 2, cores: int | None = None
 ) -> ops.Tiling:
     axis %= x.ndim
     outer, length, inner = math.prod(x.shape[:axis]), x.shape[axis], math.prod(x.shape[axis + 1 :])

@@ -12,7 +12,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ascemu import asc, ops
-from ascemu.chips import Chip
 from ascemu.kernels.common import (
     BUFFERS,
     CORES,
@@ -49,7 +48,7 @@ class RowTiling(ops.Tiling):
 
 
 def split_rows(
-    chip: Chip, x: ops.TensorSpec, tile: int | None, buffers: int, cores: int | None, vectors: int = 0
+    chip: ops.Chip, x: ops.TensorSpec, tile: int | None, buffers: int, cores: int | None, vectors: int = 0
 ) -> RowTiling:
     """Tile the last axis of `x`. `vectors` is the number of per-column weights that the kernel keeps in UB."""
     rows, columns = math.prod(x.shape[:-1]), x.shape[-1]
@@ -64,7 +63,9 @@ def split_rows(
     share = ceil_div(rows, max(1, blocks))
     tiles = ceil_div(share, max(1, min(fitting, _MAX_ROWS)))
     tile_rows = ceil_div(share, max(tiles, buffers)) if chunks == 1 else 1
-    return RowTiling(blocks=blocks, rows=rows, columns=columns, tile_rows=tile_rows, tile_columns=pitch, buffers=buffers)
+    return RowTiling(
+        blocks=blocks, rows=rows, columns=columns, tile_rows=tile_rows, tile_columns=pitch, buffers=buffers
+    )
 
 
 class Chunk(NamedTuple):

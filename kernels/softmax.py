@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 
 from ascemu import asc, ops
-from ascemu.chips import Chip
 from ascemu.kernels.common import BUFFERING, FLOATS, float32_tolerance
 from ascemu.kernels.rows import OPTIONS, Rows, RowTiling, infer_rows, split_rows
 
@@ -23,7 +22,7 @@ def softmax_kernel(x: asc.GlobalAddress, y: asc.GlobalAddress, workspace: asc.Gl
 
 
 def softmax_tiling(
-    chip: Chip, x: ops.TensorSpec, tile: int | None = None, buffers: int = 2, cores: int | None = None
+    chip: ops.Chip, x: ops.TensorSpec, tile: int | None = None, buffers: int = 2, cores: int | None = None
 ) -> RowTiling:
     tiling = split_rows(chip, x, tile, buffers, cores)
     return tiling if x.size else replace(tiling, blocks=0)

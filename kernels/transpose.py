@@ -8,7 +8,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from ascemu import asc, ops
-from ascemu.chips import Chip
 from ascemu.kernels.common import (
     BLOCK,
     BUFFERING,
@@ -82,7 +81,7 @@ def infer(x: ops.TensorSpec) -> tuple[int, ...]:
 
 
 def transpose_tiling(
-    chip: Chip,
+    chip: ops.Chip,
     x: ops.TensorSpec,
     tile_rows: int | None = None,
     tile_columns: int | None = None,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+from collections.abc import Sequence
 from typing import Any
 
 from ascemu import ops
@@ -48,7 +49,7 @@ def _describe(operator: ops.Operator) -> None:
         for tensor in prototype.tensors
     ]
     shape = f"{example.axes or 'any sizes'} (default: {','.join(map(str, example.shape))})"
-    sections = {
+    sections: dict[str, Sequence[Sequence[object]]] = {
         "tensors": tensors,
         "generated inputs": [("--shape", shape), ("--dtype", prototype.describe_dtypes())],
         "attributes": [

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import argparse
-import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import ascemu
 from ascemu.files import InputError, unknown
 from ascemu.ops import Operator
+from ascemu.ops.values import parse_value
 
-_BOOLEANS = {"true": True, "1": True, "yes": True, "on": True, "false": False, "0": False, "no": False, "off": False}
 _SWITCHES = {
     "values": "compute no values, and so check no results: fast, and needs no memory for the tensors",
     "checks": "do not look for races and uninitialised data",
@@ -32,22 +31,6 @@ def make_device(args: argparse.Namespace, **settings: Any) -> ascemu.Device:
     if args.chip is not None:  # otherwise a pyasc script may choose it, with config.set_platform
         settings["chip"] = args.chip
     return ascemu.Device(l2=args.l2, **{name: getattr(args, name) for name in _SWITCHES}, **settings)
-
-
-def parse_value(text: str, type_name: str, name: str) -> Any:
-    """An attribute's or option's value from its spelling on a command line."""
-    try:
-        if type_name == "list_list_int":
-            return [parse_value(row, "list_int", name) for row in re.split(r"\]\s*,\s*\[|;", text)]
-        if type_name.startswith("list_"):
-            members = [member.strip() for member in text.strip("[]() ").split(",")]
-            return [parse_value(member, type_name.removeprefix("list_"), name) for member in members if member]
-        if type_name == "bool":
-            return _BOOLEANS[text.strip().lower()]
-        return int(text) if type_name == "int" else float(text) if type_name == "float" else text
-    except (KeyError, ValueError):
-        needed = {"bool": "true or false", "int": "a whole number", "float": "a number"}[type_name]
-        raise InputError(f"{name} must be {needed}, not {text!r}") from None
 
 
 def setting_types(operator: Operator) -> dict[str, str]:

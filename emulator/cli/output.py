@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from ascemu.files import write_text
+from ascemu.files import InputError, write_text
 
 STANDARD_OUTPUT = "-"
 
@@ -36,6 +36,25 @@ def _descriptor_aside() -> Iterator[None]:
         sys.stdout.flush()
         os.dup2(saved, 1)
         os.close(saved)
+
+
+def check_writable(destinations: Iterable[tuple[str, str | None]], sources: Iterable[str] = ()) -> None:
+    """Refuse, before any work is done, a flag's file that could not be written or would replace one of `sources`."""
+    read = {os.path.realpath(path) for path in sources if os.path.isfile(path)}
+    taken: dict[str, str] = {}
+    for flag, path in destinations:
+        if path is None or (flag, path) == ("--json", STANDARD_OUTPUT):
+            continue
+        real = os.path.realpath(path)
+        if path in ("", STANDARD_OUTPUT) or (os.path.isdir(real) and flag != "--msprof"):
+            raise InputError(f"{flag} needs the name of a file, not {path!r}")
+        if flag != "--msprof" and not os.path.isdir(os.path.dirname(real)):
+            raise InputError(f"cannot write {path}: there is no folder {os.path.dirname(path)}")
+        if real in read:
+            raise InputError(f"{flag} {path} would overwrite a file that this run reads; choose another name")
+        if real in taken and real != os.devnull:
+            raise InputError(f"{flag} and {taken[real]} both write {path}; give each a file of its own")
+        taken[real] = flag
 
 
 def write_json(destination: str, document: Any) -> None:

@@ -32,9 +32,7 @@ def add_operator_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--input", **repeated, help="an input; repeat a name for a list; one .npz may hold them all")
     group.add_argument("--output", **repeated, help="save an output, or all of them to an .npz")
     group.add_argument("--strategy", metavar="NAME", help="one of the operator's named tilings")
-    group.add_argument(
-        "--set", **repeated | {"metavar": "NAME=VALUE"}, help="an attribute or tiling option; the same as --NAME VALUE"
-    )
+    group.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help="the same as --NAME VALUE")
     group = parser.add_argument_group("golden files", "Every element must be within the operator's own tolerance.")
     group.add_argument("--golden", **repeated, help="also compare an output with this file")
     group.add_argument(
@@ -97,7 +95,7 @@ def _announce(
     results = {name: describe(array) for name, array in outputs.items()}
     record.details |= {"operator": operator.name, "inputs": described, "outputs": results}
     record.details["settings"] = {name: _finite(value) for name, value in settings.items()}
-    words = [f"{name}: {f'{len(text)} tensors' if isinstance(text, list) else text}" for name, text in described.items()]
+    words = [f"{name}: {f'{len(it)} tensors' if isinstance(it, list) else it}" for name, it in described.items()]
     words += [f"{name}={value}" for name, value in settings.items()]
     print(f"{operator.name}({', '.join(words)}) -> {', '.join(f'{name}: {text}' for name, text in results.items())}")
 
@@ -174,7 +172,7 @@ def _read_input(source: Source, name: str, expected: ops.TensorSpec | None, dtyp
     # Without a dtype, a shape alone must not make a raw file's bytes pass for the operator's first type.
     array = read_array(source, name, expected if dtype or source.dtype else None, dtype)
     if expected is not None and source.shape is None and array.shape != expected.shape:
-        raise InputError(f"{source.path} has shape {list(array.shape)}, but --shape gives {name} {list(expected.shape)}")
+        raise InputError(f"{source.path} has shape {list(array.shape)}, but --shape gives {list(expected.shape)}")
     return array
 
 

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import argparse
-import os
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ascemu.cli.output import STANDARD_OUTPUT, write_json
+from ascemu.cli.output import STANDARD_OUTPUT, check_writable, write_json
 from ascemu.diagnostics import Diagnostic
-from ascemu.files import InputError
 from ascemu.ops.datafiles import Source, split_assignment
 
 if TYPE_CHECKING:
@@ -30,27 +28,12 @@ def add_report_options(parser: argparse.ArgumentParser) -> None:
 
 
 def check_destinations(args: argparse.Namespace) -> None:
-    """Refuse, before any work is done, a file that could not be written or would replace one that the run needs."""
     sources = [Source.parse(split_assignment(text)[1]).path for text in args.input]
     goldens = [Source.parse(split_assignment(text)[1]).path for text in args.golden]
     program = [args.target.partition(".py:")[0] + ".py" if ".py:" in args.target else args.target, args.chip or ""]
-    read = {os.path.realpath(path): path for path in (*program, *sources, *goldens) if os.path.isfile(path)}
     destinations = [(f"--{name}", getattr(args, name)) for name in ("json", *_EXPORTS)]
     destinations += [("--output", split_assignment(text)[1]) for text in args.output]
-    taken: dict[str, str] = {}
-    for flag, path in destinations:
-        if path is None or (flag, path) == ("--json", STANDARD_OUTPUT):
-            continue
-        real = os.path.realpath(path)
-        if path in ("", STANDARD_OUTPUT) or (os.path.isdir(real) and flag != "--msprof"):
-            raise InputError(f"{flag} needs the name of a file, not {path!r}")
-        if flag != "--msprof" and not os.path.isdir(os.path.dirname(real)):
-            raise InputError(f"cannot write {path}: there is no folder {os.path.dirname(path)}")
-        if real in read:
-            raise InputError(f"{flag} {path} would overwrite a file that this run reads; choose another name")
-        if real in taken and real != os.devnull:
-            raise InputError(f"{flag} and {taken[real]} both write {path}; give each a file of its own")
-        taken[real] = flag
+    check_writable(destinations, [*program, *sources, *goldens])
 
 
 @dataclass
@@ -78,7 +61,7 @@ class RunRecord:
             "version": VERSION,
             **totals,
             "diagnostics": [diagnostic.to_dict() for diagnostic in diagnostics],
-            "launches": launches,
+            "reports": launches,
             "run": self.details,
         }
 

@@ -101,10 +101,13 @@ def _supplied_outputs(prototype: Prototype, out: Any) -> dict[str, Any]:
 
 def _infer_outputs(operator: Operator, specs: dict[str, Any], attributes: dict[str, Any]) -> dict[str, TensorSpec]:
     prototype = operator.prototype
-    prototype.combination_of(specs)
-    symbols = prototype.symbols_of(specs)
+    combination = prototype.combination_of(specs)
+    symbols: Mapping[Any, Any] = prototype.symbols_of(specs, combination)
     if operator.infer is None:
-        inferred = [tuple(symbols.get(size, size) for size in tensor.shape or ()) for tensor in prototype.outputs]
+        inferred = [
+            TensorSpec([symbols.get(size, size) for size in tensor.shape or ()], tensor.dtype_at(combination))
+            for tensor in prototype.outputs
+        ]
     else:
         result = call_by_name(operator.infer, specs | attributes)
         inferred = [result] if len(prototype.outputs) == 1 else result
@@ -113,7 +116,7 @@ def _infer_outputs(operator: Operator, specs: dict[str, Any], attributes: dict[s
     combination = prototype.combination_of(specs | stated)
     outputs = {}
     for tensor in prototype.outputs:
-        spec = stated.get(tensor.name) or TensorSpec(by_name[tensor.name], tensor.dtype_at(combination))
+        spec = stated.get(tensor.name) or TensorSpec(by_name[tensor.name], tensor.storage_at(combination))
         supplied = specs.get(tensor.name, spec)
         reason = f"the output {tensor.name} is {supplied}, but these inputs give {spec}"
         require(supplied == spec, reason, Status.ACL_ERROR_OP_OUTPUT_NOT_MATCH)

@@ -16,7 +16,10 @@ _CHUNK = 1 << 20
 
 @dataclass(frozen=True)
 class Tolerance:
-    """An element is right within `atol + rtol * |expected|`; NaN equals NaN. `error_ratio` is the share that may not be."""
+    """An element is right within `atol + rtol * |expected|`, and NaN equals NaN.
+
+    `error_ratio` is the share of the elements that may be wrong.
+    """
 
     rtol: float = 0.0
     atol: float = 0.0

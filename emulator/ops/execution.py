@@ -128,7 +128,7 @@ class Executor:
 
     def _allocate(self, spec: TensorSpec, dirty: bool) -> Any:
         if not self._device.values:
-            return spec
+            return ascemu.placeholder(spec.shape, spec.dtype)
         if dirty:
             return np.full(spec.nbytes, _DIRTY, np.uint8).view(spec.dtype).reshape(spec.shape)
         return np.empty(spec.shape, spec.dtype)

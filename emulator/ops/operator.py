@@ -14,8 +14,8 @@ from ascemu.ops.checking import Tolerance
 from ascemu.ops.example import Example, random_array
 from ascemu.ops.execution import Executor, Result
 from ascemu.ops.prototype import RESERVED_NAMES, Prototype
-from ascemu.ops.status import FAMILIES, refusing_as, require
-from ascemu.ops.tensors import TensorSpec, dtype_name, each, members
+from ascemu.ops.status import FAMILIES, OperatorError, refusing_as, require
+from ascemu.ops.tensors import TensorSpec, each, members
 from ascemu.ops.tiling import Option, Tiling
 from ascemu.runtime.device import current_device
 
@@ -68,9 +68,8 @@ class Operator:
         self._check_parameters("reference", self.reference, given)
         self._check_parameters("tolerance", self.tolerance, names)
         self._check_parameters("example", self.example.inputs, [*given, "shape", "dtype"])
-        symbols = {size for tensor in self.prototype.inputs if tensor.kind == "required" for size in tensor.shape or ()}
         for output in self.prototype.outputs if self.infer is None else ():
-            if output.shape is None or any(isinstance(size, str) and size not in symbols for size in output.shape):
+            if not self.prototype.has_known_shape(output):
                 raise InputError(f"{self.name}: the inputs' shape symbols do not give {output.name}'s; pass `infer`")
 
     def _check_parameters(self, role: str, function: Any, known: list[str]) -> None:
@@ -114,13 +113,14 @@ class Operator:
         return {name: values for name, values in space.items() if values}
 
     def input_specs(self, shape: Sequence[int] | None = None, dtype: Any = None, /, **attributes: Any) -> list[Any]:
-        """The inputs for a shape and a dtype, without data. A device with values=False runs on these as they are."""
+        """The inputs for a shape and a dtype, without data. A device with values=False runs on these as they are.
+
+        `dtype` is the first input's, or the number of one of the prototype's combinations.
+        """
         example, prototype = self.example, self.prototype
         shape = tuple(example.shape if shape is None else shape)
-        leading = prototype.tensors[0].dtypes
-        dtype = leading[0] if dtype is None else dtype_name(dtype)
         with refusing_as(self.name, self.statuses):
-            require(dtype in leading, f"dtype is {dtype}, but it supports {prototype.describe_dtypes()}")
+            combination = prototype.combination_named(dtype)
             require(all(size >= 0 for size in shape), f"the shape {list(shape)} has a negative size")
             fits = not example.axes or len(shape) == len(example.axes.split(","))
             require(fits, f"the shape must be {example.axes}, not {','.join(map(str, shape))}")
@@ -129,10 +129,11 @@ class Operator:
             else:
                 given = {**example.attributes, **attributes}
                 values = {one.name: one.accept(given.get(one.name, one.default)) for one in prototype.attributes}
-                shapes = call_by_name(example.inputs, values | {"shape": shape, "dtype": dtype})
-        combination = leading.index(dtype)
+                shapes = call_by_name(
+                    example.inputs, values | {"shape": shape, "dtype": prototype.tensors[0].dtype_at(combination)}
+                )
         return [
-            _as_specs(value, tensor.dtypes[combination % len(tensor.dtypes)], tensor.kind == "dynamic")
+            _as_specs(value, tensor.dtype_at(combination), tensor.kind == "dynamic")
             for tensor, value in zip(prototype.inputs, shapes, strict=True)
         ]
 
@@ -169,4 +170,5 @@ def _as_specs(value: Any, dtype: str, dynamic: bool) -> Any:
 
 def _require_fit(call: Call, chip: Chip) -> None:
     needed = sum(spec.nbytes for value in call.specs.values() for spec in members(value))
-    require(needed <= chip.hbm_bytes, f"its tensors take {needed:,} bytes, but {chip.name} has {chip.hbm_bytes:,} of GM")
+    if needed > chip.hbm_bytes:
+        raise OperatorError(f"its tensors take {needed:,} bytes, but {chip.name} has {chip.hbm_bytes:,} bytes of GM")

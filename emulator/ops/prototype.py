@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import keyword
-import numbers
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any
 
-import numpy as np
-
 from ascemu.files import InputError, unknown
 from ascemu.ops.status import OperatorError, Status, require
 from ascemu.ops.tensors import TensorSpec, dtype_name, members
+from ascemu.ops.values import typed
 
 KINDS = ("required", "optional", "dynamic")
 SCALAR_TYPES = ("int", "float", "bool", "string", "dtype")
@@ -39,7 +37,7 @@ class Tensor:
 
     `dtypes` run in parallel across a prototype: position i of every tensor is one supported combination, and a single
     type is repeated. A "dynamic" input is a list of tensors of one type. `shape`, if given, fixes the rank: a number
-    is that size, and a symbol is the same size wherever it appears.
+    is that size, and a symbol is the same size wherever it appears, unless it starts with "_", which is any size.
     """
 
     name: str
@@ -57,9 +55,11 @@ class Tensor:
             raise InputError(f"{self.name}: {unknown('kind', self.kind, KINDS)}")
 
     def dtype_at(self, combination: int) -> str:
-        """The NumPy type that stores this tensor in a combination."""
-        name = self.dtypes[combination % len(self.dtypes)]
-        return "float16" if name == "complex32" else name
+        return self.dtypes[combination % len(self.dtypes)]
+
+    def storage_at(self, combination: int) -> str:
+        """The NumPy type that stores it."""
+        return self.dtype_at(combination).replace("complex32", "float16")
 
 
 @dataclass(frozen=True)
@@ -81,29 +81,6 @@ class Attribute:
     def accept(self, value: Any) -> Any:
         require(value is not REQUIRED, f"the attribute {self.name} is missing", Status.ACLNN_ERR_PARAM_NULLPTR)
         return None if value is None and self.default is None else typed(value, self.type, self.name)
-
-
-def typed(value: Any, type_name: str, name: str) -> Any:
-    """`value` as a plain Python value of an attribute type. Nothing is rounded or parsed on the way."""
-    is_bool = isinstance(value, bool | np.bool_)
-    try:
-        if type_name.startswith("list_") and isinstance(value, list | tuple | np.ndarray):
-            return [typed(member, type_name.removeprefix("list_"), f"each member of {name}") for member in value]
-        if type_name == "dtype":
-            return dtype_name(value)
-        if type_name == "bool" and (is_bool or (isinstance(value, int) and value in (0, 1))):
-            return bool(value)
-        if type_name == "int" and isinstance(value, numbers.Integral) and not is_bool:
-            return int(value)
-        if type_name == "float" and isinstance(value, numbers.Real) and not is_bool:
-            return float(value)
-        if type_name == "string" and isinstance(value, str):
-            return value
-    except OperatorError:
-        raise
-    except (InputError, OverflowError, TypeError) as error:
-        raise OperatorError(f"{name}: {error}") from None
-    raise OperatorError(f"{name} must be of type {type_name}, not {value!r}")
 
 
 @dataclass(frozen=True)
@@ -153,10 +130,19 @@ class Prototype:
         """The supported combinations, as in "float16, float32" or "(float16, float32) -> float32"."""
         texts = []
         for index in range(self.combinations):
-            names = [tensor.dtypes[index % len(tensor.dtypes)] for tensor in self.tensors]
+            names = [tensor.dtype_at(index) for tensor in self.tensors]
             inputs, outputs = ", ".join(names[: len(self.inputs)]), ", ".join(names[len(self.inputs) :])
             texts.append(names[0] if len(set(names)) == 1 else f"({inputs}) -> {outputs}")
         return ", ".join(dict.fromkeys(texts))
+
+    def combination_named(self, dtype: Any) -> int:
+        """The first combination in which the first tensor has `dtype`. A number stands for itself, and None for 0."""
+        if dtype is None or (isinstance(dtype, int) and 0 <= dtype < self.combinations):
+            return dtype or 0
+        name, leading = dtype_name(dtype), self.tensors[0].dtypes
+        reason = f"dtype is {name}, but the supported dtypes are {self.describe_dtypes()}"
+        require(name in leading, reason, Status.ACL_ERROR_UNSUPPORTED_DATA_TYPE)
+        return leading.index(name)
 
     def combination_of(self, specs: Mapping[str, Any]) -> int:
         """The first combination that has the types of `specs`, which may leave tensors out."""
@@ -171,7 +157,7 @@ class Prototype:
                         Status.ACL_ERROR_UNSUPPORTED_DATA_TYPE,
                     )
         for index in range(self.combinations):
-            if all(tensor.dtype_at(index) == given[tensor.name] for tensor in self.tensors if tensor.name in given):
+            if all(tensor.storage_at(index) == given[tensor.name] for tensor in self.tensors if tensor.name in given):
                 return index
         found = ", ".join(f"{name} is {dtype}" for name, dtype in given.items())
         raise OperatorError(
@@ -179,14 +165,22 @@ class Prototype:
             Status.ACL_ERROR_UNSUPPORTED_DATA_TYPE,
         )
 
-    def symbols_of(self, specs: Mapping[str, Any]) -> dict[str | int, int]:
+    def symbols_of(self, specs: Mapping[str, Any], combination: int) -> dict[str | int, int]:
         """The size that each shape symbol stands for in these inputs."""
         sizes: dict[str | int, tuple[int, str]] = {}
         for tensor in self.inputs:
             if tensor.shape is not None:
+                parts = [2] if tensor.dtype_at(combination) == "complex32" else []
                 for spec in members(specs[tensor.name]):
-                    _match_shape(tensor.name, tensor.shape, spec, sizes)
+                    _match_shape(tensor.name, [*tensor.shape, *parts], spec, sizes)
         return {symbol: size for symbol, (size, _) in sizes.items()}
+
+    def has_known_shape(self, output: Tensor) -> bool:
+        """Whether the required inputs' symbols give this output's shape."""
+        symbols = {size for tensor in self.inputs if tensor.kind == "required" for size in tensor.shape or ()}
+        return output.shape is not None and all(
+            isinstance(size, int) or (size in symbols and not size.startswith("_")) for size in output.shape
+        )
 
 
 def _match_shape(
@@ -199,6 +193,6 @@ def _match_shape(
     for symbol, size in zip(symbols, spec.shape, strict=True):
         if isinstance(symbol, int):
             require(size == symbol, f"{found}, but must be {pattern}", mismatch)
-        else:
+        elif not symbol.startswith("_"):
             known, owner = sizes.setdefault(symbol, (size, name))
             require(size == known, f"{found}, so {symbol} is {size}, but in {owner} it is {known}", mismatch)

@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import contextlib
-import importlib
-import importlib.util
+import linecache
 import os
 import sys
 import traceback
 import zlib
 from collections.abc import Callable, Iterator
-from importlib.machinery import SourceFileLoader
 from pathlib import Path
+from types import ModuleType
 
 from ascemu import kernels
 from ascemu.diagnostics import KernelError
-from ascemu.files import FilePath, InputError, unknown
+from ascemu.files import FilePath, InputError, read_text, unknown
 from ascemu.ops.operator import Operator
 
 _registered: dict[str, Operator] = {}
@@ -80,28 +79,34 @@ def watching() -> Iterator[dict[str, Operator]]:
 
 def load(path: FilePath) -> dict[str, Operator]:
     """Run a Python file as a module, afresh, and return the operators that it registers."""
+    return load_module(path)[1]
+
+
+def load_module(path: FilePath) -> tuple[ModuleType, dict[str, Operator]]:
+    """As `load`, and returns the module too. While it runs, `import asc` gives ours."""
+    from ascemu.compat import pyasc
+
     file = Path(path).resolve()
-    if not file.is_file():
-        raise InputError(f"cannot read {path}: there is no such file")
+    text = read_text(path)
+    # With no time stamp the entry is never reloaded, so kernels are read as they ran.
+    linecache.cache[str(file)] = (len(text), None, [f"{line}\n" for line in text.split("\n")], str(file))
     # A name of its own, so that a file called add.py or json.py takes no other module's place.
     name = f"_ascemu_operator_{zlib.crc32(os.fsencode(file)):08x}"
-    spec = importlib.util.spec_from_file_location(name, file, loader=SourceFileLoader(name, str(file)))
-    assert spec is not None
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    module = sys.modules[name] = ModuleType(name)
+    module.__file__ = str(file)
     if str(file.parent) not in sys.path:
         sys.path.append(str(file.parent))
     try:
-        with watching() as found:
-            # Compiled here, since cached bytecode misses an edit made within the same second.
-            exec(compile(file.read_bytes(), file, "exec", dont_inherit=True), vars(module))
+        with watching() as found, pyasc():
+            exec(compile(text, file, "exec", dont_inherit=True), vars(module))
     except (InputError, KernelError):
         raise
     except Exception as error:
-        raise InputError(f"cannot load {path}: {describe_exception(error, str(file))}") from error
-    return found
+        raise InputError(f"cannot load {path}: {_describe(error, str(file))}") from error
+    return module, found
 
 
-def describe_exception(error: BaseException, file: str) -> str:
+def _describe(error: BaseException, file: str) -> str:
     """An exception in one line, with the last line of `file` that it passed through."""
     lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
     return f"{f'line {lines[-1]}: ' if lines else ''}{type(error).__name__}: {error}"

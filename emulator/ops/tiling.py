@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from ascemu.files import InputError, unknown
-from ascemu.ops.prototype import SCALAR_TYPES, check_name, typed
+from ascemu.ops.prototype import SCALAR_TYPES, check_name
 from ascemu.ops.status import OperatorError, require
+from ascemu.ops.values import typed
 
 if TYPE_CHECKING:
     from ascemu.chips import Chip

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ascemu import ops
-from ascemu.chips import Chip
 from ascemu.kernels.common import BLOCK, LINE, ceil_div, cores_for, round_down, round_up, ub_budget
 from ascemu.kernels.transposing import LIST
 
@@ -84,9 +83,11 @@ def chunk_width(tensor: ops.TensorSpec, num_chunks: int) -> int:
 
 
 def chunk_cat_tiling(
-    chip: Chip, tensors: list[ops.TensorSpec], output: ops.TensorSpec, num_chunks: int, cores: int | None = None
+    chip: ops.Chip, tensors: list[ops.TensorSpec], output: ops.TensorSpec, num_chunks: int, cores: int | None = None
 ) -> ChunkCatTiling:
-    parts = [_Part(number, each.size, chunk_width(each, num_chunks)) for number, each in enumerate(tensors) if each.size]
+    parts = [
+        _Part(number, each.size, chunk_width(each, num_chunks)) for number, each in enumerate(tensors) if each.size
+    ]
     if not parts:
         return ChunkCatTiling(blocks=0)
     itemsize, stages, workspace = tensors[0].itemsize, list[Stage](), 0
@@ -107,7 +108,7 @@ def chunk_cat_tiling(
 
 
 def _join_tiling(
-    chip: Chip, parts: Sequence[_Part], rows: int, itemsize: int, casts: bool, cores: int | None
+    chip: ops.Chip, parts: Sequence[_Part], rows: int, itemsize: int, casts: bool, cores: int | None
 ) -> JoinTiling:
     edges = (0, *itertools.accumulate(part.width for part in parts))
     # Many small inputs are worth more cores than their bytes suggest: each costs a copy of its own.
