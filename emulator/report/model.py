@@ -193,6 +193,10 @@ class Profile:
     source: list[Excerpt]
 
     @property
+    def last_core(self) -> Core | None:
+        return max(self.cores, key=lambda core: core.end, default=None)
+
+    @property
     def gm_bytes(self) -> int:
         """Bytes between GM and the cores, both ways."""
         return sum(path.bytes for name, path in self.paths.items() if "GM" in name.split("->"))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import json
 from dataclasses import dataclass, fields
 from functools import cached_property
@@ -66,6 +67,14 @@ class Report(Launch):
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"profile": self.profile, "timeline": self.timeline, "_outcome": None}
 
+    def abridged(self, slices: int) -> Report:
+        """A copy whose timeline is only the start of the block that ends last."""
+        short, last = copy.copy(self), self.profile.last_core
+        if short.timeline and last:
+            names = [core.name for core in self.profile.cores if core.block == last.block]
+            short.timeline = short.timeline.excerpt(names, slices)
+        return short
+
     def __repr__(self) -> str:
         time = "timing off" if self.cycles is None else f"{self.cycles} cycles, {self.duration_us:.2f} µs"
         return f"<Report of {self.kernel} on {self.chip}: {time}>"
@@ -82,7 +91,13 @@ class Report(Launch):
     @classmethod
     def from_dict(cls, data: Any, source: str = "the report") -> Report:
         parts = (Launch.__annotations__, Profile.__annotations__)
+        if isinstance(data, dict) and data.get("format") == "ascemu-run" and isinstance(data.get("launches"), list):
+            raise InputError(
+                f"{source} is the record of a run that failed or had {len(data['launches'])} launches, not one report; "
+                'save a single launch, or one member of its "launches"'
+            )
         body = schema.unwrap(data, FORMAT, VERSION, source)
+        body.pop("run", None)  # what `ascemu run` adds about the operator's inputs and checks
         body = files.known_keys(body, (*parts[0], *parts[1], "timeline"), source)
         launch, profile = ({key: body[key] for key in part if key in body} for part in parts)
         report = cls(**vars(schema.decode(Launch, launch, source)))

@@ -26,6 +26,12 @@ _WANTED = {
 }
 
 
+class NewerFormatError(InputError):
+    def __str__(self) -> str:
+        source, version, newest = self.args
+        return f"{source} has format version {version}, which is newer than this ascemu reads ({newest}); upgrade it"
+
+
 def unwrap(data: Any, name: str, newest: int, source: str) -> dict[str, Any]:
     """The keys of a stored document other than its `format`, which must be `name`, and its `version`."""
     body = {str(key).strip().lower(): value for key, value in data.items()} if isinstance(data, Mapping) else {}
@@ -36,9 +42,7 @@ def unwrap(data: Any, name: str, newest: int, source: str) -> dict[str, Any]:
     if type(version) is not int or version < 1:
         raise InputError(f"{source}: the format version must be a whole number from 1, not {reprlib.repr(version)}")
     if version > newest:
-        raise InputError(
-            f"{source} has format version {version}, which is newer than this ascemu reads ({newest}); upgrade ascemu"
-        )
+        raise NewerFormatError(source, version, newest)
     return body
 
 

@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ascemu.report import schema
-from ascemu.report.html.markup import Markup, card, tag
+from ascemu.report.html.markup import Markup, card, joined, tag
 from ascemu.report.html.page import drawing
-from ascemu.report.model import Core, Profile, ratio, share
+from ascemu.report.model import Profile, ratio, share
 from ascemu.report.words import figure, size
 
 if TYPE_CHECKING:
@@ -27,6 +27,7 @@ PIPE_COLOURS = {
 }
 _SERIES = [colour for pipe, colour in PIPE_COLOURS.items() if pipe != "S"]
 _GREY = "#5b6575"
+_DOWNWARDS = {"autorange": "reversed", "automargin": True, "type": "category"}
 
 
 def label(text: str) -> str:
@@ -44,8 +45,13 @@ def axis(title: str, **settings: Any) -> dict[str, Any]:
     return {"title": {"text": title}, "automargin": True, **settings}
 
 
-def slowest_core(profile: Profile) -> Core | None:
-    return max(profile.cores, key=lambda core: core.end, default=None)
+def times(durations: Mapping[str, float | None], winners: int) -> Markup:
+    """Bars from the top down; the first `winners` stand out."""
+    colours = [PIPE_COLOURS["V" if index < winners else "S"] for index in range(len(durations))]
+    names, lengths = [f"{label(name)} " for name in durations], list(durations.values())
+    trace = {"type": "bar", "orientation": "h", "y": names, "x": lengths, "marker": {"color": colours}}
+    height = max(300, 70 + 20 * len(names))
+    return chart("Time", [trace] if names else [], height, xaxis=axis("µs"), yaxis=_DOWNWARDS)
 
 
 def timeline(report: Report, until_us: float | None = None) -> Markup:
@@ -56,7 +62,7 @@ def timeline(report: Report, until_us: float | None = None) -> Markup:
     for core in report.profile.cores:
         if core.name in report.timeline.cores:
             blocks.setdefault(core.block, []).append(core.name)
-    slowest = slowest_core(report.profile)
+    slowest = report.profile.last_core
     view = {
         "groups": list(blocks.values()),
         "first": slowest.name if slowest else "",
@@ -64,7 +70,11 @@ def timeline(report: Report, until_us: float | None = None) -> Markup:
         "until": until_us,
         "colours": PIPE_COLOURS,
     }
-    return drawing("timeline", schema.plain(report.timeline.pack()) | view)
+    drawn = drawing("timeline", schema.plain(report.timeline.pack()) | view)
+    issued = sum(sum(core.instructions.values()) for core in report.profile.cores if core.name in report.timeline.cores)
+    if len(report.timeline.label) < issued:
+        return joined(drawn, tag("p.dim", f"Only the first {len(report.timeline.label):,} instructions were kept."))
+    return drawn
 
 
 def cores(profile: Profile) -> Markup:
@@ -157,5 +167,5 @@ def buffer_map(profile: Profile) -> Markup:
         barmode="overlay",
         uniformtext={"mode": "hide", "minsize": 10},
         xaxis=axis("address, as a share of the memory", range=[0, 1], tickformat=".0%"),
-        yaxis={"autorange": "reversed", "automargin": True, "type": "category"},
+        yaxis=_DOWNWARDS,
     )
