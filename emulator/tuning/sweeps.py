@@ -50,7 +50,7 @@ def compare(
         strategies = list(job.target.strategies)
     space, sizes = _plan(job, grid, strategies, shape, shapes)
     with start(job, how, space.size * len(sizes)) as runner:
-        found = _measure(runner, space, dict.fromkeys(sizes, list(space.points())), quick=False)
+        found = _measure(runner, space, dict.fromkeys(sizes, tuple(space.points())), quick=False)
     return rank(job, space, found, "compare")
 
 
@@ -80,7 +80,7 @@ def tune(
     search, each = _choose_search(space, search, trials, seed)
     with start(job, how, (each + 1) * len(sizes)) as runner:
         if search == "exhaustive":
-            found = _measure(runner, space, dict.fromkeys(sizes, list(space.points())), quick=True)
+            found = _measure(runner, space, dict.fromkeys(sizes, tuple(space.points())), quick=True)
         else:
             found = {s: sampling.sample(space, each, seed, functools.partial(_quick, runner, space, s)) for s in sizes}
         at_once = 1

@@ -150,7 +150,7 @@ def _verdict(result: Any) -> bool | None:
 
 def resolve(target: Any, dtype: Any, attributes: Mapping[str, Any], inputs: Sequence[Any] | None) -> Target:
     if isinstance(target, ops.Operator):
-        known = [each.name for each in (*target.prototype.attributes, *target.options)]
+        known = [*(each.name for each in target.prototype.attributes), *(each.name for each in target.options)]
         in_library = target.name in kernels.__all__ and getattr(kernels, target.name) is target
         attributes = known_keys(attributes, known, f"the attributes of {target.name}")
         return OperatorTarget(target.name if in_library else target, dtype, attributes, inputs)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ascemu.report import summary
 from ascemu.report.html import charts
@@ -97,7 +97,12 @@ def _verdict(ranking: Ranking, group: list[Candidate]) -> Iterator[list[str | St
 
 def _failure(candidate: Candidate) -> list[str | Styled]:
     places = [f" ({place.file}:{place.line})" for each in candidate.diagnostics[:1] for place in each.locations[:1]]
-    return [f"{candidate.name}: ", Styled(candidate.status, "bad"), f": {candidate.reason}", Styled("".join(places), "dim")]
+    return [
+        f"{candidate.name}: ",
+        Styled(candidate.status, "bad"),
+        f": {candidate.reason}",
+        Styled("".join(places), "dim"),
+    ]
 
 
 def _winners(ranking: Ranking) -> list[Block]:
@@ -111,7 +116,7 @@ def _winners(ranking: Ranking) -> list[Block]:
 def as_csv(ranking: Ranking) -> str:
     names = list(dict.fromkeys(name for candidate in ranking.candidates for name in candidate.params))
     memories = list(dict.fromkeys(name for candidate in ranking.candidates for name in candidate.buffer_use))
-    rows = [["shape", "name", *names, *_CSV_FIELDS, *(f"{memory}_use" for memory in memories)]]
+    rows: list[list[Any]] = [["shape", "name", *names, *_CSV_FIELDS, *(f"{memory}_use" for memory in memories)]]
     for candidate in ranking.candidates:
         data = candidate.to_dict()
         params = (str(value) if isinstance(value, list | dict) else value for value in map(data["params"].get, names))
@@ -144,7 +149,9 @@ def _side_by_side(ran: list[Candidate]) -> list[str]:
             f"{candidate.name}: {figure(candidate.duration_us)} µs",
             tag("p", report.bottleneck.sentence if report.bottleneck else ""),
             charts.timeline(report, max(ends, default=None)),
-            *map(block, (summary.pipes(report.profile), summary.paths(report.profile), *summary.findings(report))),
+            block(summary.pipes(report.profile)),
+            block(summary.paths(report.profile)),
+            *map(block, summary.findings(report)),
         )
         for candidate, report in reports
     ]
