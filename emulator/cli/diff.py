@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import argparse
-import json
 
-from ascemu import files
+from ascemu.cli.output import STANDARD_OUTPUT, check_writable, write_json
 from ascemu.report import terminal
 from ascemu.report.diff import diff
 
@@ -18,12 +17,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
+    check_writable([("--json", args.json)], [args.a, args.b])
     found = diff(args.a, args.b, args.op)
-    text = json.dumps(found.to_dict(), indent=1)
-    if args.json == "-":
-        print(text)
-        return 0
-    terminal.show(found.blocks())
     if args.json:
-        files.write_text(args.json, text + "\n")
+        write_json(args.json, found.to_dict())
+    if args.json != STANDARD_OUTPUT:
+        terminal.show(found.blocks())
     return 0

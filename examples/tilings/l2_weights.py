@@ -14,7 +14,9 @@ def multiply(result: asc.LocalTensor, x: asc.LocalTensor, w: asc.LocalTensor) ->
 
 
 @asc.jit(kernel_type=asc.KernelType.AIV_ONLY)
-def weigh(x: asc.GlobalAddress, w: asc.GlobalAddress, y: asc.GlobalAddress, batch: int, size: int, bypass: bool) -> None:
+def weigh(
+    x: asc.GlobalAddress, w: asc.GlobalAddress, y: asc.GlobalAddress, batch: int, size: int, bypass: bool
+) -> None:
     stream = Stream(2)
     x_gm, w_gm, y_gm = tensor(x, bypass), tensor(w), tensor(y, bypass)
     for row in range(0, batch * size, size):
