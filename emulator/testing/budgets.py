@@ -30,5 +30,6 @@ def cycle_budget(cycles: float) -> Iterator[list[Report]]:
     if spent > cycles:
         lines = [f"{spent:,} cycles is {spent / cycles - 1:.1%} over the budget of {cycles:,}"]
         for report in sorted(reports, key=lambda report: -(report.cycles or 0))[:5]:
-            lines.append(f"  {report.kernel} on {report.chip}: {report.cycles:,} cycles. {getattr(report.bottleneck, 'sentence', '')}")
+            why = f" {report.bottleneck.sentence}" if report.bottleneck else ""
+            lines.append(f"  {report.kernel} on {report.chip}: {report.cycles:,} cycles.{why}")
         raise AssertionError("\n".join(lines))

@@ -103,7 +103,7 @@ def run_instruction(
     with current_device().replace(values=True, **{} if chip is None else {"chip": chip}):
         run = run_steps(buffers, [*before, step])
         cycles = None if run.report.cycles is None else _added_cycles(buffers, before, step)
-    returned = run.contents.pop("return", None)
+    returned: Any = run.contents.pop("return", None)
     if returned is not None:
         returned = returned.item() if returned.size == 1 else tuple(returned.tolist())
     tensors = {key: flat.reshape(arrays[key].shape) if key in arrays else flat for key, flat in run.contents.items()}

@@ -6,7 +6,10 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
 
+import numpy as np
+
 from ascemu.isa.dtypes import DType, as_dtype
+from ascemu.isa.fault import Fault
 
 
 def _alias(name: str) -> property:
@@ -57,19 +60,22 @@ class DataCopyPadExtParams:
     right_padding: int
     padding_value: float
 
-    def __init__(self, *args: Any, dtype: Any = None, **fields: Any) -> None:
-        if args and not isinstance(args[0], int):
+    def __init__(
+        self,
+        *args: Any,
+        dtype: Any = None,
+        is_pad: bool = False,
+        left_padding: int = 0,
+        right_padding: int = 0,
+        padding_value: float = 0,
+    ) -> None:
+        if args and not isinstance(args[0], int | np.integer | np.bool_):
             dtype, args = args[0], args[1:]
         self.dtype = None if dtype is None else as_dtype(dtype)
-        self._set(*args, **fields)
-
-    def _set(
-        self, is_pad: bool = False, left_padding: int = 0, right_padding: int = 0, padding_value: float = 0
-    ) -> None:
-        self.is_pad = is_pad
-        self.left_padding = left_padding
-        self.right_padding = right_padding
-        self.padding_value = padding_value
+        fields = (*args, *(is_pad, left_padding, right_padding, padding_value)[len(args) :])
+        if len(fields) > 4:
+            raise Fault("dtype", f"DataCopyPadExtParams has four fields after its type, not {len(fields)}")
+        self.is_pad, self.left_padding, self.right_padding, self.padding_value = fields
 
 
 @dataclass(slots=True)
