@@ -107,7 +107,9 @@ def run_instruction(
     if returned is not None:
         returned = returned.item() if returned.size == 1 else tuple(returned.tolist())
     tensors = {key: flat.reshape(arrays[key].shape) if key in arrays else flat for key, flat in run.contents.items()}
-    return InstructionResult(tensors.get("dst", tensors.get("cmpMask", returned)), cycles, tensors, returned, run.report)
+    return InstructionResult(
+        tensors.get("dst", tensors.get("cmpMask", returned)), cycles, tensors, returned, run.report
+    )
 
 
 def _added_cycles(buffers: dict[str, Buffer], before: list[Step], step: Step) -> int:
@@ -148,7 +150,9 @@ def _is_array(key: str, value: Any) -> bool:
     return key != "mask" and np.ndim(value) > 0 and not isinstance(value, list | tuple)
 
 
-def _by_name(api: str, function: Function, operands: tuple[str, ...], sources: tuple[Any, ...], given: dict[str, Any]) -> dict[str, Any]:
+def _by_name(
+    api: str, function: Function, operands: tuple[str, ...], sources: tuple[Any, ...], given: dict[str, Any]
+) -> dict[str, Any]:
     """Positional arguments take the names of the API's parameters, or of the row's operands where it has overloads."""
     parameters = spelling.parameters(function)
     names = [name for name in list(parameters) or operands if not name.startswith("dst") or name == "dst_offset"]

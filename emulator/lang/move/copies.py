@@ -112,7 +112,12 @@ def _copy_otherwise(core: Core, dst: Tensor, src: Tensor, args: tuple[Any, ...],
 
 
 def data_copy_pad(
-    dst: Tensor, src: Tensor, data_copy_params: DataCopyExtParams | DataCopyParams, pad_params: DataCopyPadExtParams | DataCopyPadParams | Nd2NzParams | None = None, *, nd2nz_params: Nd2NzParams | None = None,
+    dst: Tensor,
+    src: Tensor,
+    data_copy_params: DataCopyExtParams | DataCopyParams,
+    pad_params: DataCopyPadExtParams | DataCopyPadParams | Nd2NzParams | None = None,
+    *,
+    nd2nz_params: Nd2NzParams | None = None,
 ) -> None:
     """Copy bursts of any number of bytes between GM and UB. In UB each burst is padded to whole 32-byte blocks."""
     core, p = current(), data_copy_params

@@ -52,7 +52,9 @@ def test_a_field_is_taken_at_its_limits_and_refused_one_past(row, path, arch, dt
 
 
 number = st.one_of(
-    st.integers(0, 4), st.integers(0, 4), st.sampled_from([-1, 16, 32, 64, 4095, 65535, 2**32 - 1, 2**64, 1.5, None, "1"])
+    st.integers(0, 4),
+    st.integers(0, 4),
+    st.sampled_from([-1, 16, 32, 64, 4095, 65535, 2**32 - 1, 2**64, 1.5, None, "1"]),
 )
 axes = st.lists(st.builds(asc.SliceInfo, *[number] * 5), max_size=2)
 calls = st.one_of(
