@@ -74,9 +74,9 @@ def scratch(pipe: asc.TPipe, dtype: asc.DataType, count: int) -> asc.LocalTensor
     return buffer.get(dtype)
 
 
-def staggered(pipe: asc.TPipe, count: int) -> asc.LocalTensor:
-    """Float32 scratch that ends half-way round UB's 16 bank groups, so that it and the next can be read at once."""
-    return scratch(pipe, asc.float32, (round_up(4 * count, 2 * REPEAT) + REPEAT) // 4)
+def staggered(pipe: asc.TPipe, count: int, dtype: asc.DataType = asc.float32) -> asc.LocalTensor:
+    """Scratch that ends half-way round UB's 16 bank groups, so that it and the next can be read at once."""
+    return scratch(pipe, dtype, (round_up(count * dtype.sizeof(), 2 * REPEAT) + REPEAT) // dtype.sizeof())
 
 
 def padded(count: int, dtype: asc.DataType) -> int:

@@ -22,6 +22,7 @@ _FLAT_BEYOND = 20.0  # Φ(-20) is below the smallest float32
 @dataclass(frozen=True, kw_only=True)
 class GeluTiling(FlatTiling):
     exact: bool
+    widen: bool  # compute in float32
 
 
 def gelu_tanh(t: asc.LocalTensor, y: asc.LocalTensor, x: asc.LocalTensor, count: int) -> None:
@@ -61,10 +62,11 @@ def gelu_erf(
 @asc.jit
 def gelu_kernel(x: asc.GlobalAddress, y: asc.GlobalAddress, workspace: asc.GlobalAddress, tiling: GeluTiling) -> None:
     pipe = asc.TPipe()
-    temporaries = [staggered(pipe, tiling.tile) for _ in range(3 if tiling.exact else 1)]
+    dtype = asc.float32 if tiling.widen else x.dtype
+    temporaries = [staggered(pipe, tiling.tile, dtype) for _ in range(3 if tiling.exact else 1)]
     compute: Callable[..., None] = gelu_erf if tiling.exact else gelu_tanh
     compute = functools.partial(compute, *temporaries)
-    if x.dtype is not asc.float32:
+    if tiling.widen:
         compute = in_float32(pipe, 1, tiling.tile, compute)
     for_each_tile(pipe, y, [x], tiling, compute)
 
@@ -83,9 +85,11 @@ def gelu_tiling(
     cores: int | None = None,
 ) -> GeluTiling:
     exact = approximate == "none"
-    temporaries = (3 if exact else 1) + (x.itemsize < 4)
-    flat = split_flat(chip, x, tile, buffers, cores, queued=2 * x.itemsize, temporary=4 * temporaries)
-    return GeluTiling(**vars(flat), exact=exact)
+    # The vector unit has no bfloat16 arithmetic. The tanh form is good to two last places in float16, at half the cost.
+    widen = x.dtype.name == "bfloat16" or (exact and x.dtype.name == "float16")
+    temporary = ((3 if exact else 1) + widen) * (4 if widen else x.itemsize)
+    flat = split_flat(chip, x, tile, buffers, cores, queued=2 * x.itemsize, temporary=temporary)
+    return GeluTiling(**vars(flat), exact=exact, widen=widen)
 
 
 def reference(x: np.ndarray, approximate: str) -> np.ndarray:
@@ -108,7 +112,7 @@ gelu = ops.register(
         tiling=gelu_tiling,
         kernel=gelu_kernel,
         reference=reference,
-        tolerance=lambda x: float32_tolerance(x.dtype, 1),
+        tolerance=lambda x: ops.Tolerance(2e-3, 1e-4) if x.dtype == np.float16 else float32_tolerance(x.dtype, 1),
         options=OPTIONS,
         strategies=BUFFERING,
         example=ops.Example(shape=(1 << 20,), span=6),

@@ -23,7 +23,7 @@ def layer_norm_kernel(
     for _ in rows.groups():
         # The mean comes off first: mean(x²) - mean(x)² would cancel for rows that lie far from zero.
         mean = rows.sum()
-        asc.muls(mean, mean, 1 / tiling.columns, rows.count)
+        asc.muls(mean, mean, tiling.reciprocal, rows.count)
         rows.apply_by_row(asc.sub, mean)
         normalise(rows, tiling)
         if gamma is not None:

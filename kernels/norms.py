@@ -14,11 +14,12 @@ from ascemu.kernels.rows import Rows, RowTiling, infer_rows, split_rows
 @dataclass(frozen=True, kw_only=True)
 class NormTiling(RowTiling):
     epsilon: float
+    reciprocal: float  # of the columns; in a kernel, as in C, 1 / columns would be 0
 
 
 def normalise(rows: Rows, tiling: NormTiling) -> None:
     root = rows.sum(squared=True)
-    asc.muls(root, root, 1 / tiling.columns, rows.count)
+    asc.muls(root, root, tiling.reciprocal, rows.count)
     asc.adds(root, root, tiling.epsilon, rows.count)
     asc.sqrt(root, root, rows.count)  # with Div below, since Rsqrt is good to three digits only
     rows.apply_by_row(asc.div, root)
@@ -42,7 +43,7 @@ def norm_tiling(
     cores: int | None = None,
 ) -> NormTiling:
     tiling = split_rows(chip, x, tile, buffers, cores, vectors=(gamma is not None) + (beta is not None))
-    return NormTiling(**vars(tiling) | {"blocks": tiling.blocks if x.size else 0}, epsilon=epsilon)
+    return NormTiling(**vars(tiling), epsilon=epsilon, reciprocal=1 / max(1, tiling.columns))
 
 
 def normalised(x: np.ndarray, epsilon: float, gamma: np.ndarray | None) -> np.ndarray:

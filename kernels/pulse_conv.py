@@ -25,6 +25,7 @@ from ascemu.kernels.common import (
     staggered,
     ub_budget,
 )
+from ascemu.kernels.strips import LANES, PER_BLOCK, Walk, sweep
 
 MAX_KSIZE = 4096  # the halo and the taps stay in UB
 _FASTEST_DECAY = 200.0  # exp(-200) is 0 in float32 already, and an infinite rate would make the first tap NaN
@@ -50,6 +51,7 @@ class KernelPulseConv:
         self.out_queue = new_queue(pipe, asc.TPosition.VECOUT, t.buffers, t.tile * self.dtype.sizeof())
         self.window, self.taps = staggered(pipe, window), staggered(pipe, t.ksize)
         self.shifted, self.total = staggered(pipe, t.tile), staggered(pipe, t.tile)
+        self.tap_blocks = scratch(pipe, asc.float32, LANES)
         offsets = scratch(pipe, asc.int32, t.tile)
         asc.create_vec_index(offsets, 0, t.tile)
         asc.muls(offsets, offsets, 4, t.tile)
@@ -57,11 +59,12 @@ class KernelPulseConv:
 
         # taps[k] = w[k] * exp(-k / tau)
         self.copy_in(global_tensor(w), t.ksize)
-        self.widen(self.window, t.ksize)
-        asc.create_vec_index(self.taps, 0.0, t.ksize)
-        asc.muls(self.taps, self.taps, -t.rate, t.ksize)
-        asc.exp(self.taps, self.taps, t.ksize)
-        asc.mul(self.taps, self.taps, self.window, t.ksize)
+        count = round_up(t.ksize, PER_BLOCK)  # Brcb reads eight at a time
+        self.widen(self.window, count)
+        asc.create_vec_index(self.taps, 0.0, count)
+        asc.muls(self.taps, self.taps, -t.rate, count)
+        asc.exp(self.taps, self.taps, count)
+        asc.mul(self.taps, self.taps, self.window, count)
 
     def process(self) -> None:
         t = self.tiling
@@ -89,10 +92,15 @@ class KernelPulseConv:
             asc.duplicate(self.window, 0, zeros)
         self.widen(self.window[zeros:], halo + count)
         asc.duplicate(self.total, 0, count)
+        shifted = Walk(self.shifted, 0, LANES)
         for k in range(self.tiling.ksize):
+            if k % PER_BLOCK == 0:  # fill a block with each of the next eight taps
+                asc.brcb(self.tap_blocks, self.taps[k:], 1, asc.BrcbRepeatParams(1, 8))
             # An operand must start on a 32-byte block, but Gather reads from any element.
             asc.gather(self.shifted, self.window, self.offsets, 4 * (zeros + halo - k), count)
-            asc.axpy(self.total, self.shifted, self.taps.get_value(k), count)
+            tap = Walk(self.tap_blocks[k % PER_BLOCK * PER_BLOCK :], 0, 0, block_stride=0)
+            sweep(asc.mul, shifted, shifted, tap, 1, count)
+            asc.add(self.total, self.total, self.shifted, count)
         out = self.out_queue.alloc_tensor(self.dtype)
         convert(out, self.total, count)
         self.out_queue.enque(out)

@@ -125,7 +125,7 @@ def sum_tiling(
     axis %= x.ndim
     outer, length, inner = math.prod(x.shape[:axis]), x.shape[axis], math.prod(x.shape[axis + 1 :])
     cores = cores or cores_for(chip, x.nbytes)
-    if inner != 1:
+    if inner != 1 or not length:  # the sums of nothing are zeros, which the column kernel writes too
         tile = tile or ub_budget(chip) // ((buffers + 1) * x.itemsize + 8)
         wanted = round_up(ceil_div(inner, ceil_div(cores, max(1, outer))), LINE // x.itemsize)
         width = max(16, min(round_down(tile, 16), wanted, round_up(inner, 16)))

@@ -31,10 +31,9 @@ from ascemu.kernels.common import (
     staggered,
     ub_budget,
 )
+from ascemu.kernels.strips import LANES, PER_BLOCK, Walk, sweep
 
 OPTIONS = (ops.Option("tile", (1024, 2048, 4096, 6144), "elements in a tile", minimum=16), BUFFERS, CORES)
-LANES = 64  # float32 elements in a repeat
-PER_BLOCK = 8  # and in a block
 _MAX_ROWS = 128
 
 
@@ -52,7 +51,7 @@ def split_rows(
 ) -> RowTiling:
     """Tile the last axis of `x`. `vectors` is the number of per-column weights that the kernel keeps in UB."""
     rows, columns = math.prod(x.shape[:-1]), x.shape[-1]
-    blocks = min(rows, cores or cores_for(chip, x.nbytes))
+    blocks = min(rows, x.size, cores or cores_for(chip, x.nbytes))
     room = ub_budget(chip)
     per_element = 2 * buffers * x.itemsize + 8  # the two queues, and the float32 values and their squares
     per_row = 4 * (LANES + PER_BLOCK + 1)
@@ -74,36 +73,6 @@ class Chunk(NamedTuple):
     start: int
     width: int
     pitch: int
-
-
-class Walk(NamedTuple):
-    """How an operand moves, in elements, from one row to the next and from one strip of 64 columns to the next."""
-
-    tensor: asc.LocalTensor
-    per_row: int
-    per_strip: int
-    block_stride: int = 1  # 0 reads one block for all eight
-
-    def at(self, row: int, strip: int) -> asc.LocalTensor:
-        return self.tensor[row * self.per_row + strip * self.per_strip :]
-
-
-def sweep(operation: Callable[..., None], dst: Walk, src0: Walk, src1: Walk, rows: int, width: int) -> None:
-    """Apply a binary operation to `rows` × `width` elements, repeating down or across: whichever takes fewer calls."""
-    walks = (dst, src0, src1)
-    block_strides = [walk.block_stride for walk in walks]
-    down = [walk.per_row // PER_BLOCK for walk in walks]
-    strips, tail = divmod(width, LANES)
-    if rows > strips and max(down) <= MAX_REPEATS:
-        strides = asc.BinaryRepeatParams(*block_strides, *down)
-        for strip in range(ceil_div(width, LANES)):
-            operation(*(walk.at(0, strip) for walk in walks), LANES if strip < strips else tail, rows, strides)
-        return
-    strides = asc.BinaryRepeatParams(*block_strides, *(walk.per_strip // PER_BLOCK for walk in walks))
-    for row in range(rows):
-        operation(*(walk.at(row, 0) for walk in walks), LANES, strips, strides)
-        if tail:
-            operation(*(walk.at(row, strips) for walk in walks), tail, 1, strides)
 
 
 @asc.jit

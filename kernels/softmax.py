@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 
 from ascemu import asc, ops
@@ -24,8 +22,7 @@ def softmax_kernel(x: asc.GlobalAddress, y: asc.GlobalAddress, workspace: asc.Gl
 def softmax_tiling(
     chip: ops.Chip, x: ops.TensorSpec, tile: int | None = None, buffers: int = 2, cores: int | None = None
 ) -> RowTiling:
-    tiling = split_rows(chip, x, tile, buffers, cores)
-    return tiling if x.size else replace(tiling, blocks=0)
+    return split_rows(chip, x, tile, buffers, cores)
 
 
 def reference(x: np.ndarray) -> np.ndarray:

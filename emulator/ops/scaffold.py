@@ -155,7 +155,7 @@ def _examples(prototype: Prototype) -> dict[str, str]:
             raise InputError(f"{prototype.name}: {tensor.name} is too large to test; give its sizes as symbols")
     # Primes, so that tiles end unaligned, and small enough that a tensor stays near 10,000 elements.
     primes = {1: [10007], 2: [37, 263], 3: [5, 23, 89], 4: [2, 3, 37, 47]}
-    axes = symbols or next((list(tensor.shape) for tensor in prototype.inputs if tensor.shape), [])
+    axes: list[Any] = symbols or next((list(tensor.shape) for tensor in prototype.inputs if tensor.shape), [])
     shape = tuple(primes.get(len(symbols), [2] * (len(symbols) - 1) + [37]) if symbols else axes or (8, 2053))
     shapes = [shape] if axes and not symbols else [(1,) * len(shape), shape]
     arguments = [f"shape={shape}"]

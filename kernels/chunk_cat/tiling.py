@@ -14,6 +14,7 @@ from ascemu.kernels.transposing import LIST
 
 MAX_INPUTS = 512  # in one launch
 MAX_PIECES = 32  # in one tile
+_WIDE = 1024  # elements: pieces this wide make long bursts even one row at a time, which needs no transposing
 
 
 class Piece(NamedTuple):
@@ -122,6 +123,8 @@ def _join_tiling(
     aligned = all(part.width * itemsize % BLOCK == 0 for part in parts)
     wanted_columns = min(core_columns, edges[-1]) + (0 if aligned else LIST * min(len(parts), MAX_PIECES))
     tile_rows = min(core_rows, max(LIST, round_down(elements // round_up(wanted_columns, LIST), LIST)))
+    if not aligned and min(core_columns, edges[-1] // len(parts)) >= _WIDE:
+        tile_rows = 1
     held_rows = tile_rows if aligned or tile_rows == 1 else round_up(tile_rows, LIST)
     return JoinTiling(
         blocks=across * ceil_div(rows, core_rows),
