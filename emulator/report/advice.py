@@ -6,14 +6,28 @@ A loss counts only as far as it lies on the critical path, so a conflict hidden 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from ascemu.chips import Chip
-from ascemu.report.bottleneck import GM_PIPES, SATURATED, heaviest_line, load_while_running, running_cycles
-from ascemu.report.model import Advice, Line, Profile, share
+from ascemu.isa.trace import Trace
+from ascemu.report.bottleneck import (
+    GM_PIPES,
+    SATURATED,
+    busiest_pipe,
+    cores_using,
+    heaviest_line,
+    load_while_running,
+    on_path,
+    running_cycles,
+)
+from ascemu.report.model import Advice, Profile, share
+from ascemu.report.tally import bytes_read_once
 from ascemu.report.words import percent, pipe_name, size, whole
 
 WORTH_SAYING = 0.03  # of the launch's cycles
+_WORTH_OVERLAPPING = 0.15  # of the running time; filling and draining any pipeline costs some
+_BUSY_MEMORY = 0.5  # of its peak, from which cores queue for it whatever their addresses
+_MANY_INSTRUCTIONS = 100  # on a core; with fewer, the scalar unit's time is mostly that of fetching its code
 _MOST_PER_CAUSE = 2
 
 # A field of Line, with the advice's code, what the cycles are lost to, and the mend.
@@ -35,34 +49,23 @@ _LINE_CAUSES = {
     ),
     "contention": (
         "contention",
-        "other cores using the same 512-byte lines of GM",
-        "Give each core lines of its own, or start each core at a different part of the data that they share.",
+        "queueing behind other cores, though memory is far from its peak",
+        "Where cores share 512-byte lines of GM, give each its own, or start each at a different part of the data.",
     ),
 }
 
 
-def advise(profile: Profile, cycles: int, chip: Chip, arrays: Sequence[tuple[int, int]]) -> list[Advice]:
+def advise(profile: Profile, cycles: int, chip: Chip, trace: Trace) -> list[Advice]:
     if not profile.lines:
         return []
     found = [
-        *_line_losses(profile),
+        *_line_losses(profile, cycles),
         *_overlap(profile, cycles),
         *_scalar_issue(profile, cycles),
         *_core_use(profile, cycles),
-        *_l2_misses(profile, cycles, chip, sum(length for _, length in arrays)),
+        *_l2_misses(profile, cycles, chip, trace),
     ]
     return sorted((each for each in found if each.cycles >= WORTH_SAYING * cycles), key=lambda each: -each.cycles)
-
-
-def _line_losses(profile: Profile) -> Iterator[Advice]:
-    for cause, (code, lost_to, mend) in _LINE_CAUSES.items():
-        found = []
-        for line in profile.lines:
-            if part := min(1.0, share(getattr(line, cause), line.busy)):
-                bursts = f", in bursts of {size(line.bytes / line.bursts)} on average" if line.bursts else ""
-                evidence = f"{percent(part)} of this line's {line.pipe} time goes to {lost_to}{bursts}."
-                found.append(Advice(code, evidence, mend, round(part * line.critical), line.where))
-        yield from sorted(found, key=lambda each: -each.cycles)[:_MOST_PER_CAUSE]
 
 
 def _memory_floor(profile: Profile, cycles: int) -> float:
@@ -70,24 +73,48 @@ def _memory_floor(profile: Profile, cycles: int) -> float:
     return min(1.0, max(load_while_running(profile, cycles, path) for path in ("HBM", "L2")))
 
 
+def _line_losses(profile: Profile, cycles: int) -> Iterator[Advice]:
+    floor = _memory_floor(profile, cycles)
+    for cause, (code, lost_to, mend) in _LINE_CAUSES.items():
+        if cause == "contention" and floor >= _BUSY_MEMORY:
+            continue
+        found = []
+        for line in profile.lines:
+            if part := min(1.0, share(getattr(line, cause), line.busy)):
+                bursts = f", in bursts of {size(line.bytes / line.bursts)} on average" if line.bursts else ""
+                evidence = f"{percent(part)} of this line's {line.pipe} time goes to {lost_to}{bursts}."
+                at_stake = min(part * on_path(profile, line), (1 - floor) * running_cycles(profile, cycles))
+                found.append(Advice(code, evidence, mend, round(at_stake), line.where))
+        yield from sorted(found, key=lambda each: -each.cycles)[:_MOST_PER_CAUSE]
+
+
 def _overlap(profile: Profile, cycles: int) -> Iterator[Advice]:
-    critical = Counter[str]()
-    for line in profile.lines:
-        critical[line.pipe] += line.critical
-    del critical["S"]
     running = running_cycles(profile, cycles)
+    # Without a critical path, the pipes' busy times show the same: they add up to no more than the whole.
+    turns = Counter[str]()
+    for line in profile.lines:
+        known = line.critical is not None
+        turns[line.pipe] += round(
+            on_path(profile, line) if known else share(line.busy, cores_using(profile, line.pipe))
+        )
+    del turns["S"]
+    in_turn = [(pipe, part) for pipe, part in turns.most_common(3) if part >= WORTH_SAYING * running]
     busiest = max(busy for core in profile.cores for busy in core.busy.values())
     at_stake = running - max(busiest, _memory_floor(profile, cycles) * running)
-    in_turn = [(pipe, part) for pipe, part in critical.most_common(3) if part >= WORTH_SAYING * running]
-    if len(in_turn) < 2 or at_stake < 0.1 * running:
+    if len(in_turn) < 2 or min(at_stake, sum(part for _, part in in_turn[1:])) < _WORTH_OVERLAPPING * running:
         return
     held = in_turn[0][0]
-    line = max((each for each in profile.lines if each.pipe == held), key=lambda each: (each.waiting, each.critical))
-    turns = ", ".join(f"{pipe_name(pipe)} {percent(part / running)}" for pipe, part in in_turn)
-    waits = f" {held} waits here for {whole(share(line.waiting, _cores_using(profile, line)))} cycles a core."
+    lines = [line for line in profile.lines if line.pipe == held]
+    line = max(lines, key=lambda each: each.waiting)
+    waited = share(line.waiting, cores_using(profile, held))
+    evidence = f"Pipes take turns: {', '.join(f'{pipe_name(p)} {percent(part / running)}' for p, part in in_turn)}."
+    if waited >= at_stake / 4:
+        evidence += f" {held} waits here for {whole(waited)} cycles a core."
+    else:
+        line = max(lines, key=lambda each: on_path(profile, each))
     yield Advice(
         "no-overlap",
-        f"Pipes take turns on the critical path: {turns}.{waits if line.waiting else ''}",
+        evidence,
         "Give each queue two buffers and each core several tiles, so that one tile moves while another is computed; "
         "drop barriers that hold every pipe.",
         round(at_stake),
@@ -95,22 +122,19 @@ def _overlap(profile: Profile, cycles: int) -> Iterator[Advice]:
     )
 
 
-def _cores_using(profile: Profile, line: Line) -> int:
-    return sum(bool(core.instructions.get(line.pipe)) for core in profile.cores)
-
-
 def _scalar_issue(profile: Profile, cycles: int) -> Iterator[Advice]:
-    core, line = max(profile.cores, key=lambda each: each.busy["S"]), heaviest_line(profile, ("S",))
-    others = max(busy for each in profile.cores for pipe, busy in each.busy.items() if pipe != "S")
-    part = share(core.busy["S"], running_cycles(profile, cycles))
-    if line is not None and part >= 0.5 and core.busy["S"] > 0.8 * others:
+    (core, pipe), line = busiest_pipe(profile), heaviest_line(profile, ("S",))
+    running = running_cycles(profile, cycles)
+    others = max(busy for each in profile.cores for name, busy in each.busy.items() if name != "S")
+    issued = sum(core.instructions.values())
+    if line is not None and pipe == "S" and 2 * core.busy["S"] >= running and issued >= _MANY_INSTRUCTIONS:
         yield Advice(
             "scalar-bound",
-            f"The scalar unit of {core.name} works {percent(part)} of the time, issuing "
-            f"{whole(sum(core.instructions.values()))} instructions; this line costs it most.",
+            f"The scalar unit of {core.name} works {percent(core.busy['S'] / running)} of the time, issuing "
+            f"{whole(issued)} instructions; this line costs it most.",
             "Do more in each call: use larger tiles, repeats instead of loops, and vector instructions instead of "
             "get_value and set_value.",
-            max(core.busy["S"] - others, core.busy["S"] // 4),
+            round(core.busy["S"] - max(others, _memory_floor(profile, cycles) * running)),
             line.where,
         )
 
@@ -120,7 +144,7 @@ def _core_use(profile: Profile, cycles: int) -> Iterator[Advice]:
     floor = _memory_floor(profile, cycles)
     if line is None or floor >= SATURATED:  # then other cores would only wait for the same memory
         return
-    kind = max(profile.cores, key=lambda core: max(core.busy.values())).kind
+    kind = busiest_pipe(profile)[0].kind
     cores = profile.balance[kind]
     if cores.balance < 0.85:
         slowest = max((core for core in profile.cores if core.kind == kind), key=lambda core: core.cycles)
@@ -144,22 +168,21 @@ def _core_use(profile: Profile, cycles: int) -> Iterator[Advice]:
         )
 
 
-def _l2_misses(profile: Profile, cycles: int, chip: Chip, array_bytes: int) -> Iterator[Advice]:
-    """Reading each byte once from HBM cannot be helped; misses beyond that, and write-backs, can."""
-    hbm, l2 = profile.paths["HBM"].bytes, profile.l2
+def _l2_misses(profile: Profile, cycles: int, chip: Chip, trace: Trace) -> Iterator[Advice]:
+    """Fetching each byte once cannot be helped, nor writing back more than L2 holds. HBM's other traffic can."""
+    hbm, load = profile.paths["HBM"].bytes, profile.paths["HBM"].utilisation or 0
     line = max((each for each in profile.lines if each.pipe == "MTE2"), key=lambda x: x.l2_miss_bytes, default=None)
-    if l2 is None or line is None or not line.l2_miss_bytes:
+    if line is None or not line.l2_miss_bytes or load < WORTH_SAYING:
         return
-    written = l2.write_hit_bytes + l2.write_miss_bytes
-    unavoidable = min(l2.read_miss_bytes, max(array_bytes - written, 0)) + max(written - chip.l2_bytes, 0)
-    on_path = sum(each.critical for each in profile.lines if each.pipe in GM_PIPES)
+    written = sum(use.bytes for path, use in profile.paths.items() if path.endswith("->GM"))
+    unavoidable = bytes_read_once(trace) + (written if written > chip.l2_bytes else 0)
+    copying = sum(on_path(profile, each) for each in profile.lines if each.pipe in GM_PIPES)
     missed = percent(share(line.l2_miss_bytes, line.l2_miss_bytes + line.l2_hit_bytes))
     yield Advice(
         "l2-misses",
-        f"{missed} of this line's reads miss L2. HBM moves {size(hbm)} for {size(array_bytes)} of arrays, "
-        f"with an L2 of {size(chip.l2_bytes)}.",
-        "Let data that is read once bypass L2 (set_l2_cache_hint), and order the tiles so that what is read again "
-        "is still there.",
-        round(min(on_path, cycles * (profile.paths["HBM"].utilisation or 0)) * share(hbm - unavoidable, hbm)),
+        f"{missed} of this line's reads miss L2. HBM moves {size(hbm)} where {size(unavoidable)} might do.",
+        "Let data that is read once bypass L2 (set_l2_cache_hint), keep what is read again in it, and order the tiles "
+        f"so that this fits in {size(chip.l2_bytes)}.",
+        round(min(copying, cycles * load) * share(hbm - unavoidable, hbm)),
         line.where,
     )

@@ -5,14 +5,26 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from ascemu.report.model import Bottleneck, Core, Line, Profile, share
-from ascemu.report.words import figure, percent, pipe_name, whole
+from ascemu.report.words import percent, pipe_name, whole
 
-SATURATED = 0.75  # of a peak rate, or of the time that the cores run
+SATURATED = 0.7  # of a peak rate, or of the time that the cores run
 GM_PIPES = ("MTE2", "MTE3", "FIX")
 
 
 def running_cycles(profile: Profile, cycles: int) -> int:
-    return max(cycles - (profile.launch_cycles or 0), 1)
+    return max(cycles - (profile.launch_cycles or 0), *(core.cycles for core in profile.cores), 1)
+
+
+def cores_using(profile: Profile, pipe: str) -> int:
+    return sum(bool(core.instructions.get(pipe)) for core in profile.cores)
+
+
+def on_path(profile: Profile, line: Line) -> float:
+    """A line's cycles on the critical path. Without a timeline: its busy time on a core, if its pipe is the busiest."""
+    if line.critical is not None:
+        return line.critical
+    busiest = max(profile.pipes, key=lambda name: profile.pipes[name].busy).partition(".")[2]
+    return share(line.busy, cores_using(profile, line.pipe)) if line.pipe == busiest else 0
 
 
 def load_while_running(profile: Profile, cycles: int, path: str) -> float:
@@ -29,7 +41,7 @@ def heaviest_line(profile: Profile, pipes: Collection[str] | None = None) -> Lin
     if pipes is not None and set(pipes) == {"S"}:
         return max(profile.lines, key=lambda line: line.issue or line.busy * (line.pipe == "S"), default=None)
     lines = [line for line in profile.lines if pipes is None or line.pipe in pipes]
-    return max(lines, key=lambda line: (line.critical, line.busy), default=None)
+    return max(lines, key=lambda line: (on_path(profile, line), line.busy), default=None)
 
 
 def find_bottleneck(profile: Profile, cycles: int) -> Bottleneck:
@@ -43,8 +55,8 @@ def find_bottleneck(profile: Profile, cycles: int) -> Bottleneck:
     load = load_while_running(profile, cycles, path)
     # A copy pipe is busy while it waits for memory, so a saturated memory is the cause and the pipe the symptom.
     if load >= SATURATED and (pipe in GM_PIPES or load >= busy):
-        use = profile.paths[path]
-        rate = f"{figure(use.gb_per_s)} GB/s, {percent(use.utilisation)} of its peak"
+        peak = profile.paths[path].peak_gb_per_s or 0
+        rate = f"{whole(load * peak)} GB/s while the cores run, {percent(load)} of its peak"
         resource, sentence, line = path, f"Bound by {path} bandwidth: {rate}", heaviest_line(profile, GM_PIPES)
     elif busy >= SATURATED:
         sentence = f"Bound by {pipe_name(pipe)}: busy {percent(busy)} of the time on {core.name}"

@@ -101,10 +101,11 @@ class Diff:
     def _lines(self) -> Table:
         """Lines are matched by their text, since an edit moves their numbers."""
         a, b = Counter[str](), Counter[str]()
-        if self.a.report and self.b.report:
-            for critical, report in ((a, self.a.report), (b, self.b.report)):
+        reports = [side.report for side in (self.a, self.b) if side.report]
+        if len(reports) == 2 and all(line.critical is not None for each in reports for line in each.profile.lines):
+            for critical, report in zip((a, b), reports, strict=True):
                 for line in report.profile.lines:
-                    critical[line.where.text or str(line.where)] += line.critical
+                    critical[line.where.text or str(line.where)] += line.critical or 0
         changed = sorted((text for text in a | b if a[text] != b[text]), key=lambda text: -abs(b[text] - a[text]))
         rows: list[list[Cell]] = [
             [whole(a[text]), whole(b[text]), f"{b[text] - a[text]:+,}", Styled(text, "code")]

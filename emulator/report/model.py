@@ -128,7 +128,10 @@ class Balance:
 
 @dataclass(frozen=True)
 class Line:
-    """What one source line put on one pipe, summed over cores. `critical` is its part of the critical path."""
+    """What one source line put on one pipe, summed over cores.
+
+    `critical` is its part of the critical path, which is known only with the timeline on.
+    """
 
     where: Where
     pipe: str
@@ -146,7 +149,7 @@ class Line:
     contention: int
     l2_hit_bytes: int
     l2_miss_bytes: int
-    critical: int
+    critical: int | None
 
 
 @dataclass(frozen=True)

@@ -26,3 +26,7 @@ class Outcome:
     buffers: Mapping[Space, Sequence[tuple[int, int, str, int]]]
     diagnostics: Sequence[Diagnostic]
     resolve: Callable[[int], tuple[str, int]]  # a site's file and line
+
+    @property
+    def has_timeline(self) -> bool:
+        return self.timing is not None and all(core.spans is not None for core in self.timing.cores)

@@ -100,7 +100,7 @@ def make_profile(outcome: Outcome) -> Profile:
         source=excerpts(line.where for line in lines),
     )
     profile = replace(profile, bottleneck=find_bottleneck(profile, int(timing.cycles)))
-    return replace(profile, advice=advise(profile, int(timing.cycles), outcome.chip, outcome.trace.arrays))
+    return replace(profile, advice=advise(profile, int(timing.cycles), outcome.chip, trace))
 
 
 def _paths(outcome: Outcome, moved: Sequence[dict[str, int]]) -> dict[str, PathUse]:
@@ -210,6 +210,8 @@ def _lines(outcome: Outcome, timing: Timing, counts: Tally, locate: Locator) -> 
         Line(where, Pipe(pipe).name, list(names.get((where, pipe), ())), *(figures[name] for name in numbers))
         for (where, pipe), figures in sums.items()
     ]
+    if not outcome.has_timeline:
+        lines = [replace(line, critical=None) for line in lines]
     return sorted(lines, key=lambda line: (line.where.file, line.where.line, line.pipe))
 
 

@@ -15,7 +15,7 @@ from ascemu.report import schema
 from ascemu.report.model import Advice, Bottleneck, Profile
 from ascemu.report.outcome import Outcome
 from ascemu.report.profiling import make_profile
-from ascemu.report.timeline import PackedTimeline, Timeline, has_timeline, make_timeline
+from ascemu.report.timeline import PackedTimeline, Timeline, make_timeline
 
 if TYPE_CHECKING:
     from ascemu.report.html.page import Frame
@@ -181,7 +181,7 @@ def build_report(outcome: Outcome) -> Report:
         duration_us=None if cycles is None else cycles / chip.clock_mhz,
         diagnostics=list(outcome.diagnostics),
     )
-    if has_timeline(outcome) or sum(len(each.steps) for each in outcome.trace.programs) <= _LONGEST_KEPT_TRACE:
+    if outcome.has_timeline or sum(len(each.steps) for each in outcome.trace.programs) <= _LONGEST_KEPT_TRACE:
         report._outcome = outcome
     else:
         report.profile = make_profile(outcome)

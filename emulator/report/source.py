@@ -36,6 +36,8 @@ def _indent(line: str) -> int | None:
 
 
 def _function_around(text: list[str], index: int) -> range:
+    if text[index].lstrip().startswith("@"):  # what a kernel does on its way out is put down to its first line
+        return range(index, min(index + 2, len(text)))
     depth = len(text[index])
     for first in range(index, -1, -1):
         indent = _indent(text[first])

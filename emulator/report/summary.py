@@ -110,11 +110,11 @@ def _losses(profile: Profile) -> Table:
 
 
 def _lines(report: Report) -> Table:
-    costliest = sorted(report.profile.lines, key=lambda line: -line.critical)[:_LINES_LISTED]
+    costliest = sorted(report.profile.lines, key=lambda line: -(line.critical or 0))[:_LINES_LISTED]
     rows: list[list[Cell]] = [
         [Meter(ratio(line.critical, report.cycles)), line.pipe, *_source(line.where)]
         for line in costliest
-        if 100 * line.critical > (report.cycles or 0)
+        if 100 * (line.critical or 0) > (report.cycles or 0)
     ]
     return Table("Critical path", ["of the launch", "pipe", "line", ""], "llll", rows)
 
@@ -124,7 +124,8 @@ def _advice(advice: Advice, cycles: int | None) -> list[list[str | Styled]]:
     return [
         [Styled(advice.code, "warning"), f" at {advice.where}", Styled(stake, "dim")],
         ["  ", Styled(advice.where.text, "code")],
-        ["  ", f"{advice.evidence} {advice.mend}"],
+        ["  ", advice.evidence],
+        ["  ", advice.mend],
     ]
 
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ascemu.isa.machine import Space
 from ascemu.isa.plan import CubeWork, MoveWork, Plan, ScalarWork, SyncWork, VectorWork
 from ascemu.isa.record import READ
-from ascemu.isa.trace import Program
+from ascemu.isa.trace import Program, Trace
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,18 @@ def path_bytes(plan: Plan) -> Counter[str]:
         return Counter()
     in_gm = sum(each.size for each in plan.accesses if plan.form.operands[each.operand].space is Space.GM)
     return Counter({f"{work.source.name}->{work.target.name}": in_gm or work.bursts * work.burst_bytes})
+
+
+def bytes_read_once(trace: Trace) -> int:
+    """What transfers read from GM, counting no array for more than its size."""
+    starts, sizes = np.array(sorted(set(trace.arrays)), np.int64).reshape(-1, 2).T
+    reads = np.array([sum(n for path, n in path_bytes(plan).items() if path.startswith("GM")) for plan in trace.plans])
+    read = np.zeros(len(starts) + 1)
+    for program in trace.programs:
+        amounts = reads[program.steps["plan"]]
+        rows = np.flatnonzero(amounts)
+        read += np.bincount(np.searchsorted(starts, program.steps["value"][rows], "right"), amounts[rows], len(read))
+    return int(np.minimum(read[1:], sizes).sum())
 
 
 def work_done(plan: Plan) -> Counter[str]:

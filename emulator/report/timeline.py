@@ -104,12 +104,8 @@ def _joined(parts: list[NDArray[np.int64]]) -> NDArray[np.int64]:
     return np.concatenate([np.zeros(0, np.int64), *parts])
 
 
-def has_timeline(outcome: Outcome) -> bool:
-    return outcome.timing is not None and all(core.spans is not None for core in outcome.timing.cores)
-
-
 def make_timeline(outcome: Outcome) -> Timeline | None:
-    if outcome.timing is None or not has_timeline(outcome):
+    if outcome.timing is None or not outcome.has_timeline:
         return None
     trace, ran, locate = outcome.trace, programs_by_core(outcome), locator(outcome)
     order = [index for indices in ran.values() for index in indices]

@@ -103,7 +103,9 @@ class FunctionTarget:
 
     @property
     def name(self) -> str:
-        return getattr(self.function, "__name__", type(self.function).__name__)
+        name = getattr(self.function, "__name__", type(self.function).__name__)
+        file = self.function.__code__.co_filename if inspect.isfunction(self.function) else ""
+        return f"{os.path.basename(file)}:{name}" if name == _USUAL_FUNCTION and os.path.isfile(file) else name
 
     def default_grid(self) -> dict[str, list[Any]]:
         return {}

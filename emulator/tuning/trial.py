@@ -43,7 +43,9 @@ class Measurement:
     reason: str | None = None
     cycles: int | None = None
     duration_us: float | None = None
+    launches: int | None = None
     bottleneck: str | None = None
+    gm_bytes: int | None = None
     gm_gb_per_s: float | None = None
     buffer_use: dict[str, float] = field(default_factory=dict)
     correct: bool | None = None  # None if the values were not compared with anything
@@ -67,7 +69,7 @@ def _attempt(target: Target, device: Device, trial: Trial) -> Measurement:
             correct = target.run(trial.shape, trial.params)
     except KernelError as error:
         first = error.diagnostics[0]
-        return Measurement(status=first.code, reason=first.message, diagnostics=error.diagnostics)
+        return Measurement(status=first.code, reason=first.message.partition("\n")[0], diagnostics=error.diagnostics)
     except AssertionError as error:
         if reports:
             return Measurement(status=WRONG, reason=_brief(error) or _described(error), correct=False)
@@ -79,7 +81,7 @@ def _attempt(target: Target, device: Device, trial: Trial) -> Measurement:
     if not reports or any(report.cycles is None for report in reports):
         return Measurement(status=REFUSED, reason="it launched no kernel with timing on, so it has no time")
     duration = sum(report.duration_us or 0 for report in reports)
-    slowest = longest(reports)
+    slowest, moved = longest(reports), sum(report.profile.gm_bytes for report in reports)
     use: dict[str, float] = {}
     for report in reports:
         for name, memory in report.profile.memories.items():
@@ -89,7 +91,9 @@ def _attempt(target: Target, device: Device, trial: Trial) -> Measurement:
         cycles=sum(report.cycles or 0 for report in reports),
         duration_us=duration,
         bottleneck=slowest.bottleneck.resource if slowest.bottleneck else None,
-        gm_gb_per_s=ratio(sum(report.profile.gm_bytes for report in reports) / 1000, duration),
+        launches=len(reports),
+        gm_bytes=moved,
+        gm_gb_per_s=ratio(moved / 1000, duration),
         buffer_use=use,
         correct=correct,
         diagnostics=[each for report in reports for each in report.diagnostics],

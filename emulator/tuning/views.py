@@ -12,7 +12,7 @@ from ascemu.report.html.markup import block, card, tag
 from ascemu.report.html.page import fragment, page
 from ascemu.report.msprof.writing import csv_text
 from ascemu.report.view import Block, Cell, Paragraph, Styled, Table
-from ascemu.report.words import UNKNOWN, counted, figure, percent, whole
+from ascemu.report.words import UNKNOWN, counted, figure, percent, size, whole
 from ascemu.tuning.targets import Shape
 from ascemu.tuning.trial import OK
 
@@ -23,6 +23,7 @@ _ROWS_OF_A_SEARCH = 10
 _SIDE_BY_SIDE = 4
 _SHAPES_IN_DETAIL = 12
 _MOST_BARS = 24
+_NOTABLY_MORE = 1.1
 _SEARCHES = {"exhaustive": "all of them tried", "optuna": "sampled by Optuna"}
 _CSV_FIELDS = ("status", "rank", "cycles", "duration_us", "speedup", "bottleneck", "gm_gb_per_s", "correct", "reason")
 
@@ -89,10 +90,26 @@ def _verdict(ranking: Ranking, group: list[Candidate]) -> Iterator[list[str | St
         yield ["  ", best.report.bottleneck.sentence]
     slowest = ran[-1]
     if slowest.rank != 1 and slowest.report and slowest.report.bottleneck:
-        yield [f"Slowest: {slowest.name}."]
+        yield [f"Slowest: {slowest.name}{''.join(_extra_work(slowest, best))}."]
         yield ["  ", slowest.report.bottleneck.sentence]
-        for advice in slowest.report.advice[:1]:
+        # What holds the best back just as much does not explain the difference.
+        shared = {each.code: each.cycles for each in reversed(best.report.advice if best.report else [])}
+        for advice in [each for each in slowest.report.advice if each.cycles > 2 * shared.get(each.code, 0)][:2]:
             yield ["  ", Styled(advice.code, "warning"), f" at {advice.where}: {advice.evidence}"]
+
+
+def _extra_work(slowest: Candidate, best: Candidate) -> Iterator[str]:
+    if slowest.launches != best.launches:
+        yield f", with {slowest.launches} launches against {best.launches}"
+    if (slowest.gm_bytes or 0) > _NOTABLY_MORE * (best.gm_bytes or 0):
+        yield f", moving {size(slowest.gm_bytes)} to and from GM against {size(best.gm_bytes)}"
+    slow, fast = _operations(slowest), _operations(best)
+    if slow > _NOTABLY_MORE * fast > 0:
+        yield f", doing {figure(slow / fast)}× the arithmetic"
+
+
+def _operations(candidate: Candidate) -> int:
+    return sum(unit.operations for report in candidate.reports for unit in report.profile.arithmetic.values())
 
 
 def _failure(candidate: Candidate) -> list[str | Styled]:

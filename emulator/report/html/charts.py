@@ -143,7 +143,7 @@ def buffer_map(profile: Profile) -> Markup:
             reached[row : row + 1] = [buffer.start + buffer.size]
             name = f"{memory}, {size(use.capacity_bytes)}" if row == 0 else f"{memory}, overlay {row}"
             about = (f"{buffer.label}: {size(buffer.size)} at {buffer.start:#x}", str(buffer.where), buffer.where.text)
-            colour = colours.setdefault(buffer.where, _SERIES[len(colours) % len(_SERIES)])
+            colour = colours.setdefault((buffer.where, buffer.label), _SERIES[len(colours) % len(_SERIES)])
             place = [share(each, use.capacity_bytes) for each in (buffer.start, buffer.size)]
             bars.append((label(name), *place, label(buffer.label), "<br>".join(map(label, about)), colour))
     if not bars:

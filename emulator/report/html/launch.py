@@ -33,8 +33,8 @@ def launch_page(report: Report) -> str:
     return page(
         f"{report.kernel} on {report.chip}",
         block(summary.headline(report)),
-        *map(block, summary.findings(report)),
         card("Timeline", charts.timeline(report)),
+        *map(block, summary.findings(report)),
         tag("div.columns", *map(block, summary.figures(report))),
         tag("div.columns", charts.roofline({report.kernel: report}), charts.cores(report.profile)),
         charts.buffer_map(report.profile),
@@ -69,7 +69,7 @@ def _source(report: Report) -> Markup:
         if (file, number - 1) != previous:
             rows.append(tag("tr.gap", tag("td", file if file != previous[0] else "", colspan=str(len(headers) + 1))))
         lines, previous = by_place.get((file, number), []), (file, number)
-        critical = ratio(sum(line.critical for line in lines), report.cycles) or 0
+        critical = ratio(sum(line.critical or 0 for line in lines), report.cycles) or 0
         hits, misses = sum(line.l2_hit_bytes for line in lines), sum(line.l2_miss_bytes for line in lines)
         figures = [
             cell(Meter(critical)) if critical else "",
