@@ -186,3 +186,8 @@ def build_report(outcome: Outcome) -> Report:
     else:
         report.profile = make_profile(outcome)
     return report
+
+
+def outcome_of(report: Report) -> Outcome | None:
+    """For the project's own tools. None once the report has let its trace go, or has been stored."""
+    return report._outcome
