@@ -20,6 +20,7 @@ from ascemu.files import unknown
 from ascemu.isa import dtypes
 from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES
 from ascemu.lang import spelling
+from ascemu.lang.enums import pipe_of
 from ascemu.lang.tensor import Tensor
 
 _Function = Callable[..., Any]
@@ -52,6 +53,19 @@ def sizeof(dtype: Any) -> int:
     return dtypes.as_dtype(dtype).sizeof()
 
 
+def _intrinsic(flag_call: _Function) -> _Function:
+    """The compiler's own `set_flag(PIPE_MTE2, PIPE_V, id)` names two pipes where the API names one event."""
+
+    @functools.wraps(flag_call)
+    def call(*args: Any, **keywords: Any) -> None:
+        if len(args) == 3:
+            event = f"{pipe_of(args[0]).name}_{pipe_of(args[1]).name}"
+            args = (asc.HardEvent.__members__.get(event, event), args[2])
+        flag_call(*args, **keywords)
+
+    return call
+
+
 _CONSTANTS: dict[str, Any] = {
     **asc.PipeID.__members__,
     **{f"EVENT_ID{number}": number for number in range(8)},
@@ -72,6 +86,9 @@ _CONSTANTS: dict[str, Any] = {
     "DEFAULT_REPEAT_STRIDE": 8,
     "MASK_PLACEHOLDER": 0,
     "sizeof": sizeof,
+    "pipe_barrier": asc.pipe_barrier,
+    "set_flag": _intrinsic(asc.set_flag),
+    "wait_flag": _intrinsic(asc.wait_flag),
 }
 
 
@@ -203,7 +220,7 @@ def __getattr__(name: str) -> Any:
 
 def _listed() -> list[str]:
     members = {**_HIGH_LEVEL, **_BASIC}
-    names = {spelling.pascal_case(name) if inspect.isfunction(each) else name for name, each in members.items()}
+    names = {spelling.pascal_case(name) if inspect.isfunction(f) and name.islower() else name for name, f in members.items()}
     names |= {name for name in (*_RENAMED, *_ALSO_LISTED) if _find(members, _RENAMED.get(name, name))}
     return sorted((names | set(_CONSTANTS)) - set(vars(builtins)))
 

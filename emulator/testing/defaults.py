@@ -39,7 +39,8 @@ def fill_in(function: Function, row: Instruction | None, named: dict[str, Any], 
     parameters = spelling.parameters(function)
     mnemonic, fields = ("", []) if row is None else (row.mnemonic, [field.name for field in row.fields])
     last = buffers["src0"] if "src0" in buffers and mnemonic not in _LANES else list(buffers.values())[-1]
-    lanes = _LANES.get(mnemonic) or REPEAT_BYTES * 8 // max(16, last.dtype.bits, next(iter(buffers.values())).dtype.bits)
+    widest = max(16, last.dtype.bits, buffers.get("dst", last).dtype.bits)
+    lanes = _LANES.get(mnemonic, REPEAT_BYTES * 8 // widest)
     repeat = spelling.parameter_named(function, "repeat") or "repeat_times"
     for spelled in ("repeat", "repeat_time", "repeat_times"):
         if spelled in named:

@@ -72,7 +72,7 @@ class DataCopyPadExtParams:
         if args and not isinstance(args[0], int | np.integer | np.bool_):
             dtype, args = args[0], args[1:]
         self.dtype = None if dtype is None else as_dtype(dtype)
-        fields = (*args, *(is_pad, left_padding, right_padding, padding_value)[len(args) :])
+        fields: tuple[Any, ...] = (*args, *(is_pad, left_padding, right_padding, padding_value)[len(args) :])
         if len(fields) > 4:
             raise Fault("dtype", f"DataCopyPadExtParams has four fields after its type, not {len(fields)}")
         self.is_pad, self.left_padding, self.right_padding, self.padding_value = fields

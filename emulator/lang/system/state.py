@@ -13,7 +13,7 @@ from ascemu.isa.table import Field
 from ascemu.lang.core import current, operand_type
 from ascemu.lang.tensor import GlobalTensor
 
-_SYSTEM_CLOCK_MHZ = {Arch.V2002: 50, Arch.V2201: 50, Arch.V3510: 1000}
+_SYSTEM_CLOCK_MHZ = {Arch.V2002: 50, Arch.V2201: 50, Arch.V3510: 1000}  # the 310P's is assumed
 _CORE_VERSIONS = {Arch.V2002: 0x200, Arch.V2201: 0x220, Arch.V3510: 0x310}  # assumed from the compiler's core names
 _NOP_CYCLES = Field("count", (1 << 31) - 1)
 
@@ -75,6 +75,11 @@ def icache_preload(pre_fetch_len: int) -> None:
 def get_icache_preload_status() -> int:
     """0, idle: instruction fetch takes no time here."""
     return 0
+
+
+def set_sync_base_addr(config: Any) -> None:
+    """On the chip this says where in GM the cross-core flags live. Here they need no memory."""
+    current().issue(scalar.SET_REGISTER)
 
 
 class AtomicDtype(IntEnum):
