@@ -19,8 +19,10 @@ from ascemu import asc
 from ascemu.files import unknown
 from ascemu.isa import dtypes
 from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES
-from ascemu.lang import spelling
+from ascemu.isa.record import OPERANDS
+from ascemu.lang import highlevel, spelling
 from ascemu.lang.enums import pipe_of
+from ascemu.lang.pyasc.lacking import LACKING, UnknownName
 from ascemu.lang.tensor import Tensor
 
 _Function = Callable[..., Any]
@@ -35,6 +37,8 @@ _RENAMED = {
 }
 # Spellings that no rule gives. Look-up finds them anyway; they are here for `dir` and `import *`.
 _ALSO_LISTED = ("SoftMax", "LogSoftMax", "SimpleSoftMax", "BroadCast", "ICachePreLoad", "printf", "PRINTF", "jit")
+# The high-level calls that differ from their basic namesakes only by taking more tensors than this.
+_MOST_BASIC_TENSORS = {"ceil": 0, "exp": 2, "axpy": 2}
 
 
 class _CoreTest:
@@ -108,30 +112,20 @@ def _taking_cpp_keywords(function: _Function) -> _Function:
     return call
 
 
-def _overloaded(basic: _Function, high_level: _Function) -> _Function:
+def _overloaded(name: str, basic: _Function, high_level: _Function) -> _Function:
     """C++ has one namespace for both levels, and tells them apart by their arguments."""
     calls = _taking_cpp_keywords(basic), _taking_cpp_keywords(high_level)
-    tensors_end = 1 + max((i for i, p in enumerate(spelling.parameters(basic).values()) if _is_tensor(p)), default=-1)
-
-    def is_high_level(args: tuple[Any, ...], keywords: dict[str, Any]) -> bool:
-        return (
-            any(type(each).__module__.startswith("ascemu.lang.highlevel") for each in (*args, *keywords.values()))
-            or any(isinstance(each, Tensor) for each in args[tensors_end:])
-            or any(
-                spelling.parameter_named(high_level, key) and not spelling.parameter_named(basic, key)
-                for key in keywords
-            )
-        )
+    most_tensors = _MOST_BASIC_TENSORS.get(name, OPERANDS)
 
     @functools.wraps(basic)
     def call(*args: Any, **keywords: Any) -> Any:
-        return calls[is_high_level(args, keywords)](*args, **keywords)
+        tensors, is_high_level = 0, False
+        for each in (*args, *keywords.values()):
+            tensors += isinstance(each, Tensor)
+            is_high_level |= type(each) is asc.GlobalTensor or type(each).__module__.startswith(highlevel.__name__)
+        return calls[is_high_level or tensors > most_tensors](*args, **keywords)
 
     return call
-
-
-def _is_tensor(parameter: inspect.Parameter) -> bool:
-    return "Tensor" in str(parameter.annotation)
 
 
 class _StructName(type):
@@ -203,15 +197,24 @@ def _find(members: dict[str, Any], name: str) -> Any:
     return next((each for known, each in members.items() if spelling.plain(known) == key and callable(each)), None)
 
 
+def _lacking(name: str) -> Any:
+    """The stand-in for a name that is refused with a reason, if this is one."""
+    for namespace in (asc, asc.adv):
+        for known in LACKING[namespace.__name__]:
+            if spelling.plain(known) == spelling.plain(name):
+                return getattr(namespace, known)
+    raise UnknownName("not-modelled", unknown("AscendC name", name, __all__))
+
+
 def __getattr__(name: str) -> Any:
     if name in _CONSTANTS:
         return _CONSTANTS[name]
     wanted = _RENAMED.get(name, name)
     basic, high_level = (None, None) if name.startswith("_") else (_find(_BASIC, wanted), _find(_HIGH_LEVEL, wanted))
     if basic is None and high_level is None:
-        raise AttributeError(unknown("AscendC name", name, __all__))
+        return _lacking(name)
     if inspect.isfunction(basic) and inspect.isfunction(high_level) and basic is not high_level:
-        found = _overloaded(basic, high_level)
+        found = _overloaded(spelling.plain(name), basic, high_level)
     else:
         found = _derived(high_level if basic is None else basic)
     globals()[name] = found

@@ -6,6 +6,7 @@ import pytest
 import ascemu
 from ascemu import AscendC, asc
 from ascemu.AscendC import PIPE_V, QuePosition, half, sizeof
+from ascemu.isa.fault import Fault
 from ascemu.lang import spelling
 
 TILE = 128
@@ -122,5 +123,5 @@ def test_the_compilers_flag_intrinsics_name_two_pipes():
 
 
 def test_a_parameter_cannot_be_given_under_two_spellings():
-    with pytest.raises(Exception, match="mean the same parameter"):
+    with pytest.raises(Fault, match="mean the same parameter"):
         spelling.respelled(asc.adds, {"scalar": 1, "scalarValue": 2})

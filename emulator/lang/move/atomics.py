@@ -8,6 +8,7 @@ from ascemu.isa.dtypes import as_dtype
 from ascemu.isa.machine import Space
 from ascemu.isa.plan import operand
 from ascemu.isa.rows.move import atomics
+from ascemu.isa.rows.scalar import SET_REGISTER
 from ascemu.isa.table import Instruction
 from ascemu.lang.core import Core, current
 
@@ -20,7 +21,8 @@ def atomic_mode(core: Core) -> int:
 
 def _set_type(core: Core, row: Instruction, dtype: Any) -> None:
     dtype = as_dtype(dtype)
-    core.emit(core.plan(row, (), operand(Space.GM, dtype)), 0, 0)
+    core.plan(row, (), operand(Space.GM, dtype))  # refuses a mode or a type that the chip lacks
+    core.issue(SET_REGISTER)
     core.registers.atomic_dtype = dtype
 
 

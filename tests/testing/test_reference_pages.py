@@ -1,0 +1,68 @@
+"""The pages that describe the code, held to it."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from ascemu import AscendC, asc
+from ascemu.cli import main
+from ascemu.isa.table import instructions
+from ascemu.lang.pyasc.lacking import Lacking
+from ascemu.testing.reference import page
+
+ROOT = Path(__file__).parents[2]
+DOCS = ROOT / "docs"
+
+
+def is_offered(name):
+    if name.startswith("."):
+        return any(hasattr(kind, name[1:]) for kind in (asc.LocalTensor, asc.GlobalTensor, asc.TPipe, asc.TQue, asc.TBuf))
+    found = getattr(AscendC, name, None)
+    return callable(found) and not isinstance(found, Lacking)
+
+
+def test_the_instruction_reference_is_current():
+    assert (DOCS / "isa.md").read_text("utf-8") == page(), "run: ascemu isa page docs/isa.md"
+
+
+def test_the_coverage_page_sorts_the_most_used_names_rightly():
+    text = (DOCS / "api-coverage.md").read_text("utf-8")
+    rows = re.findall(r"^\| \d+–\d+ \|(.*)\|(.*)\|$", text, re.MULTILINE)
+    offered, lacking = (re.findall("`(.*?)`", " ".join(column)) for column in zip(*rows, strict=True))
+    assert len({*offered, *lacking}) == 150
+    assert [name for name in (*offered, *lacking) if is_offered(name)] == offered
+    assert f"offers {len(offered)} of the 150" in text
+
+
+def test_the_examples_of_the_testing_page_run(tmp_path, capsys, monkeypatch):
+    text = (DOCS / "testing.md").read_text("utf-8")
+    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", text, re.DOTALL))
+    exec(blocks["python"], {})
+    (tmp_path / "case.jsonl").write_text(blocks["json"])
+    assert main(["isa", "check", str(tmp_path / "case.jsonl")]) == 0
+    command, output = blocks["console"].splitlines()
+    monkeypatch.chdir(ROOT)
+    main(command.split()[2:])
+    assert capsys.readouterr().out.splitlines()[-1] == output
+
+
+@pytest.mark.parametrize("name", ["vadd", "Add", "add", "VADD"])
+def test_show_takes_any_spelling(name, capsys):
+    assert main(["isa", "show", name]) == 0
+    output = capsys.readouterr().out
+    assert output.startswith("vadd: src0 + src1\n")
+    for fact in ("repeat_times 0..255", "int16, float16, int32, float32", "exact"):
+        assert fact in output
+
+
+def test_show_gives_every_row_of_an_api_and_suggests_a_name(capsys):
+    assert main(["isa", "show", "DataCopyPad"]) == 0
+    assert re.findall(r"^(\w+):", capsys.readouterr().out, re.MULTILINE) == ["mov_pad_in", "mov_pad_out"]
+    assert main(["isa", "show", "vsqr"]) == 2
+    assert "did you mean 'vsqrt'" in capsys.readouterr().err
+
+
+def test_list_has_every_row(capsys):
+    assert main(["isa", "list"]) == 0
+    assert [line.split()[0] for line in capsys.readouterr().out.splitlines()] == sorted(instructions())
