@@ -223,7 +223,9 @@ def __getattr__(name: str) -> Any:
 
 def _listed() -> list[str]:
     members = {**_HIGH_LEVEL, **_BASIC}
-    names = {spelling.pascal_case(name) if inspect.isfunction(f) and name.islower() else name for name, f in members.items()}
+    names = {
+        spelling.pascal_case(name) if inspect.isfunction(f) and name.islower() else name for name, f in members.items()
+    }
     names |= {name for name in (*_RENAMED, *_ALSO_LISTED) if _find(members, _RENAMED.get(name, name))}
     return sorted((names | set(_CONSTANTS)) - set(vars(builtins)))
 

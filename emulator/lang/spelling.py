@@ -14,7 +14,23 @@ from ascemu.isa.fault import Fault
 _IRREGULAR = {
     word.lower(): word
     for word in (
-        *("EnQue", "DeQue", "ID", "IB", "IA", "MM", "SFF", "HF32", "5HD", "L0A", "L0B", "L0C", "UB", "TPipe", "Crd2Idx"),
+        *(
+            "EnQue",
+            "DeQue",
+            "ID",
+            "IB",
+            "IA",
+            "MM",
+            "SFF",
+            "HF32",
+            "5HD",
+            "L0A",
+            "L0B",
+            "L0C",
+            "UB",
+            "TPipe",
+            "Crd2Idx",
+        ),
         *("DCache", "ICache", "SwiGLU", "GeGLU", "ReGlu", "TopK", "UnPad", "CumSum", "DropOut", "LayerNorm", "RmsNorm"),
     )
 }

@@ -119,7 +119,27 @@ def paths(value, path=()):
 
 
 PLACES = [(name, path) for name, case in CASES.items() for path in paths(case)]
-ODD = [None, True, -1, 0, 3, 2**64, 10**400, 1e308, 0.5, "", "nan", "GM", "A2", "Trap", [], [[]], [1, "x"], {}, {"a": 1}]
+ODD = [
+    None,
+    True,
+    -1,
+    0,
+    3,
+    2**64,
+    10**400,
+    1e308,
+    0.5,
+    "",
+    "nan",
+    "GM",
+    "A2",
+    "Trap",
+    [],
+    [[]],
+    [1, "x"],
+    {},
+    {"a": 1},
+]
 
 
 @settings(max_examples=400)

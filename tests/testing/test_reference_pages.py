@@ -17,7 +17,9 @@ DOCS = ROOT / "docs"
 
 def is_offered(name):
     if name.startswith("."):
-        return any(hasattr(kind, name[1:]) for kind in (asc.LocalTensor, asc.GlobalTensor, asc.TPipe, asc.TQue, asc.TBuf))
+        return any(
+            hasattr(kind, name[1:]) for kind in (asc.LocalTensor, asc.GlobalTensor, asc.TPipe, asc.TQue, asc.TBuf)
+        )
     found = getattr(AscendC, name, None)
     return callable(found) and not isinstance(found, Lacking)
 

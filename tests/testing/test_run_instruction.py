@@ -18,7 +18,11 @@ CASES = {
     "mask": (("vadd", X, Y), {"mask": 3}, np.where(X % 128 < 3, X + Y, 0)),
     "bit mask": (("vadd", X, Y), {"mask": [0b101, 0], "repeat": 1}, np.where((X == 0) | (X == 2), X + Y, 0)),
     "stride": (("vadd", Y, X), {"src1_rep_stride": 0}, np.tile(X[:128], 2) + Y),
-    "C++ keywords": (("Abs", X), {"repeatTime": 2, "srcBlkStride": 0}, np.repeat(X.reshape(2, 128)[:, :16], 8, 0).ravel()),
+    "C++ keywords": (
+        ("Abs", X),
+        {"repeatTime": 2, "srcBlkStride": 0},
+        np.repeat(X.reshape(2, 128)[:, :16], 8, 0).ravel(),
+    ),
     "cast": (("vconv", X / 2), {"dtype": "int32", "round_mode": "CAST_CEIL"}, np.ceil(X / 2)),
     "no source": (("vector_dup", 7), {"dtype": asc.int16, "count": 3}, [7, 7, 7]),
     "reduction": (("vcgadd", X[:128]), {"dst": np.zeros(8, np.float16)}, X[:128].reshape(8, 16).sum(axis=1)),

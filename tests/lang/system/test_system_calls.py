@@ -145,7 +145,9 @@ def test_an_assertion_names_its_core_and_line():
         asc.ascendc_assert(asc.get_block_idx() < 2, "block %d is one too many\n", asc.get_block_idx())
 
     launch(body, blocks=2)
-    with pytest.raises(AssertionError, match=rf"block 2 is one too many on AIV2 at .*:{body.__code__.co_firstlineno + 1}"):
+    with pytest.raises(
+        AssertionError, match=rf"block 2 is one too many on AIV2 at .*:{body.__code__.co_firstlineno + 1}"
+    ):
         launch(body, blocks=3)
     with pytest.raises(AssertionError, match="Trap on AIV0"):
         launch(lambda: asc.trap())
