@@ -1,0 +1,1 @@
+"""The timing model against measurements of real chips. docs/accuracy.md has the method and the results."""

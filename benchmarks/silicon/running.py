@@ -1,0 +1,74 @@
+"""Running a case, and reading from its timing what the measurement measured."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from statistics import fmean
+
+import ascemu
+from ascemu.chips import Chip
+from ascemu.files import InputError
+from ascemu.isa.machine import Pipe
+from ascemu.isa.trace import Trace
+from ascemu.report import Report
+from ascemu.runtime.device import Limits
+from ascemu.timing import Timing, simulate
+from benchmarks.silicon.cases import Case
+from benchmarks.silicon.kernels.common import Launched
+
+_PROFILER_NAMES = {Pipe.S: "scalar", Pipe.V: "vec", Pipe.M: "mac", Pipe.FIX: "fixpipe"}
+_KEEP_TRACES = Limits(timeline=Limits().instructions)  # a report lets go of its trace with its timeline
+
+
+@dataclass(frozen=True)
+class Prediction:
+    us: float
+    pipes_us: dict[str, float]
+    scale: float  # above 1 if it was scaled from a shorter run
+
+
+@dataclass(frozen=True)
+class Recording:
+    """A case's trace, which can be timed again on another chip without running the kernel."""
+
+    case: Case
+    trace: Trace
+    scale: float
+
+    def predict(self, chip: Chip) -> Prediction:
+        chip = self.case.at_its_clock(chip)
+        return self.read(simulate(self.trace, chip, l2=self.case.l2), chip)
+
+    def read(self, timing: Timing, chip: Chip) -> Prediction:
+        running = (timing.cycles - timing.launch_cycles) * self.scale
+        us = (running + (0 if self.case.method == "region" else timing.launch_cycles)) / chip.clock_mhz
+        us += chip["launch.stream_gap_ns"] / 1000 if self.case.method == "stream" else 0
+        busy: dict[str, list[float]] = {}
+        for program, core in zip(self.trace.programs, timing.cores, strict=True):
+            for pipe in Pipe:
+                name = f"{program.place.kind.name}_{_PROFILER_NAMES.get(pipe, pipe.name)}".lower()
+                busy.setdefault(name, []).append(core.busy[pipe] * self.scale / chip.clock_mhz)
+        return Prediction(us, {name: fmean(times) for name, times in busy.items()}, self.scale)
+
+    def shortened(self, share: float) -> Recording:
+        """The first part of every program. Cores that wait for each other cannot be cut."""
+        if share >= 1 or len(self.trace.rendezvous):
+            return self
+        programs = [replace(each, steps=each.steps[: int(len(each.steps) * share) + 1]) for each in self.trace.programs]
+        return replace(self, trace=replace(self.trace, programs=programs), scale=self.scale / share)
+
+
+def run(case: Case, chip: Chip | None = None) -> tuple[Recording, Prediction]:
+    """Launch a case without values. Several of the measured kernels race on purpose, so checks are off too."""
+    chip = case.at_its_clock(chip or case.chip)
+    try:
+        with ascemu.Device(chip, values=False, checks=False, l2=case.l2, assume_value=1, limits=_KEEP_TRACES):
+            launched = case.launcher(**case.parameters)
+    except (ascemu.KernelError, TypeError, ValueError, LookupError, ArithmeticError, AttributeError) as error:
+        raise InputError(f"the case {case.id} cannot run as {case.kernel}: {error}") from error
+    report, scale = launched if isinstance(launched, Launched) else (launched, 1)
+    outcome = report._outcome if isinstance(report, Report) else None
+    if outcome is None or outcome.timing is None:
+        raise InputError(f"the case {case.id}: {case.kernel} must return the report of its launch")
+    recording = Recording(case, outcome.trace, scale)
+    return recording, recording.read(outcome.timing, chip)
