@@ -13,7 +13,6 @@ __all__ = [
     "CFG_NZ",
     "CFG_ROW_MAJOR",
     "CO2Layout",
-    "CubeFormat",
     "DataCopyCO12DstParams",
     "FixpipeConfig",
     "FixpipeParamsV220",
@@ -34,17 +33,6 @@ __all__ = [
 ]
 
 QuantMode_t = QuantModes
-
-
-class CubeFormat(IntEnum):
-    ND = 0
-    NZ = 1
-    ZN = 2
-    ZZ = 3
-    NN = 4
-    ND_ALIGN = 5
-    SCALAR = 6
-    VECTOR = 7
 
 
 class CO2Layout(IntEnum):

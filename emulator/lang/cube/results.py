@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from ascemu.isa.dtypes import uint64
 from ascemu.isa.fault import Fault
 from ascemu.isa.machine import Pipe, Space
@@ -130,13 +132,16 @@ def set_fixpipe_nz2nd_flag(nd_num: int, src_nd_stride: int, dst_nd_stride: int) 
 
 def set_fixpipe_pre_quant_flag(config: int) -> None:
     """Set the quantisation word: a float32 scale's bits, an offset from bit 37, and bit 46 for signed bytes."""
-    if isinstance(config, float) and config:
+    written_registers().quant_word = quantisation_word(config)
+
+
+def quantisation_word(given: Any) -> int:
+    if isinstance(given, float | np.floating) and given:
         raise Fault(
             "dtype",
-            f"a quantisation word holds the bits of a scale, not the number {config}; "
-            f"pass asc.float32.encode({config})",
+            f"a quantisation word holds the bits of a scale, not the number {given}; pass asc.float32.encode({given})",
         )
-    written_registers().quant_word = uint64.encode(config)
+    return uint64.encode(given)
 
 
 set_fix_pipe_pre_quant_flag = set_fixpipe_pre_quant_flag

@@ -48,6 +48,8 @@ def written_registers() -> CubeRegisters:
 
 def repeated(value: Any, dtype: DType) -> int:
     """An immediate with `value` in each of its lanes."""
+    if type(value) is int and not value:
+        return 0
     return (dtype.encode(value) * (((1 << 64) - 1) // ((1 << dtype.bits) - 1)) + (1 << 63)) % (1 << 64) - (1 << 63)
 
 

@@ -1,0 +1,112 @@
+"""Where the matrices of a batch lie."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from ascemu.isa.fault import Fault
+from ascemu.isa.rows.cube.rules import FRACTAL_ROWS, block_elements, round_up
+from ascemu.lang.cube.formats import CubeFormat, LayoutMode
+from ascemu.lang.matmul.settings import MatmulSettings
+from ascemu.lang.matmul.tiling import TCubeTiling
+from ascemu.lang.matmul.work import Matrix, Product, view
+from ascemu.lang.tensor import whole_number
+
+
+class Sum(NamedTuple):
+    """One matrix of a batched C: the products that it adds up, and its offset and pitch."""
+
+    products: list[Product]
+    offset: int
+    pitch: int
+
+
+class Batch(NamedTuple):
+    """Matrices lie `step` elements apart in runs of `run`, and runs lie `run_step` apart. `pitch` is as in Matrix."""
+
+    pitch: int
+    step: int
+    run: int = 1 << 62
+    run_step: int = 0
+
+    def offset(self, index: int) -> int:
+        return index // self.run * self.run_step + index % self.run * self.step
+
+    def member(self, first: Matrix, index: int) -> Matrix:
+        tensor = first.tensor and view(first.tensor, self.offset(index))
+        return first._replace(tensor=tensor, pitch=self.pitch)
+
+
+def _batch_of(
+    tiling: TCubeTiling, name: str, layout: LayoutMode, rows: int, columns: int, nz_width: int = 0, step: int = 0
+) -> Batch:
+    """For matrix "a", "b" or "c", stored as `rows` × `columns`. `step` overrides the layout's own."""
+    if layout not in (LayoutMode.BSNGD, LayoutMode.SBNGD):
+        if nz_width:
+            pitch = round_up(rows, FRACTAL_ROWS)
+            return Batch(pitch, step or pitch * round_up(columns, nz_width))
+        return Batch(columns, step or rows * columns)
+    axes = ("b", "s1", "n", "g", "s2") if name == "c" else "bsngd"
+    batches, length, heads, groups, width = sizes = [getattr(tiling, f"{name}_layout_info_{axis}") for axis in axes]
+    if nz_width:
+        raise Fault("dtype", f"Matmul: {name.upper()} in the layout {LayoutMode(layout).name} must be ND, not NZ")
+    if min(sizes) <= 0:
+        raise Fault(
+            "field-range",
+            f"Matmul: the tiling's layout of {name.upper()} is {sizes}; call set_{name}_layout on the host",
+        )
+    row = heads * groups * width
+    if layout == LayoutMode.SBNGD:
+        return Batch(batches * row, step or width)
+    return Batch(row, step or width, heads * groups, length * row)
+
+
+def _pairs(tiling: TCubeTiling, batch_a: int, batch_b: int) -> list[list[tuple[int, int]]]:
+    """For each matrix of C, the matrices of A and B whose products it sums.
+
+    The shorter batch is broadcast. Where C has no G axis and A or B has one, the products along it are summed.
+    """
+    total = max(batch_a, batch_b)
+    if min(batch_a, batch_b) <= 0 or total % batch_a or total % batch_b:
+        raise Fault(
+            "field-range",
+            f"Matmul: the batches of A and B are {batch_a} and {batch_b}; one must be a positive multiple of the other",
+        )
+    groups = max(tiling.a_layout_info_g, tiling.b_layout_info_g, 1) if tiling.c_layout_info_g == 1 else 1
+    if total % groups:
+        raise Fault(
+            "field-range", f"Matmul: C sums over {groups} groups, so the batch of {total} must be a multiple of that"
+        )
+    terms = [(index * batch_a // total, index * batch_b // total) for index in range(total)]
+    return [terms[first : first + groups] for first in range(0, total, groups)]
+
+
+class BatchSettings(MatmulSettings):
+    """Reads a Matmul's settings as those of a batch, each of whose matrices has the single-core shape."""
+
+    def _layout(self, name: str, step: int = 0) -> Batch:
+        kind, (m, n, k) = self._types[name], self._single
+        rows, columns = (m, self._aligned_row(n)) if name == "C" else self._stored_shape(name, m, n, k)
+        width = max(block_elements(kind.dtype), FRACTAL_ROWS * (name == "C")) * (kind.format == CubeFormat.NZ)
+        return _batch_of(self._require_tiling(), name.lower(), kind.layout, rows, columns, width, step)
+
+    def _batched(self, loops: int, batch_a: int, batch_b: int, steps: tuple[int, int]) -> list[list[Sum]]:
+        first = self._product(batched=True)
+        if first.geometry.a.resident or first.geometry.b.resident:
+            raise Fault("not-modelled", "Matmul: a batch of matrices in L1 is not modelled; keep them in GM")
+        batch_a, batch_b = whole_number(batch_a, "batch_a"), whole_number(batch_b, "batch_b")
+        terms = _pairs(self._require_tiling(), batch_a, batch_b)
+        a, b, c = self._layout("A", steps[0]), self._layout("B", steps[1]), self._layout("C")
+
+        def matrix_of_c(loop: int, index: int) -> Sum:
+            number = loop * len(terms) + index
+            bias = first.bias and view(first.bias, number * first.n * bool(self._config.is_bias_batch))
+            products = [
+                first._replace(
+                    a=a.member(first.a, loop * batch_a + i), b=b.member(first.b, loop * batch_b + j), bias=bias
+                )
+                for i, j in terms[index]
+            ]
+            return Sum(products, c.offset(number), c.pitch)
+
+        return [[matrix_of_c(loop, index) for index in range(len(terms))] for loop in range(loops)]
