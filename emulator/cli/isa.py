@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import argparse
+import shutil
+import textwrap
 
 from ascemu.cli import BAD_INPUT, FAILED
 from ascemu.cli.output import print_columns, text_aside, write_json
 from ascemu.files import write_text
 
 _JSON_VERSION = 1
+_NARROWEST = 60
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -56,7 +59,9 @@ def _show(args: argparse.Namespace) -> None:
 
     for number, row in enumerate(rows_named(args.name)):
         print(f"{chr(10) if number else ''}{row.mnemonic}: {row.summary}")
-        print_columns(facts(row), indent="  ")
+        width = max(_NARROWEST, shutil.get_terminal_size().columns - 4 - max(len(label) for label, _ in facts(row)))
+        wrapped = ((label, textwrap.wrap(text, width, break_on_hyphens=False)) for label, text in facts(row))
+        print_columns((("" if n else label, line) for label, lines in wrapped for n, line in enumerate(lines)), "  ")
 
 
 def _list(args: argparse.Namespace) -> None:

@@ -25,7 +25,7 @@ _ALIGNMENT = {Space.L0A: 512, Space.L0B: 512, Space.L0C: 1024, Space.BT: 64, Spa
 
 @dataclass
 class Buffer:
-    """`size` elements, of which the first are `values`, one for each element even where elements share a byte."""
+    """`size` elements, zero but for the first `values`, which has one entry even for each 4-bit element."""
 
     dtype: DType
     size: int
@@ -109,8 +109,7 @@ class _Bench:
             in_gm.set_global_buffer(address, buffer.size)
             if buffer.space is not Space.GM:
                 tensors[name] = _allocate(pipe, buffer)
-                if buffer.values is not None:
-                    core.issue(PRESET, (self.arrays[name].nbytes,), tensors[name], in_gm)
+                core.issue(PRESET, (self.arrays[name].nbytes,), tensors[name], in_gm)
         asc.pipe_barrier(asc.PipeID.PIPE_ALL)
 
         def temporary(dtype: DType, size: int) -> asc.LocalTensor:

@@ -129,11 +129,16 @@ def _value(value: Any, hint: str, annotation: str, high_level: bool) -> Any:
     return value
 
 
+def _strides_for(given: Mapping[str, Any]) -> str:
+    """The structure that an overload's strides most likely are, should their fields fit several."""
+    return "BinaryRepeatParams" if {"src1", "src1Local"} & set(given) else "UnaryRepeatParams"
+
+
 def _arguments(function: Function, given: Mapping[str, Any], high_level: bool) -> dict[str, Any]:
     parameters, values = spelling.parameters(function), {}
     for key, value in given.items():
         name = spelling.parameter_named(function, key)
-        annotation = str(parameters[name].annotation) if name else ""
+        annotation = str(parameters[name].annotation) if name else _strides_for(given)
         hint = f"{function.__name__} {key}" if isinstance(value, Mapping | list) else key
         values[key] = _value(value, hint, annotation, high_level)
     return spelling.respelled(function, values)
@@ -158,9 +163,11 @@ def _gather_lists(function: Function, tensors: dict[str, Any], args: dict[str, A
 
 
 def _complete(function: Function, named: dict[str, Any], like: DType, temporary: Temporary) -> None:
-    """Give tensors of other names to the tensor parameters still open, in order, and supply what is left."""
+    """Give arguments of other names to the parameters still open, in order, and supply what is left."""
     parameters = spelling.parameters(function)
     strays = [key for key, value in named.items() if isinstance(value, Tensor) and key not in parameters]
+    overloaded = any(each.kind is each.VAR_KEYWORD for each in inspect.signature(function).parameters.values())
+    others = [] if overloaded else [key for key in named if key not in parameters and key not in strays]
     for name, parameter in parameters.items():
         if name in named:
             continue
@@ -172,6 +179,8 @@ def _complete(function: Function, named: dict[str, Any], like: DType, temporary:
             named[name] = temporary(dtype, _WORK_BYTES // dtype.sizeof())
         elif required and ("tiling" in name or name == "dtype"):
             named[name] = like if name == "dtype" else None
+        elif required and others and not takes_tensor(parameter):
+            named[name] = named.pop(others.pop(0))
     # Overloads whose signatures do not show the buffer that they need.
     name = function.__name__ if _basic(function) and not any(map(_WORK.search, named)) else ""
     if name in ("reduce_sum", "reduce_max", "reduce_min"):
@@ -188,7 +197,9 @@ def _basic(function: Function) -> bool:
 
 def perform(step: Step, buffers: dict[str, Tensor], temporary: Temporary) -> dict[str, NDArray[Any]]:
     """Make the call. The result holds what it returned, by the names of the buffers that stand for that."""
-    function, args = function_named(step.api, step.high_level), dict(step.args)
+    function = function_named(step.api, step.high_level)
+    # The tensors say what these template types do.
+    args = {k: v for k, v in step.args.items() if k not in ("T", "U") or spelling.parameter_named(function, k)}
     tensors = {key: buffers[name][offset:] for key, (name, offset) in step.operands.items() if key not in _RETURNED}
     returned = [name for key, (name, _) in step.operands.items() if key in _RETURNED]
     register = None if "cmp_mask" in function.__name__ else tensors.pop("cmpMask", None)

@@ -75,7 +75,8 @@ def _scalar_results(vector: Vector) -> dict[str, NDArray[Any]]:
     inputs = {name: each.values.tolist() for name, each in vector.buffers.items() if each.values is not None}
     (name, wanted), *_ = vector.expected.items()
     if call.api.lower() in ("cast", "scalarcast"):  # the type is a template argument, which `expected` implies
-        call = replace(call, api="ScalarCast", args={**call.args, "dtype": wanted.dtype})
+        modes = {key: value for key, value in call.args.items() if not key.endswith(("T", "U"))}
+        call = replace(call, api="ScalarCast", args={**modes, "dtype": wanted.dtype})
     rows = [dict(zip(inputs, row, strict=True)) for row in zip(*inputs.values(), strict=True)] if inputs else [{}]
     steps = [replace(call, operands={"return": (str(n), 0)}, args={**call.args, **row}) for n, row in enumerate(rows)]
     returned = run_steps({}, [*setup, *steps]).contents

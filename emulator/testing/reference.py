@@ -39,7 +39,7 @@ def rows_named(name: str) -> list[Instruction]:
 def _limits(field: Field) -> str:
     bits = field.high.bit_length()
     high = f"2^{bits}-1" if bits > 20 and field.high == (1 << bits) - 1 else field.high
-    return f"{field.name} {field.low}..{high}"
+    return f"{field.name}={field.low}..{high}"
 
 
 def facts(row: Instruction) -> list[tuple[str, str]]:

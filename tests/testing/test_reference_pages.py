@@ -54,7 +54,7 @@ def test_show_takes_any_spelling(name, capsys):
     assert main(["isa", "show", name]) == 0
     output = capsys.readouterr().out
     assert output.startswith("vadd: src0 + src1\n")
-    for fact in ("repeat_times 0..255", "int16, float16, int32, float32", "exact"):
+    for fact in ("repeat_times=0..255", "int16, float16, int32, float32", "exact"):
         assert fact in output
 
 

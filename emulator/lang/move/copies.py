@@ -29,7 +29,7 @@ from ascemu.lang.tensor import Tensor
 
 # GM, UB and L1 are numbered 0, 1 and 2. So a pair of memories with a lower sum is one that a single copy joins.
 _INDIRECT = Space.UB + Space.L1
-_GM = Space.GM
+_UB = Space.UB
 # The overloads' own names for the arguments after `src`, in an order that suits every overload.
 _KEYWORDS = (
     *("cal_count", "repeat_params", "intri_params", "enhanced_params"),
@@ -88,6 +88,7 @@ def _copy_otherwise(core: Core, dst: Tensor, src: Tensor, args: tuple[Any, ...],
 
         copy_cube(dst, src, *args, **kwargs)
         return
+    _refuse_ub_to_l1("DataCopy", source, target)
     args += tuple(kwargs.pop(name) for name in _KEYWORDS if name in kwargs)
     if len(args) == 2 and isinstance(args[1], DataCopyEnhancedParams):
         args = args[:1]
@@ -111,6 +112,16 @@ def _copy_otherwise(core: Core, dst: Tensor, src: Tensor, args: tuple[Any, ...],
         core.issue(MOVE, (args[0], atomic_mode(core)), dst, src)
 
 
+def _refuse_ub_to_l1(api: str, source: Space, target: Space) -> None:
+    """On A2 the Matmul library carries such a copy through GM to the cube core, for its own TSCM operands."""
+    if (source, target) == (Space.UB, Space.L1):
+        raise Fault(
+            "not-modelled",
+            f"{api} from UB to L1 (TSCM) is not modelled; give Matmul the UB tensor itself, at position VECOUT, or "
+            "pass the data through GM",
+        )
+
+
 def data_copy_pad(
     dst: Tensor,
     src: Tensor,
@@ -127,7 +138,8 @@ def data_copy_pad(
         _16_BITS.checked((p.block_len, p.src_stride, p.dst_stride), "DataCopyPad")
     place = operand_type(dst, "DataCopyPad: dst")
     registers = core.registers
-    if place.space is _GM:
+    if place.space is not _UB:
+        _refuse_ub_to_l1("DataCopyPad", operand_type(src, "DataCopyPad: src").space, place.space)
         if pad_params is not None:
             raise Fault("dtype", "DataCopyPad pads only on the way into UB; leave pad_params out of a copy to GM")
         fields = (p.block_count, p.block_len, p.src_stride, p.dst_stride, (registers.atomic and atomic_mode(core)) or 0)

@@ -124,6 +124,7 @@ def test_cores_sum_into_one_place_without_a_race(switch_off):
     ("chip", "path", "dtype", "setup", "code", "words"),
     [
         ("910B1", "GM>GM", np.float16, [], "dtype", "no GM→GM path"),
+        ("910B1", "UB>L1", np.float16, [], "not-modelled", "pass the data through GM"),
         ("310P", "GM>UB", ml_dtypes.bfloat16, [], "dtype", "910B"),
         ("950", "L1>GM", np.float16, [], "not-modelled", "910B"),
         ("310P", "UB>GM", np.float16, [Step("SetAtomicMax", args={"dtype": "half"})], "not-modelled", "SetAtomicMax"),
