@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import shutil
+import sys
 import textwrap
 
 from ascemu.cli import BAD_INPUT, FAILED
@@ -46,12 +47,15 @@ def _check(args: argparse.Namespace) -> int:
             if args.verbose or not verdict.passed:
                 print(f"{'ok    ' if verdict.passed else 'FAILED'} {verdict}", flush=True)
         failed = sum(not verdict.passed for verdict in verdicts)
+        malformed = [f"line {verdict.line}" for verdict in verdicts if verdict.malformed]
+        if malformed:
+            print(f"ascemu: error: {args.file} is malformed at {', '.join(malformed[:10])}", file=sys.stderr)
         print(f"{len(verdicts) - failed} passed, {failed} failed")
     if args.json is not None:
         cases = [{"line": v.line, "id": v.name, "passed": v.passed, "problem": v.problem} for v in verdicts]
         summary = {"passed": len(verdicts) - failed, "failed": failed, "cases": cases}
         write_json(args.json, {"format_version": _JSON_VERSION, **summary})
-    return BAD_INPUT if any(verdict.malformed for verdict in verdicts) else FAILED if failed else 0
+    return BAD_INPUT if malformed else FAILED if failed else 0
 
 
 def _show(args: argparse.Namespace) -> None:

@@ -180,10 +180,13 @@ def _vector(given: Any, line: int) -> Vector:
 
 
 def read_vectors(path: FilePath) -> Iterator[Vector | Malformed]:
-    """Each line that is not blank, in order. A line that cannot be read does not hide those after it."""
-    lines = [(number, text) for number, text in enumerate(read_text(path).split("\n"), 1) if text.strip()]
+    """Each line but blank ones and comments. A line that cannot be read does not hide those after it."""
+    numbered = enumerate(map(str.strip, read_text(path).split("\n")), 1)
+    lines = [(number, text) for number, text in numbered if text and not text.startswith(("#", "//"))]
     if not lines:
         raise InputError(f"{path} holds no vectors; write one JSON object a line")
+    if lines[0][1] in ("[", "{"):
+        raise InputError(f"{path}, line {lines[0][0]}: this is JSON spread over lines; write one object a line")
     for number, text in lines:
         try:
             yield _vector(parse_json(text, "it"), number)

@@ -90,7 +90,7 @@ def test_a_failure_says_why(tmp_path, capsys, name, path, value, words):
     ],
 )
 def test_a_malformed_line_is_named_and_the_rest_still_run(tmp_path, capsys, line, words):
-    assert main(["isa", "check", str(written(tmp_path, "", line, CASES["cast.scalar"]))]) == 2
+    assert main(["isa", "check", str(written(tmp_path, "# a comment", line, CASES["cast.scalar"]))]) == 2
     failure, summary = capsys.readouterr().out.splitlines()
     assert failure.startswith("FAILED line 2: malformed: ")
     assert words in failure
@@ -100,9 +100,11 @@ def test_a_malformed_line_is_named_and_the_rest_still_run(tmp_path, capsys, line
 def test_a_file_with_no_vectors_is_bad_input(tmp_path, capsys):
     assert main(["isa", "check", str(written(tmp_path, " "))]) == 2
     assert main(["isa", "check", str(tmp_path / "absent.jsonl")]) == 2
-    empty, absent = capsys.readouterr().err.splitlines()
+    assert main(["isa", "check", str(written(tmp_path, json.dumps(CASES["add.special"], indent=1)))]) == 2
+    empty, absent, spread = capsys.readouterr().err.splitlines()
     assert "holds no vectors" in empty
     assert "cannot read" in absent
+    assert "spread over lines" in spread
 
 
 def test_json_goes_to_standard_output_alone_and_the_chip_is_chosen(tmp_path, capsys):

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import astuple
 from typing import Any
 
+import numpy as np
+
 from ascemu.isa.dtypes import DType, as_dtype, float32, uint64
 from ascemu.isa.fault import Fault
 from ascemu.isa.machine import Space
@@ -30,6 +32,7 @@ from ascemu.lang.tensor import Tensor
 # GM, UB and L1 are numbered 0, 1 and 2. So a pair of memories with a lower sum is one that a single copy joins.
 _INDIRECT = Space.UB + Space.L1
 _UB = Space.UB
+_INTEGERS = frozenset((int, np.int32, np.int64, np.uint32, np.uint64))
 # The overloads' own names for the arguments after `src`, in an order that suits every overload.
 _KEYWORDS = (
     *("cal_count", "repeat_params", "intri_params", "enhanced_params"),
@@ -54,7 +57,7 @@ def data_copy(dst: Tensor, src: Tensor, count: Any = None, *args: Any, **kwargs:
         direct = False
     if direct:
         kind = type(count)
-        if kind is int:
+        if kind in _INTEGERS:
             core.issue(MOVE, (count, (core.registers.atomic and atomic_mode(core)) or 0), dst, src)
             return
         if kind is DataCopyParams:

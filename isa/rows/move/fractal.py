@@ -14,6 +14,7 @@ from ascemu.isa.rows.move.segments import ZERO, Segment, Step, call_for
 from ascemu.isa.table import Field, Instruction
 
 _NZ_COLUMN = 16
+_BAND_ROWS = 16
 
 
 def _column_bytes(form: Form) -> int:
@@ -46,6 +47,17 @@ def _check_layout(form: Form, columns: int, matrix_bytes: int) -> None:
         )
 
 
+def _in_bands(data: Segment) -> list[Segment]:
+    """The same copy a few rows at a time, which fills whole lines of the host's cache on both sides."""
+    if len(data.steps) < 3 or data.steps[2].times > 1:
+        return [data]
+    columns, rows, _ = data.steps
+    bands, rest = divmod(rows.times, _BAND_ROWS)
+    band = Step(bands, _BAND_ROWS * rows.dst, _BAND_ROWS * rows.src)
+    last = Segment(data.length, (rows._replace(times=rest), columns), dst=bands * band.dst, src=bands * band.src)
+    return [Segment(data.length, (rows._replace(times=_BAND_ROWS), columns, band)), *[last] * bool(rest)]
+
+
 def _plan_to_nz(form: Form) -> Plan:
     _, target = path_of(form, [(Space.GM, Space.L1), (Space.GM, Space.UB)])
     size = form.operands[0].dtype.sizeof()  # int4 is described in bytes
@@ -69,7 +81,7 @@ def _plan_to_nz(form: Form) -> Plan:
         read = [each.read() for each in copies]
         bursts = (full + bool(tail)) * rows.times * matrices.times
         work = MoveWork(Space.GM, target, bursts, min(row_bytes, width), "pad")
-    call = call_for(copies + [zeros] * bool(zeros.length))
+    call = call_for([*_in_bands(copies[0]), *copies[1:], *[zeros] * bool(zeros.length)])
     return Plan(form, Pipe.MTE2, work, (*written, *read), alignment_of(form, 1), call)
 
 

@@ -10,7 +10,7 @@ small = st.integers(0, 2)
 ND2NZ_CASES = [("GM>L1", np.int8), ("GM>L1", np.float16), ("GM>L1", np.float32), ("GM>UB", np.float16)]
 
 
-@given(st.sampled_from(ND2NZ_CASES), small, st.integers(0, 9), st.integers(0, 70), small, st.integers(1, 2), small)
+@given(st.sampled_from(ND2NZ_CASES), small, st.integers(0, 40), st.integers(0, 70), small, st.integers(1, 2), small)
 def test_nd_to_nz_puts_each_element_in_its_column(case, matrices, rows, width, slack, row_stride, spare_rows):
     path, dtype = case
     c = 32 // np.dtype(dtype).itemsize
