@@ -8,6 +8,7 @@ from ascemu.lang.vector import (
     lanewise,
     params,
     reduce,
+    shuffle,
     sorting,
     special,
     totals,
@@ -20,6 +21,7 @@ from ascemu.lang.vector.gathering import *
 from ascemu.lang.vector.lanewise import *
 from ascemu.lang.vector.params import *
 from ascemu.lang.vector.reduce import *
+from ascemu.lang.vector.shuffle import *
 from ascemu.lang.vector.sorting import *
 from ascemu.lang.vector.special import *
 from ascemu.lang.vector.totals import *
@@ -33,6 +35,7 @@ __all__ += gathering.__all__
 __all__ += lanewise.__all__
 __all__ += params.__all__
 __all__ += reduce.__all__
+__all__ += shuffle.__all__
 __all__ += sorting.__all__
 __all__ += special.__all__
 __all__ += totals.__all__

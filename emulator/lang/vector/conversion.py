@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import numbers
 from typing import Any
+
+import numpy as np
 
 from ascemu.isa.dtypes import float16, int32
 from ascemu.isa.fault import Fault
@@ -20,9 +23,16 @@ _PLAIN = contiguous(VCONV, extra=1)
 
 
 def cast(
-    dst: LocalTensor, src: LocalTensor, round_mode: RoundMode, count: Any = None, *rest: Any, **named: Any
-) -> None:
-    """dst = src in dst's type. Takes `count`, or `mask, repeat_times, repeat_params`; the wider type sets the lanes."""
+    dst: Any, src: Any = None, round_mode: RoundMode | None = None, count: Any = None, *rest: Any, **named: Any
+) -> Any:
+    """dst = src in dst's type. Takes `count`, or `mask, repeat_times, repeat_params`; the wider type sets the lanes.
+
+    Given a number in place of dst, it is `scalar_cast`.
+    """
+    if type(dst) is not LocalTensor and isinstance(dst, numbers.Real | np.generic):
+        from ascemu.lang.system.scalars import scalar_cast  # that package imports this one
+
+        return scalar_cast(dst, src, round_mode)
     core = current()
     if rest or named:
         fields = either_form(core, VCONV, UnaryRepeatParams, count, rest, named, 1)
@@ -30,6 +40,7 @@ def cast(
         fields = counted(core, count, _PLAIN)
     scales = operand_type(src, "Cast: src").dtype is int32 and operand_type(dst, "Cast: dst").dtype is float16
     core.issue(VCONV, (*fields, round_mode), dst, src, immediate=deq_scale(core, "Cast") if scales else 0)
+    return None
 
 
 @api

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from ascemu.isa.fault import Fault
+from ascemu.isa.machine import Arch
 from ascemu.isa.rows.vector import arithmetic, compound, logic
 from ascemu.isa.table import Instruction
 from ascemu.lang.core import current
-from ascemu.lang.tensor import LocalTensor
-from ascemu.lang.vector.forms import contiguous, counted, either_form, scalar_bits
+from ascemu.lang.tensor import LocalTensor, Tensor
+from ascemu.lang.vector.forms import api, contiguous, counted, either_form, require_arch, scalar_bits
 from ascemu.lang.vector.params import BinaryRepeatParams, UnaryRepeatParams
 
 __all__ = [
@@ -56,18 +58,31 @@ def _binary(name: str, row: Instruction) -> Api:
     return _named(call, name, row)
 
 
-def _with_scalar(name: str, row: Instruction) -> Api:
+def _scalar_first(row: Instruction, reverse: Instruction | None, src: Any) -> Instruction:
+    """The row for a call whose scalar's place holds a tensor."""
+    if isinstance(src, Tensor):
+        raise Fault("dtype", f"{row.name}: the scalar must be a number, not a tensor; read an element with get_value")
+    if reverse is None:
+        raise Fault("dtype", f"{row.name} takes its tensor before its scalar")
+    require_arch(current(), f"{row.name} with its scalar first", Arch.V3510)
+    return reverse
+
+
+def _with_scalar(name: str, row: Instruction, reverse: Instruction | None = None) -> Api:
+    """`reverse` serves the 950's form that has the scalar before the tensor."""
     plain = contiguous(row)
 
     def call(
         dst: LocalTensor, src: LocalTensor, scalar: Any = None, count: Any = None, *rest: Any, **named: Any
     ) -> None:
-        core = current()
+        core, chosen = current(), row
+        if isinstance(scalar, Tensor):
+            chosen, src, scalar = _scalar_first(row, reverse, src), scalar, src  # type: ignore[assignment]
         bits = scalar_bits(row, src, scalar, named)
         if rest or named:
-            core.issue(row, either_form(core, row, UnaryRepeatParams, count, rest, named), dst, src, immediate=bits)
+            core.issue(chosen, either_form(core, row, UnaryRepeatParams, count, rest, named), dst, src, immediate=bits)
         else:
-            core.issue(row, counted(core, count, plain), dst, src, immediate=bits)
+            core.issue(chosen, counted(core, count, plain), dst, src, immediate=bits)
 
     return _named(call, name, row)
 
@@ -80,12 +95,12 @@ max = _binary("max", arithmetic.VMAX)
 min = _binary("min", arithmetic.VMIN)
 prelu = _binary("prelu", arithmetic.VPRELU)
 
-adds = _with_scalar("adds", arithmetic.VADDS)
-subs = _with_scalar("subs", arithmetic.VSUBS)
-muls = _with_scalar("muls", arithmetic.VMULS)
-divs = _with_scalar("divs", arithmetic.VDIVS)
-maxs = _with_scalar("maxs", arithmetic.VMAXS)
-mins = _with_scalar("mins", arithmetic.VMINS)
+adds = _with_scalar("adds", arithmetic.VADDS, arithmetic.VADDS)
+subs = _with_scalar("subs", arithmetic.VSUBS, arithmetic.VRSUBS)
+muls = _with_scalar("muls", arithmetic.VMULS, arithmetic.VMULS)
+divs = _with_scalar("divs", arithmetic.VDIVS, arithmetic.VRDIVS)
+maxs = _with_scalar("maxs", arithmetic.VMAXS, arithmetic.VMAXS)
+mins = _with_scalar("mins", arithmetic.VMINS, arithmetic.VMINS)
 leaky_relu = _with_scalar("leaky_relu", arithmetic.VLRELU)
 
 abs = _unary("abs", arithmetic.VABS)
@@ -106,39 +121,48 @@ sub_relu = _binary("sub_relu", compound.VSUBRELU)
 add_relu_cast = _binary("add_relu_cast", compound.VADDRELUCONV)
 sub_relu_cast = _binary("sub_relu_cast", compound.VSUBRELUCONV)
 mul_cast = _binary("mul_cast", compound.VMULCONV)
-muls_cast = _with_scalar("muls_cast", compound.VMULSCONV)
+muls_cast = _with_scalar("muls_cast", compound.VMULSCONV, compound.VMULSCONV)
 abs_sub = _binary("abs_sub", compound.VABSSUB)
 exp_sub = _binary("exp_sub", compound.VEXPSUB)
 
 bitwise_and = _binary("bitwise_and", logic.VAND)
 bitwise_or = _binary("bitwise_or", logic.VOR)
 bitwise_not = _unary("bitwise_not", logic.VNOT)
-ands = _with_scalar("ands", logic.VANDS)
-ors = _with_scalar("ors", logic.VORS)
+ands = _with_scalar("ands", logic.VANDS, logic.VANDS)
+ors = _with_scalar("ors", logic.VORS, logic.VORS)
 
 
-def shift_left(
-    dst: LocalTensor, src: LocalTensor, scalar: Any = None, count: Any = None, *rest: Any, **named: Any
+def _shift(
+    rows: tuple[Instruction, Instruction],
+    tensors: tuple[Any, Any],
+    shift: Any,
+    args: tuple[Any, ...],
+    named: dict[str, Any],
+    *flags: bool,
 ) -> None:
-    """dst = src << scalar. A signed type keeps its sign bit."""
-    core = current()
-    shift = named.pop("scalar_value", scalar)
-    core.issue(logic.VSHL, (*either_form(core, logic.VSHL, UnaryRepeatParams, count, rest, named, 1), shift), dst, src)
+    core, (row, by_tensor) = current(), rows
+    if isinstance(shift, Tensor):
+        require_arch(core, f"{row.name} by a tensor", Arch.V3510)
+        core.issue(by_tensor, either_form(core, by_tensor, BinaryRepeatParams, None, args, named), *tensors, shift)
+    else:
+        fields = either_form(core, row, UnaryRepeatParams, None, args, named, 1 + len(flags))
+        core.issue(row, (*fields, shift, *flags), *tensors)
 
 
+@api
+def shift_left(dst: LocalTensor, src: LocalTensor, scalar: Any, *args: Any, **named: Any) -> None:
+    """dst = src << scalar. A signed type keeps its sign bit. The 950 also shifts by a tensor."""
+    _shift((logic.VSHL, logic.VSHLV), (dst, src), scalar, args, named)
+
+
+@api
 def shift_right(
-    dst: LocalTensor,
-    src: LocalTensor,
-    scalar: Any = None,
-    count: Any = None,
-    *rest: Any,
-    round_en: bool = False,
-    **named: Any,
+    dst: LocalTensor, src: LocalTensor, scalar: Any, *args: Any, round_en: bool = False, **named: Any
 ) -> None:
-    """dst = src >> scalar. With `round_en`, which follows `repeat_params`, a signed type rounds half up."""
-    core = current()
-    shift = named.pop("scalar_value", scalar)
-    if len(rest) > 2:
-        round_en, rest = rest[2], (*rest[:2], *rest[3:])
-    fields = either_form(core, logic.VSHR, UnaryRepeatParams, count, rest, named, 2)
-    core.issue(logic.VSHR, (*fields, shift, round_en), dst, src)
+    """dst = src >> scalar. With `round_en`, a signed type rounds half up. The 950 also shifts by a tensor.
+
+    A flag after `repeat_params` is `round_en`, as in C++.
+    """
+    if len(args) > 3:
+        round_en, args = args[3], (*args[:3], *args[4:])
+    _shift((logic.VSHR, logic.VSHRV), (dst, src), scalar, args, named, round_en)

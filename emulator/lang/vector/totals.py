@@ -1,7 +1,8 @@
 """ReduceSum, ReduceMax and ReduceMin: one result for a whole tensor.
 
 Mostly these are routines. Each level reduces the results of the one before, in the temporary buffer, and the scalar
-unit waits for the last and stores it. They issue the vendor's sequence, so that they cost and order what it does.
+unit waits for the last. They issue the vendor's sequence, so that they cost what it does. Some versions of it have the
+scalar unit store the result, but the documentation promises only pipe V, so that is where the result is written here.
 """
 
 from __future__ import annotations
@@ -10,6 +11,7 @@ from typing import Any
 
 from ascemu.isa.fault import Fault
 from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES, Arch
+from ascemu.isa.rows.scalar import SET_REGISTER
 from ascemu.isa.rows.vector import reduce as rows
 from ascemu.isa.rows.vector.fields import I32, MOST_LANES, REPEATS, U16, Masking
 from ascemu.isa.rows.vector.geometry import first_lanes
@@ -70,6 +72,7 @@ class _Reduction:
         else:
             work, width = self.work, self.width
             self._run(work, self.lanes, whole, 8)
+            handshake(HardEvent.V_S)
             self._repeats(work[width], self.src[whole * self.lanes], tail, 1, 8)
             handshake(HardEvent.V_S, HardEvent.S_V)
             self._repeats(work[2 * width], work, [1 | 1 << width], 1, 8)
@@ -93,8 +96,9 @@ class _Reduction:
         order = ReduceOrder.ORDER_VALUE_INDEX if self.with_index else ReduceOrder.ORDER_ONLY_VALUE
         self.core.issue(_AT_ONCE[self.kind], (*fields, order)[: len(fields) + self.width - 1], self.dst, self.src)
         if self.core.launch.arch is Arch.V2201:  # the sum goes by way of a register and the scalar unit
-            self.work = self.dst
-            self._collect(self.dst, [(0, 1)], 0)
+            handshake(HardEvent.V_S)
+            self.core.issue(SET_REGISTER)
+            handshake(HardEvent.S_V, HardEvent.S_MTE3)
 
     def _repeats(self, dst: LocalTensor, src: LocalTensor, mask: Mask, repeats: int, stride: int) -> None:
         core, row = self.core, BY_REPEAT[self.kind]
@@ -108,8 +112,10 @@ class _Reduction:
         start, length = level
         values = _VALUES if self.width == 2 else first_lanes(128)
         whole, tail = divmod(length, self.lanes)
-        barrier(self.core)
         for first, repeats, lanes in ((0, whole, self.lanes), (whole, int(tail > 0), tail)):
+            if not repeats:
+                continue
+            barrier(self.core)
             mask = values & first_lanes(lanes)
             source = self.work[start + first * self.lanes]
             self._repeats(dst[first * self.width], source, [mask & ALL_LANES, mask >> 64], repeats, 8)
@@ -134,9 +140,8 @@ class _Reduction:
 
     def _collect(self, dst: LocalTensor, levels: list[Level], repeat_elements: int) -> None:
         starts, lengths = zip(*(levels if self.with_index else levels[-1:]), strict=True)
-        handshake(HardEvent.V_S)
+        handshake(HardEvent.V_S, HardEvent.S_V)
         self.core.issue(rows.COLLECT, (self.with_index, repeat_elements, starts, lengths), dst, self.work)
-        handshake(HardEvent.S_V, HardEvent.S_MTE3)
 
 
 def _reduce(kind: ReduceType, args: tuple[Any, ...], named: dict[str, Any]) -> None:

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from ascemu.isa import native
 from ascemu.isa.rows.vector.fields import ARITHMETIC, FLOATS, everywhere, on
-from ascemu.isa.rows.vector.lanewise import Operation, lanewise
+from ascemu.isa.rows.vector.lanewise import Operation, lanewise, planner
 from ascemu.isa.rows.vector.numerics import (
     Lane,
     exponential,
@@ -25,6 +26,7 @@ _SUMS = everywhere(ARITHMETIC, f"int8 uint8 uint16 uint32 {_WIDE}")
 _SCALAR_SUMS = everywhere(ARITHMETIC, f"int8 uint8 {_WIDE}")
 
 
+@native.inline
 def _quotient(a: Lane, b: Lane) -> Lane:
     """Toward zero, as in C. Division by zero is assumed to give all ones."""
     if b == 0:
@@ -40,7 +42,7 @@ def _leaky(a: Lane, slope: Lane) -> Lane:
 _ADD = Operation("add", lambda a, b: a + b, accumulates=True)
 _SUB = Operation("add", lambda a, b: a - b, accumulates=True)
 _MUL = Operation("mul", lambda a, b: a * b, accumulates=True)
-_DIV = Operation("div", lambda a, b: a / b, _quotient)
+_DIV = Operation("div", lambda a, b: a / b, lambda a, b: _quotient(a, b))
 _MAX = Operation("minmax", lambda a, b: maximum(a, b), lambda a, b: max(a, b), accumulates=True)
 _MIN = Operation("minmax", lambda a, b: minimum(a, b), lambda a, b: min(a, b), accumulates=True)
 _LEAKY = Operation("mul", _leaky)
@@ -71,6 +73,15 @@ VSUBS = lanewise("vsubs", "Subs", "src - scalar", on(v3510=f"{ARITHMETIC} {_WIDE
 VMULS = lanewise("vmuls", "Muls", "src × scalar", everywhere(ARITHMETIC, _WIDE), _with_scalar(_MUL))
 VDIVS = lanewise(
     "vdivs", "Divs", "src / scalar", on(v3510=f"{FLOATS} int64 uint64"), _with_scalar(_DIV), accuracy=VDIV.accuracy
+)
+VRSUBS = replace(
+    VSUBS, mnemonic="vrsubs", summary="scalar - src", plan=planner(Operation("add", lambda a, b: b - a, scalar=True))
+)
+VRDIVS = replace(
+    VDIVS,
+    mnemonic="vrdivs",
+    summary="scalar / src",
+    plan=planner(Operation("div", lambda a, b: b / a, lambda a, b: _quotient(b, a), scalar=True)),
 )
 VMAXS = lanewise("vmaxs", "Maxs", "the larger of src and the scalar; a NaN wins", _SCALAR_SUMS, _with_scalar(_MAX))
 VMINS = lanewise("vmins", "Mins", "the smaller of src and the scalar; a NaN wins", _SCALAR_SUMS, _with_scalar(_MIN))

@@ -3,7 +3,7 @@
 from ascemu.isa.rows.vector.arithmetic import WITHIN_AN_ULP
 from ascemu.isa.rows.vector.fields import FLOATS, everywhere, on
 from ascemu.isa.rows.vector.lanewise import Operation, lanewise
-from ascemu.isa.rows.vector.numerics import Lane, exponential, relu
+from ascemu.isa.rows.vector.numerics import Lane, RoundMode, exponential, relu
 
 _INTO_DST = f"{FLOATS} half>float"
 _RELUS = everywhere(f"int16 {FLOATS}", "int64 uint64")
@@ -100,7 +100,7 @@ VMULSCONV = lanewise(
     "MulsCast",
     "src × scalar in a narrower type",
     on(v3510="float>half"),
-    Operation("cast", lambda a, scalar: a * scalar, scalar=True),
+    Operation("cast", lambda a, scalar: a * scalar, scalar=True, round_mode=RoundMode.CAST_ROUND),
 )
 VABSSUB = lanewise(
     "vabssub",

@@ -112,7 +112,7 @@ def _quantised(a: Lane, word: Lane) -> Lane:
 def _plan_dequant(form: Form) -> Plan:
     target, source, *table = ub_dtypes(form)
     if source is int32:
-        return plan_lanes(form, _DEQUANTISE)
+        return plan_lanes(form, _DEQUANTISE, dtypes=(target, source))
     lanes = REPEAT_BYTES // int16.sizeof()
     sweeps = sweeps_of(form, lanes)
     block_lanes = BLOCK_BYTES // int16.sizeof()

@@ -22,7 +22,7 @@ from ascemu.isa.rows.vector.fields import (
     ub_dtypes,
 )
 from ascemu.isa.rows.vector.geometry import Layout, Walk, first_lanes, repeated, require_distinct_blocks
-from ascemu.isa.rows.vector.lanewise import Operation, plan_lanes
+from ascemu.isa.rows.vector.lanewise import Operation, plan_lanes, planner
 from ascemu.isa.table import Instruction
 
 _DUPLICATE = Operation("duplicate", lambda _, scalar: scalar, scalar=True, bitwise=True, operations=0)
@@ -80,7 +80,7 @@ VECTOR_DUP = Instruction(
     Pipe.V,
     ("dst",),
     (*fields.MASKED, *stride_fields(("dst",), U16, U8)),
-    lambda form: plan_lanes(form, _DUPLICATE),
+    planner(_DUPLICATE),
     fields.signatures(on(WORDS, WORDS, EVERY_TYPE), 1),
 )
 VCOPY = Instruction(

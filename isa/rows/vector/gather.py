@@ -28,14 +28,23 @@ from ascemu.isa.rows.vector.fields import (
     MASK_SETUPS,
     U8,
     U16,
-    U64,
     WORDS,
     WORDS_ON_310P,
     Masking,
     on,
     ub_dtypes,
 )
-from ascemu.isa.rows.vector.geometry import Layout, Sweeps, Walk, counted, first_lanes, repeated, repeats_in, sweeps_of
+from ascemu.isa.rows.vector.geometry import (
+    Layout,
+    Sweeps,
+    Walk,
+    counted,
+    first_lanes,
+    repeated,
+    repeats_in,
+    sweep_words,
+    sweeps_of,
+)
 from ascemu.isa.rows.vector.registers import KEPT_COUNT
 from ascemu.isa.table import Field, Instruction
 
@@ -60,7 +69,7 @@ _SWEEPS_AT = _BY_OFFSETS.itemsize
 
 @native.entry
 def _by_offsets(params: int, frame: int) -> int:
-    """One operand is walked in order, and the other is addressed by the offsets. A sweep is four words."""
+    """One operand is walked in order, and the other is addressed by the offsets."""
     header, words = _by_offsets_at(params, 0), i64(frame)
     size, walked, addressed = header.size, header.scatters, 1 - header.scatters
     for number in range(header.sweeps):
@@ -102,8 +111,7 @@ def _plan_by_offsets(form: Form, cost_class: str, walk: Walk, lanes: int, mask_s
     work = VectorWork(cost_class, dtypes[0].bits, repeats_in(walk.sweeps), streams, mask_setups)
     accesses = (*offsets.accesses(READ), *walk.accesses(READ if scatters else WRITE))
     header = (layout.bits // 8, lanes, layout.offset_of(1), layout.repeat_step, scatters)
-    sweeps = [word for first, repeats, mask in walk.sweeps for word in (first, repeats, mask & U64, mask >> 64)]
-    values, shadow = (Call(_by_offsets, (*header, flag, len(walk.sweeps), *sweeps)) for flag in (0, 1))
+    values, shadow = (Call(_by_offsets, (*header, flag, *sweep_words(walk.sweeps))) for flag in (0, 1))
     rule = None if scatters else overlap.for_gather(form, walk, offsets)
     return Plan(form, Pipe.V, work, accesses, (BLOCK_BYTES,) * 3, values, shadow, rule)
 
@@ -162,8 +170,8 @@ def _by_pattern(params: int, frame: int) -> int:
 def pattern_sweeps(arch: Arch, dtype: DType, counter: bool, mask: int, repeats: int) -> Sweeps:
     """In counter mode the mask counts the elements of each repeat, or on the 310P those of all repeats."""
     lanes = REPEAT_BYTES // dtype.sizeof()
-    if counter and mask > fields.MOST_LANES:
-        raise Fault("out-of-bounds", f"GatherMask: {mask} elements are more than UB holds")
+    if counter and (mask > fields.MOST_LANES or mask * repeats > U16 * REPEAT_BYTES):
+        raise Fault("out-of-bounds", f"GatherMask: {repeats} repeats of {mask} elements are more than UB holds")
     if counter and arch is Arch.V2002:
         return counted(mask, lanes)
     return repeated(repeats, first_lanes(mask if counter else lanes))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ascemu.isa.fault import Fault
 from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES
 from ascemu.isa.plan import Access, Form, Stream
-from ascemu.isa.rows.vector.fields import Masking
+from ascemu.isa.rows.vector.fields import U16, U64, Masking
 
 BLOCK_BITS = 8 * BLOCK_BYTES
 REPEAT_BITS = 8 * REPEAT_BYTES
@@ -44,6 +44,12 @@ def sweeps_of(form: Form, lanes: int) -> Sweeps:
     """The active lanes of a masked form that has `lanes` in a repeat."""
     if form["masking"] in (Masking.BITS, Masking.BITS_KEPT):
         return repeated(form["repeat_times"], (form["mask_high"] << 64 | form["mask_low"]) & first_lanes(lanes))
+    if form["masking"] != Masking.COUNT_FORM and form["count"] > U16 * lanes:
+        raise Fault(
+            "out-of-bounds",
+            f"{form.instruction.name}: in counter mode the mask is a count, and {form['count']} elements are more "
+            "than UB holds; call set_mask_norm() first, or set a smaller count",
+        )
     return counted(form["count"], lanes)
 
 
@@ -53,6 +59,11 @@ def repeats_in(sweeps: Sweeps) -> int:
 
 def lanes_in(sweeps: Sweeps) -> int:
     return sum(sweep.repeats * sweep.mask.bit_count() for sweep in sweeps)
+
+
+def sweep_words(sweeps: Sweeps) -> tuple[int, ...]:
+    """For a compiled loop: their number, and for each its first repeat, its repeats and its mask's two words."""
+    return len(sweeps), *(word for first, repeats, mask in sweeps for word in (first, repeats, mask & U64, mask >> 64))
 
 
 class Piece(NamedTuple):

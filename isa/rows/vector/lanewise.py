@@ -151,6 +151,10 @@ def _feeds_back(operation: Operation, dtype: DType, dst: Walk, sources: Sequence
     return dst.layout.repeat_step == 0 or sources[1].layout.repeat_step == 0
 
 
+def planner(operation: Operation) -> Callable[[Form], Plan]:
+    return lambda form: plan_lanes(form, operation)
+
+
 def lanewise(
     mnemonic: str,
     apis: str,
@@ -170,7 +174,7 @@ def lanewise(
         Pipe.V,
         ("dst", "src") if sources == 1 else ("dst", "src0", "src1"),
         (*fields.MASKED, *(fields.UNARY_STRIDES if sources == 1 else fields.BINARY_STRIDES), *extra),
-        (lambda form: plan_lanes(form, operation)) if isinstance(operation, Operation) else operation,
+        planner(operation) if isinstance(operation, Operation) else operation,
         fields.signatures(support, 1 + sources),
         accuracy=accuracy,
     )

@@ -1,15 +1,16 @@
 """Bitwise logic and shifts."""
 
+from collections.abc import Callable
 from functools import cache
 
 from ascemu.isa.dtypes import DType, uint16
 from ascemu.isa.fault import Fault
-from ascemu.isa.machine import Arch
+from ascemu.isa.machine import Arch, Pipe
 from ascemu.isa.plan import Form, Plan
-from ascemu.isa.rows.vector.fields import I32, INTEGERS, Masking, everywhere, on, ub_dtypes, unsigned
+from ascemu.isa.rows.vector.fields import I32, INTEGERS, Masking, everywhere, on, signatures, ub_dtypes, unsigned
 from ascemu.isa.rows.vector.lanewise import Operation, lanewise, plan_lanes
 from ascemu.isa.rows.vector.numerics import Formula, Lane
-from ascemu.isa.table import Field
+from ascemu.isa.table import Field, Instruction
 
 _SHORTS = "int16 uint16"
 _PAIRS = on(_SHORTS, f"{_SHORTS} int32 uint32", INTEGERS)
@@ -37,12 +38,12 @@ def _plan_pair(form: Form, operation: Operation) -> Plan:
 @cache
 def _left(dtype: DType) -> Formula:
     sign = -1 << dtype.bits - 1 if dtype.kind == "i" else 0
-    return lambda a, shift: type(a)(a & type(a)(sign) | (a << shift if shift < 64 else a ^ a) & ~type(a)(sign))
+    return lambda a, shift: a & type(a)(sign) | (a << type(a)(shift) if shift < 64 else a ^ a) & ~type(a)(sign)
 
 
 def _right(a: Lane, shift: Lane) -> Lane:
     if shift < 64:
-        return a >> shift
+        return a >> type(a)(shift)
     return ~(a ^ a) if a < 0 else a ^ a
 
 
@@ -65,6 +66,19 @@ def _plan_right(form: Form) -> Plan:
     if rounds and form.arch is Arch.V3510:
         raise Fault("not-modelled", f"ShiftRight has no round_en on {form.arch.chips}; {Arch.V2201.chips} have it")
     return _plan_shift(form, _right_rounded if rounds else _right)
+
+
+def _plan_by_tensor(form: Form, formula: Formula) -> Plan:
+    """A negative shift is taken as a very long one."""
+    dtype, _, shifts = ub_dtypes(form)
+    if form["masking"] != Masking.COUNT_FORM or shifts.kind != "i" or shifts.bits != dtype.bits:
+        raise Fault("dtype", f"{form.instruction.name} by a tensor takes int{dtype.bits} shifts, and a count")
+    return plan_lanes(form, Operation("shift", formula, wraps=True), dtypes=(dtype, dtype, unsigned(dtype.bits)))
+
+
+def _by_tensor(mnemonic: str, api: str, summary: str, plan: Callable[[Form], Plan]) -> Instruction:
+    dtypes = signatures(on(v3510=INTEGERS), 2)
+    return Instruction(mnemonic, (api,), summary, Pipe.V, VAND.operands, VAND.fields, plan, dtypes, typed=(0, 1))
 
 
 _HALVED = "; on A2 a count of 32-bit elements covers only half as many"
@@ -95,3 +109,7 @@ VSHR = lanewise(
     _plan_right,
     extra=(_SHIFT, Field("round_en", 1)),
 )
+VSHLV = _by_tensor(
+    "vshlv", "ShiftLeft", "vshl by each lane of src1", lambda form: _plan_by_tensor(form, _left(form.operands[0].dtype))
+)
+VSHRV = _by_tensor("vshrv", "ShiftRight", "vshr by each lane of src1", lambda form: _plan_by_tensor(form, _right))

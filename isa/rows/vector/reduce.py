@@ -7,7 +7,7 @@ from ascemu.isa import native
 from ascemu.isa.fault import Fault
 from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES, Arch, Pipe
 from ascemu.isa.native import i64
-from ascemu.isa.plan import Access, Call, Form, Plan, ScalarWork, Stream, VectorWork
+from ascemu.isa.plan import Access, Call, Form, Plan, Stream, VectorWork
 from ascemu.isa.record import DATA, DONE, POINTER, READ, WRITE
 from ascemu.isa.rows.vector import fields, overlap
 from ascemu.isa.rows.vector.fields import FLOATS, I32, MASK_SETUPS, U16, Support, everywhere, on, ub_dtypes
@@ -93,7 +93,7 @@ def _reduction(
     support: Support,
     accuracy: str = "exact",
 ) -> Instruction:
-    masked = (*fields.MASKED[:-1], Field("repeat_times", I32)) if plan is _plan_total else fields.MASKED
+    masked = (*fields.MASKED[:-1], Field("repeat_times", fields.MOST_LANES)) if plan is _plan_total else fields.MASKED
     has_order = kind != ReduceType.SUM and plan in (_plan_repeats, _plan_total)
     return Instruction(
         mnemonic,
@@ -183,14 +183,15 @@ def _plan_collect(form: Form) -> Plan:
     accesses = (*reads, Access(0, WRITE, 0, size << with_index))
     table = (len(levels), *(word for level in levels for word in level))
     call, shadow = (Call(_collect, (size, with_index, form["repeat_elements"], flag, *table)) for flag in (0, 1))
-    return Plan(form, Pipe.S, ScalarWork("ub_store"), accesses, (size, size), call, shadow)
+    work = VectorWork("copy", 8 * size, 1, (Stream(0, True, blocks=1), Stream(1, False, blocks=1)))
+    return Plan(form, Pipe.V, work, accesses, (size, size), call, shadow)
 
 
 COLLECT = Instruction(
     "reduce_result",
     (),
-    "the scalar code that ends a whole-tensor reduction: stores the value, and traces its index back",
-    Pipe.S,
+    "ends a whole-tensor reduction: stores the value, and traces its index back",
+    Pipe.V,
     ("dst", "levels"),
     (Field("with_index", 1), Field("repeat_elements", I32), Field("starts", I32), Field("lengths", I32)),
     _plan_collect,

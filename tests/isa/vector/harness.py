@@ -15,6 +15,11 @@ ALL = (1 << 64) - 1
 BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
 
 
+@asc.jit
+def _kernel(address, steps):
+    steps(address)
+
+
 def launch(body, arrays, chip="910B1", **settings):
     """Call `body` with a UB tensor for each array. Returns what they then hold, what `body` did, and the report."""
     images = [np.ascontiguousarray(array).view(np.uint8).copy() for array in arrays]
@@ -22,7 +27,7 @@ def launch(body, arrays, chip="910B1", **settings):
     memory, returned = np.concatenate(padded), []
     starts = np.cumsum([0, *map(len, padded)]).tolist()
 
-    def kernel(address):
+    def steps(address):
         gm = asc.GlobalTensor()
         gm.set_global_buffer(address)
         buffers = [
@@ -40,7 +45,7 @@ def launch(body, arrays, chip="910B1", **settings):
             asc.data_copy(gm[start:], buffer, image.size)
 
     with ascemu.Device(chip, **{"timing": False, **settings}):
-        report = asc.jit(kernel)[1](memory)
+        report = _kernel[1](memory, steps)
     after = [
         memory[at : at + image.size].view(array.dtype) for at, image, array in zip(starts, images, arrays, strict=False)
     ]

@@ -31,7 +31,7 @@ def best(kind, row, active):
 
 
 def groups(shape, src, size):
-    """For each group with an active lane: its repeat, its number, its lanes (0 where masked off) and the active ones."""
+    """For each group with an active lane: its repeat, its number, its lanes (0 if masked off) and the active ones."""
     per_repeat, found = 256 // src.itemsize, {}
     for (repeat, lane), element in zip(shape.lanes(per_repeat), shape.elements(1, src.dtype, per_repeat), strict=True):
         row, active = found.setdefault((repeat, lane // size), (np.zeros(size, src.dtype), []))
