@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from math import ceil
 from statistics import fmean
+
+import numpy as np
 
 import ascemu
 from ascemu.chips import Chip
 from ascemu.files import InputError
-from ascemu.isa.machine import Pipe
+from ascemu.isa.machine import Pipe, Space
+from ascemu.isa.plan import MoveWork, Plan, SyncKind, SyncWork
 from ascemu.isa.trace import Trace
 from ascemu.report import Report
+from ascemu.report.report import outcome_of
 from ascemu.runtime.device import Limits
 from ascemu.timing import Timing, simulate
 from benchmarks.silicon.cases import Case
@@ -50,12 +55,25 @@ class Recording:
                 busy.setdefault(name, []).append(core.busy[pipe] * self.scale / chip.clock_mhz)
         return Prediction(us, {name: fmean(times) for name, times in busy.items()}, self.scale)
 
-    def shortened(self, share: float) -> Recording:
-        """The first part of every program. Cores that wait for each other cannot be cut."""
-        if share >= 1 or len(self.trace.rendezvous):
+    def shortened(self, effort: int) -> Recording:
+        """The first part of every program, so that timing it takes about as long as `effort` plain steps."""
+        plans, programs = self.trace.plans, self.trace.programs
+        efforts = np.array([_effort(plan) for plan in plans])
+        share = effort / max(1, sum(int(efforts[each.steps["plan"]].sum()) for each in programs if len(each.steps)))
+        if share >= 1:
             return self
-        programs = [replace(each, steps=each.steps[: int(len(each.steps) * share) + 1]) for each in self.trace.programs]
-        return replace(self, trace=replace(self.trace, programs=programs), scale=self.scale / share)
+        programs = [replace(each, steps=each.steps[: int(len(each.steps) * share) + 1]) for each in programs]
+        signals = np.array([isinstance(plan.work, SyncWork) and plan.work.kind is SyncKind.SIGNAL for plan in plans])
+        numbers = np.concatenate([each.steps["value"][signals[each.steps["plan"]]] for each in programs])
+        needed = np.bincount(numbers, minlength=len(self.trace.rendezvous)).tolist()  # no core awaits what was cut off
+        return replace(self, trace=replace(self.trace, programs=programs, rendezvous=needed), scale=self.scale / share)
+
+
+def _effort(plan: Plan) -> int:
+    work = plan.work
+    if isinstance(work, MoveWork) and Space.GM in (work.source, work.target):
+        return 1 + work.bursts * ceil(work.burst_bytes / 512) // 4
+    return 200 if isinstance(work, SyncWork) and work.kind is SyncKind.AWAIT else 1
 
 
 def run(case: Case, chip: Chip | None = None) -> tuple[Recording, Prediction]:
@@ -67,7 +85,7 @@ def run(case: Case, chip: Chip | None = None) -> tuple[Recording, Prediction]:
     except (ascemu.KernelError, TypeError, ValueError, LookupError, ArithmeticError, AttributeError) as error:
         raise InputError(f"the case {case.id} cannot run as {case.kernel}: {error}") from error
     report, scale = launched if isinstance(launched, Launched) else (launched, 1)
-    outcome = report._outcome if isinstance(report, Report) else None
+    outcome = outcome_of(report) if isinstance(report, Report) else None
     if outcome is None or outcome.timing is None:
         raise InputError(f"the case {case.id}: {case.kernel} must return the report of its launch")
     recording = Recording(case, outcome.trace, scale)

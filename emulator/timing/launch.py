@@ -11,7 +11,7 @@ import simpy
 
 from ascemu.isa.trace import Trace
 from ascemu.timing import tariff
-from ascemu.timing.layout import NOBODY, TICKS
+from ascemu.timing.layout import NOBODY, NODE, TICKS
 from ascemu.timing.result import CoreTiming
 from ascemu.timing.state import Stamp, State
 
@@ -34,12 +34,16 @@ def groups_of(trace: Trace) -> list[list[int]]:
     return [list(group) for _, group in groupby(programs, lambda index: trace.programs[index].place.group)]
 
 
+def _trigger(event: simpy.Event, time: int, value: Any, priority: int) -> simpy.Event:
+    """What simpy.Timeout does for itself, for an event that already exists and with a choice of priority."""
+    event._ok, event._value = True, value
+    event.env.schedule(event, simpy.events.EventPriority(priority), time - event.env.now)
+    return event
+
+
 def in_turn(env: simpy.Environment, time: int, rank: int) -> simpy.Event:
     """An event at `time`, after all ordinary ones then and in order of `rank`. It makes ties come out one way."""
-    event = env.event()
-    event._ok, event._value = True, None  # as simpy.Timeout does, which takes no priority
-    env.schedule(event, simpy.events.EventPriority(simpy.events.NORMAL + 1 + rank), time - env.now)
-    return event
+    return _trigger(env.event(), time, None, simpy.events.NORMAL + 1 + rank)
 
 
 class Rendezvous:
@@ -63,7 +67,7 @@ class Rendezvous:
         arrivals.append(stamp)
         if len(arrivals) == self._needed[number]:
             last = max(self._arrivals.pop(number))
-            self._env.timeout(last[0] - self._env.now).callbacks.append(lambda _: self.completion(number).succeed(last))
+            _trigger(self.completion(number), last[0], last, simpy.events.NORMAL)
 
 
 class Launch:
@@ -93,8 +97,8 @@ class Launch:
             for core, program in zip(cores, group, strict=True):
                 state.seat(core, program, self.first_steps[program], start)
                 state.feed(core, self._trace.programs[program].steps)
-            for finished in [self._scheduler.start(core) for core in cores]:
-                yield finished
+            running = [self._scheduler.start(core) for core in cores]
+            yield running[0] if len(running) == 1 else env.all_of(running)
             ends = [state.end(core) for core in cores]
             kinds = [self._trace.programs[program].place.kind for program in group]
             of_kind = Counter(kinds)
@@ -109,10 +113,11 @@ class Launch:
     def _summary(self, index: int, program: int, physical: int, start: int, end: int) -> CoreTiming:
         core, pipes = self._state.core(index), self._state.pipe_columns(index)
         busy, waiting, stalled = (tuple([each // TICKS for each in pipes[n]]) for n in ("busy", "waiting", "stalled"))
-        spans = None
+        spans = issues = None
         if "nodes" in self._state.tables:
             nodes = self._state.tables["nodes"][self.first_steps[program] : self.first_steps[program + 1]]
-            spans = nodes.view("i8").reshape(-1, len(nodes.dtype))[:, 2::2] // TICKS  # its start and end
+            times = nodes.view("i8").reshape(-1, NODE.itemsize // 8)[:, :4] // TICKS
+            issues, spans = times[:, :2], times[:, 2:]
         return CoreTiming(
             physical,
             start // TICKS,
@@ -126,4 +131,5 @@ class Launch:
             core.l2_write_hit,
             core.l2_write_miss,
             spans,
+            issues,
         )

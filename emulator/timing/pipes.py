@@ -64,7 +64,7 @@ def _decode(world: Row, core: Row, step: Row, price: Row) -> None:
     scalar, site = pipe_at(world.pipes, core.index * PIPES), site_of(world, step, price.pipe)
     if world.nodes:
         node = node_at(world.nodes, core.first_step + core.cursor)
-        node.issue_start, node.issue_by = scalar.free, scalar.free_by
+        node.issue_start, node.issue_end, node.issue_by = scalar.free, scalar.free + cost, scalar.free_by
     scalar.free += cost
     scalar.free_by = 2 * (core.first_step + core.cursor)
     scalar.busy += cost
@@ -148,8 +148,9 @@ def work(world: Row, core: Row, pipe: Row, operation: Row) -> None:
         site.bank_conflict += occupancy - price.occupancy
         core.bank_conflict += occupancy - price.occupancy
     begin(pipe)
-    pipe.unit_free = pipe.start + price.setup + max(occupancy, price.floor)
-    pipe.end = pipe.start + price.setup + occupancy + price.latency
+    pipe.start += price.setup  # as in the profiler, mask instructions take time but do not count as busy
+    pipe.unit_free = pipe.start + max(occupancy, price.floor)
+    pipe.end = pipe.start + occupancy + price.latency
     _complete(world, core, pipe, operation, site)
     if pipe.number == SCALAR:
         pipe.free, pipe.free_by = pipe.drained, pipe.drained_by

@@ -49,6 +49,7 @@ class CoreTiming:
     l2_write_miss_bytes: int
     # With the timeline on: each step's start and end on its pipe, shape (steps, 2).
     spans: NDArray[np.int64] | None
+    issues: NDArray[np.int64] | None = None  # likewise, the time that the scalar unit spent on issuing it
 
 
 @dataclass(frozen=True)

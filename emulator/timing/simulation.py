@@ -105,7 +105,7 @@ def _fill_l2(state: State, trace: Trace, waves: list[list[list[int]]]) -> None:
 
 
 def _site_rows(state: State) -> NDArray[np.void]:
-    table = state.tables["sites"].view(np.int64).reshape(-1, len(SITE_TIMING))
+    table = state.tables["sites"].view(np.int64).reshape(-1, SITE_TIMING.itemsize // 8)
     used = np.flatnonzero(state.tables["sites"]["count"] | state.tables["sites"]["stalled"])
     rows = table[used].view(SITE_TIMING).reshape(-1)
     rows["site"], rows["pipe"] = np.divmod(used, PIPES)

@@ -65,11 +65,15 @@ def random_launch(seed):
         "hbm.gb_per_s": rng.choice([50, 1500]),
     }
     chip = rng.choice([load_chip("910B1"), p.round_chip()])
-    return trace, chip.with_figures({k: Figure(v, "assumed", "") for k, v in changes.items()}), rng.choice(["cold", "warm"])
+    return (
+        trace,
+        chip.with_figures({k: Figure(v, "assumed", "") for k, v in changes.items()}),
+        rng.choice(["cold", "warm"]),
+    )
 
 
 def plain(timing):
-    cores = [dataclasses.replace(core, spans=core.spans.tolist()) for core in timing.cores]
+    cores = [dataclasses.replace(core, spans=core.spans.tolist(), issues=core.issues.tolist()) for core in timing.cores]
     return dataclasses.replace(timing, cores=cores, sites=timing.sites.tolist())
 
 
@@ -99,7 +103,9 @@ def test_an_unknown_scheduler_is_named():
 
 def test_a_long_program_reports_progress_and_keeps_its_count():
     trace = p.trace_of([p.spin(1)])
-    trace = dataclasses.replace(trace, programs=[dataclasses.replace(trace.programs[0], steps=np.tile(trace.programs[0].steps, 2_500_000))])
+    trace = dataclasses.replace(
+        trace, programs=[dataclasses.replace(trace.programs[0], steps=np.tile(trace.programs[0].steps, 2_500_000))]
+    )
     shares = []
     assert simulate(trace, p.round_chip(), progress=shares.append).cycles == 2_500_000
     assert shares == sorted(shares) and 0 < shares[0] < 0.5 and shares[-1] == 1

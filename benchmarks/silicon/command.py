@@ -1,0 +1,38 @@
+"""What the two commands share."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from ascemu.files import InputError
+from benchmarks.silicon.cases import PUBLISHED, Case, read_cases
+
+
+def parser_for(module: str, description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog=f"python -m {module}", description=description)
+    parser.add_argument("--cases", type=Path, default=PUBLISHED, metavar="FILE", help="default: the published ones")
+    parser.add_argument("--only", metavar="TEXT", help="only the cases whose id or family holds this")
+    return parser
+
+
+def chosen_cases(args: argparse.Namespace) -> list[Case]:
+    cases = [case for case in read_cases(args.cases) if (args.only or "") in f"{case.id}\n{case.family}"]
+    if not cases:
+        raise InputError(f"no case in {args.cases} has {args.only!r} in its id or family")
+    return cases
+
+
+def run_command(
+    parser: argparse.ArgumentParser, execute: Callable[[argparse.Namespace], int], argv: Sequence[str] | None
+) -> int:
+    try:
+        return execute(parser.parse_args(argv))
+    except InputError as error:
+        print(f"{parser.prog}: error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print(f"{parser.prog}: interrupted", file=sys.stderr)
+        return 130
