@@ -21,7 +21,9 @@ _FILE_NAME = re.compile(rf"({'|'.join((*COLUMNS, _SUMMARY))})([_ ].*)?\.csv", re
 _MOST_FOLDERS = 100_000
 _NOT_NUMBERS = ("Op Name", "Op Type", "sub_block_id", "block_id", "Device Id", "Pid")
 _MISSING = ("", "na", "n/a", "#n/a", "nan", "-nan", "inf", "-inf", "-", "none", "null")
-_NUMBER = re.compile(r"\+?(\d+\.?\d*|\.\d+)(e[+-]?\d\d?)?", re.ASCII)
+_NUMBER = re.compile(r"\+?((\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?|\.\d+)(e[+-]?\d\d?)?", re.ASCII)
+_OTHER_MARKS = str.maketrans(".,", ",.")
+_MOST_TITLE_ROWS = 20
 _LONGEST_NUMBER = 60
 
 
@@ -95,53 +97,77 @@ def _folders(path: Path) -> Iterator[tuple[Path, list[str]]]:
 
 
 def _rows(path: Path) -> list[dict[str, str | float | None]]:
-    text = files.read_text(path).lstrip()
-    first, _, rest = text.partition("\n")
-    if declared := re.fullmatch(r'"?sep=([,;\t|])"?[,; ]*', first, re.IGNORECASE):
-        delimiter, text = declared[1], rest
-    else:
-        delimiter = max(",;\t", key=first.count)
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-    try:
-        lines = [(reader.line_num, cells) for cells in reader if any(cell.strip() for cell in cells)]
-    except csv.Error as error:
-        raise InputError(f"{path} is not valid CSV: {error}") from None
-    header = _without_empty_end(lines[0][1]) if lines else []
+    header, lines = _table(path)
     # Releases of msprof add and reorder columns, so those that are not known are passed over.
     columns = [_KNOWN.get(_key(cell)) for cell in header]
+    cells = [
+        (number, column, cell)
+        for number, line in lines
+        for column, cell in zip(columns, line, strict=False)
+        if column is not None
+    ]
+    mark = _decimal_mark([cell for _, column, cell in cells if column not in _NOT_NUMBERS])
+    rows: dict[int, dict[str, str | float | None]] = {}
+    for number, column, cell in cells:
+        row, where = rows.setdefault(number, {}), f"{path}, line {number}, {column}"
+        if column in row:
+            raise InputError(f"{where}: the column is given twice")
+        row[column] = cell.strip().removeprefix("'") if column in _NOT_NUMBERS else _number(cell, mark, where)
+    return list(rows.values())
+
+
+def _table(path: Path) -> tuple[list[str], list[tuple[int, list[str]]]]:
+    """The header, which is the first row to name a figure, and the numbered rows below it."""
+    lines = files.read_text(path).split("\n")
     basic = path.name.lower().startswith((BASIC.lower(), _SUMMARY))
-    if not (DURATION in columns if basic else set(columns) - {None, *_NOT_NUMBERS}):
-        wanted = f"the column {DURATION!r}" if basic else "the columns of msprof"
-        raise InputError(f"{path} lacks {wanted}; its first row is {delimiter.join(header)[:200]!r}")
-    rows = []
-    for number, cells in lines[1:]:
+    figures = {DURATION} if basic else set(_KNOWN.values()) - set(_NOT_NUMBERS)
+    try:
+        for (first, line), delimiter in itertools.product(enumerate(lines[:_MOST_TITLE_ROWS]), ",;\t|"):
+            header = _without_empty_end(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []))
+            if len(header) > 1 and any(_KNOWN.get(_key(cell)) in figures for cell in header):
+                reader = csv.reader(io.StringIO("\n".join(lines[first + 1 :])), delimiter=delimiter, skipinitialspace=True)
+                rows = [(first + 1 + reader.line_num, cells) for cells in reader if _without_empty_end(cells)]
+                break
+        else:
+            wanted = f"the column {DURATION!r}" if basic else "the columns of msprof"
+            raise InputError(f"{path} lacks {wanted}; it begins {lines[0][:200]!r}")
+    except csv.Error as error:
+        raise InputError(f"{path} is not valid CSV: {error}") from None
+    for number, cells in rows:
         if not len(_without_empty_end(cells)) <= len(header) <= len(cells):
             raise InputError(f"{path}, line {number}: {len(cells)} fields, but the header has {len(header)}")
-        row: dict[str, str | float | None] = {}
-        for column, cell in zip(columns, cells, strict=False):
-            if column in _NOT_NUMBERS:
-                row[column] = cell.strip().removeprefix("'")
-            elif column:
-                row[column] = _number(cell, delimiter, f"{path}, line {number}, {column}")
-        rows.append(row)
-    return rows
+    return header, rows
 
 
 def _without_empty_end(cells: list[str]) -> list[str]:
     return cells[: max((index + 1 for index, cell in enumerate(cells) if cell.strip()), default=0)]
 
 
-def _number(cell: str, delimiter: str, where: str) -> float | None:
-    text = re.sub(r"[\s']", "", cell.lower())
-    if text in _MISSING:
+def _bare(cell: str) -> str:
+    return re.sub(r"[\s'\u2019]", "", cell.lower())
+
+
+def _reading(text: str, mark: str) -> float | None:
+    """The number that `text` is, given its decimal mark; None if it then is none."""
+    english = text if mark == "." else text.translate(_OTHER_MARKS)
+    return float(english.replace(",", "")) if len(text) <= _LONGEST_NUMBER and _NUMBER.fullmatch(english) else None
+
+
+def _decimal_mark(cells: list[str]) -> str | None:
+    """That of the first number which can be read only one way. A point, as msprof writes, unless there are commas."""
+    for text in map(_bare, cells):
+        marks = [mark for mark in ".," if _reading(text, mark) is not None]
+        if len(marks) == 1:
+            return marks[0]
+    return None if any("," in cell for cell in cells) else "."
+
+
+def _number(cell: str, mark: str | None, where: str) -> float | None:
+    if (text := _bare(cell)) in _MISSING:
         return None
-    # A comma groups thousands before a point, or where it is the delimiter too. Otherwise it is the decimal mark.
-    grouped = re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+(\.\d*)?", text)
-    if grouped and (delimiter == "," or "." in text or text.count(",") > 1):
-        text = text.replace(",", "")
-    elif re.fullmatch(r"[1-9]\d{0,2}((\.\d{3})+,\d*|(\.\d{3}){2,})", text):
-        text = text.replace(".", "")
-    text = text.replace(",", ".")
-    if len(text) > _LONGEST_NUMBER or not _NUMBER.fullmatch(text):
-        raise InputError(f"{where}: {cell[:_LONGEST_NUMBER]!r} is neither a number from 0 nor NA")
-    return float(text)
+    readings = {_reading(text, each) for each in mark or ".,"}
+    if len(readings) > 1:
+        raise InputError(f"{where}: {cell!r} may have a decimal mark or group thousands; write it as in 1234.5")
+    if (value := readings.pop()) is None:
+        raise InputError(f"{where}: {cell[:_LONGEST_NUMBER]!r} is neither NA nor a number written like the others")
+    return value

@@ -1,0 +1,100 @@
+"""Small kernels that each have one thing wrong with their speed, and their twins that do not."""
+
+import functools
+import inspect
+from pathlib import Path
+
+import numpy as np
+
+import ascemu
+from ascemu import asc, kernels
+
+STORED = Path(__file__).parent / "data" / "report-version-1.json"
+
+
+def line_of(marker):
+    """The line of this file that ends in the comment `marker`."""
+    lines = inspect.getsourcelines(inspect.getmodule(line_of))[0]
+    (number,) = (number for number, text in enumerate(lines, 1) if text.rstrip().endswith(f"# {marker}"))
+    return number
+
+
+def in_gm(address):
+    tensor = asc.GlobalTensor()
+    tensor.set_global_buffer(address)
+    return tensor
+
+
+def queue(pipe, position, buffers, size):
+    made = asc.TQue(position, 1)
+    pipe.init_buffer(made, buffers, size)  # buffer
+    return made
+
+
+def scratch(count):
+    buffer = asc.TBuf(asc.TPosition.VECCALC)
+    asc.TPipe().init_buffer(buffer, 4 * count)
+    return buffer.get(asc.float32)
+
+
+@asc.jit
+def stream(x, y, tiles, tile, buffers, work, extra):
+    pipe, x_gm, y_gm = asc.TPipe(), in_gm(x), in_gm(y)
+    inward = queue(pipe, asc.TPosition.VECIN, buffers, 4 * tile)
+    outward = queue(pipe, asc.TPosition.VECOUT, buffers, 4 * tile)
+    for index in range(tiles + (extra if asc.get_block_idx() == 0 else 0)):
+        offset = (asc.get_block_idx() * tiles + index % tiles) * tile
+        source = inward.alloc_tensor(asc.float32)  # alloc
+        asc.data_copy(source, x_gm[offset:], tile)  # load
+        inward.enque(source)
+        source, result = inward.deque(asc.float32), outward.alloc_tensor(asc.float32)  # deque
+        for _ in range(work):
+            asc.muls(result, source, 2.0, tile)  # compute
+        inward.free_tensor(source)
+        outward.enque(result)
+        result = outward.deque(asc.float32)
+        asc.data_copy(y_gm[offset:], result, tile)  # store
+        outward.free_tensor(result)
+
+
+def run_stream(blocks=2, tiles=4, tile=1024, buffers=2, work=1, extra=0, **device):
+    x = np.ones(blocks * tiles * tile, np.float32)
+    with ascemu.Device(**{"l2": "warm"} | device):
+        return stream[blocks](x, np.empty_like(x), tiles, tile, buffers, work, extra)
+
+
+@asc.jit
+def read_rows(x, copies, rows, columns, pitch, span):
+    local, x_gm = scratch(rows * columns), in_gm(x)
+    shape = asc.DataCopyExtParams(rows, 4 * columns, 4 * (pitch - columns), 0)
+    for index in range(copies):
+        start = index * rows * pitch % span
+        asc.data_copy_pad(local, x_gm[start:], shape, asc.DataCopyPadExtParams())  # rows
+
+
+def run_rows(rows, columns, pitch, copies=32, span=None, **device):
+    span = span or copies * rows * pitch
+    with ascemu.Device(**{"l2": "warm", "values": False, "checks": False} | device):
+        return read_rows[1](ascemu.placeholder(span, np.float32), copies, rows, columns, pitch, span)
+
+
+@asc.jit
+def add_in_place(gap):
+    local = scratch(40_000)
+    for _ in range(200):
+        asc.add(local[32768:], local, local[8192 + gap :], 8192 - 2048)  # add
+
+
+@asc.jit
+def one_by_one(count):
+    local = scratch(count)
+    for index in range(count):
+        local.set_value(index, 1.0)  # scalar
+
+
+@functools.cache
+def mixed_report():
+    """Cube and vector cores together."""
+    with ascemu.Device(values=False, checks=False):
+        operator = kernels.matmul_leakyrelu
+        return operator.run(*operator.input_specs((256, 256, 128))).reports[0]

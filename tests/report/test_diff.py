@@ -1,0 +1,54 @@
+import json
+
+import pytest
+
+from ascemu.cli import main
+from tests.report.samples import STORED, run_stream
+
+
+def timed(path, factor):
+    data = json.loads(STORED.read_text())
+    path.write_text(json.dumps(data | {"cycles": 1000, "duration_us": 10 * factor, "resolution": 0.03}))
+    return str(path)
+
+
+@pytest.mark.parametrize(("factor", "verdict"), [(0.5, "B is 2.00× as fast"), (1.25, "A is 1.25×"), (1.02, "A tie")])
+def test_two_reports(factor, verdict, tmp_path, capsys):
+    assert main(["diff", timed(tmp_path / "a.json", 1), timed(tmp_path / "b.json", factor)]) == 0
+    assert verdict in capsys.readouterr().out
+
+
+def test_the_line_that_changed_most_comes_first(tmp_path, capsys):
+    for name, work in (("a", 16), ("b", 64)):
+        run_stream(work=work).save_json(tmp_path / name)
+    assert main(["diff", str(tmp_path / "a"), str(tmp_path / "b")]) == 0
+    assert "asc.muls(" in capsys.readouterr().out.partition("critical path\n")[2].splitlines()[1]
+
+
+def test_a_report_against_a_board(tmp_path, capsys):
+    (tmp_path / "OpBasicInfo.csv").write_text("Op Name,Task Duration(us),\nscale_0,8.000000,\n")
+    assert main(["diff", timed(tmp_path / "a.json", 1), str(tmp_path), "--json", "-"]) == 0
+    found = json.loads(capsys.readouterr().out)
+    assert "by +25.0%" in found["verdict"]
+    assert found["figures"]["Task Duration(us)"] == {"a": 10, "b": 8, "change": -0.2}
+    assert found["figures"]["aiv_time(us)"]["b"] is None
+
+
+def test_a_report_agrees_with_its_own_csv_files(tmp_path, capsys):
+    files = [str(tmp_path / "r.json"), str(tmp_path / "msprof")]
+    assert main(["run", "add", "--shape", "20000", "--json", files[0], "--msprof", files[1]]) == 0
+    capsys.readouterr()
+    assert main(["diff", *files, "--json", "-"]) == 0
+    both = [each for each in json.loads(capsys.readouterr().out)["figures"].values() if each["b"] is not None]
+    assert len(both) > 30
+    assert all(each["a"] == pytest.approx(each["b"], abs=1e-6) for each in both)
+
+
+def test_bad_input(tmp_path, capsys):
+    run_stream(timing=False).save_json(tmp_path / "untimed.json")
+    (tmp_path / "empty").mkdir()
+    for name, message in (("absent.json", "cannot read"), ("empty", "holds no launch"), ("untimed.json", "timing off")):
+        assert main(["diff", str(STORED), str(tmp_path / name)]) == 2
+        assert message in capsys.readouterr().err
+    saved = timed(tmp_path / "a.json", 1)
+    assert main(["diff", saved, saved, "--json", saved]) == 2
