@@ -1,13 +1,12 @@
 """Small kernels that each have one thing wrong with their speed, and their twins that do not."""
 
-import functools
 import inspect
 from pathlib import Path
 
 import numpy as np
 
 import ascemu
-from ascemu import asc, kernels
+from ascemu import asc
 
 STORED = Path(__file__).parent / "data" / "report-version-1.json"
 
@@ -92,9 +91,20 @@ def one_by_one(count):
         local.set_value(index, 1.0)  # scalar
 
 
-@functools.cache
+@asc.jit(kernel_type=asc.KernelType.MIX_AIC_1_2)
+def cube_then_vector():
+    if asc.ascend_is_aic():
+        a, b = (asc.LocalTensor(asc.half, position, 0, 4096) for position in (asc.TPosition.A2, asc.TPosition.B2))
+        asc.mmad(asc.LocalTensor(asc.float32, asc.TPosition.CO1, 0, 4096), a, b, asc.MmadParams(64, 32, 16))
+        asc.cross_core_set_flag(0, 2, asc.PipeID.PIPE_M)
+    else:
+        local = scratch(4096)
+        asc.cross_core_wait_flag(0)
+        asc.duplicate(local, 1.0, 4096)
+        asc.set_flag(asc.HardEvent.V_S, 0)
+        asc.wait_flag(asc.HardEvent.V_S, 0)
+
+
 def mixed_report():
-    """Cube and vector cores together."""
-    with ascemu.Device(values=False, checks=False):
-        operator = kernels.matmul_leakyrelu
-        return operator.run(*operator.input_specs((256, 256, 128))).reports[0]
+    with ascemu.Device(values=False, checks=False, l2="warm"):
+        return cube_then_vector[2]()

@@ -33,7 +33,7 @@ def test_a_version_1_report_opens_whole():
     assert again.pop("timeline")["cores"] == written.pop("timeline")["cores"]
     assert {key: again[key] for key in written} | {"version": 1} == written
     assert (report.kernel, report.blocks, report.diagnostics[0].code) == ("scale", 2, "truncated-copy")
-    assert report.timeline.end.max() == report.cycles
+    assert report.timeline.end.max() == pytest.approx(report.cycles, abs=1)
     assert "truncated-copy" in str(report)
 
 

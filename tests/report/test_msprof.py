@@ -65,7 +65,7 @@ def test_a_mixed_launch(tmp_path):
     (basic,), cores = rows(tmp_path, "OpBasicInfo"), rows(tmp_path, "ArithmeticUtilization")
     assert (basic["Op Type"], int(basic["Mix Block Dim"])) == ("mix", 2 * report.blocks)
     assert [row["sub_block_id"] for row in cores] == ["cube0", "vector0", "vector1"] * report.blocks
-    assert sum(int(row["aic_cube_fops"]) for row in cores[::3]) == 2 * 256 * 256 * 128
+    assert sum(int(row["aic_cube_fops"]) for row in cores[::3]) == 2 * 2 * 64 * 32 * 16
     assert (cores[0]["aiv_time(us)"], cores[1]["aic_time(us)"]) == ("NA", "NA")
 
 

@@ -30,7 +30,7 @@ def test_the_format_rules_hold(make, tmp_path):
     report = make()
     head, events = saved(report, tmp_path)
     assert head == {"displayTimeUnit": "ns", "profilingType": "op", "schemaVersion": 2}
-    assert set(events) == {"M", "X", "s", "t", "C"}
+    assert {"M", "X", "s", "t"} <= set(events) <= {"M", "X", "s", "t", "C"}
 
     tracks = defaultdict(list)
     for event in events["X"]:

@@ -1,0 +1,73 @@
+import json
+import multiprocessing
+import shutil
+import sys
+import threading
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+
+import pytest
+
+import ascemu
+from ascemu import InputError
+from ascemu.cli import main
+from ascemu.tuning import parcel, workers
+from ascemu.tuning.targets import find
+
+GRID = {"tile": [256, 2048, 65536], "flaw": ["", "races"]}
+
+
+def table(target, grid=GRID, **how):
+    ranking = ascemu.compare(target, grid, shape=4096, store=False, **how)
+    return ranking.to_dict(), ranking.best.report.to_json()
+
+
+def test_pools_and_threads_give_the_same_table(kernel_file):
+    with ThreadPoolExecutor(3) as threads:
+        assert table(kernel_file, workers=1) == table(kernel_file, workers=2) == table(kernel_file, executor=threads)
+
+
+def test_processes_that_are_no_forks(kernel_file, monkeypatch):
+    monkeypatch.setattr(workers, "FORKS", False)
+    assert table(kernel_file, {"tile": [256]}, workers=2) == table(kernel_file, {"tile": [256]}, workers=1)
+
+
+def test_a_dask_cluster_gives_the_same_table_without_the_users_files(kernel_file, tmp_path, capsys):
+    distributed = pytest.importorskip("distributed")
+    settings = {"n_workers": 1, "threads_per_worker": 2, "host": "127.0.0.1", "scheduler_port": 0}
+    with distributed.LocalCluster(**settings, dashboard_address=None, local_directory=tmp_path) as cluster:
+        address = cluster.scheduler_address
+        arguments = ["tune", "add", "--shape", "9000", "--grid", "tile=64,512", "--store", str(tmp_path), "--json", "-"]
+        tables = []
+        for where in (["--workers", "1"], ["--scheduler", address]):
+            assert main([*arguments, "--fresh", *where]) == 0
+            tables.append(json.loads(capsys.readouterr().out))
+        assert tables[0] == tables[1]
+
+        function = find(kernel_file).value
+        expected = table(function, workers=1)
+        with pytest.MonkeyPatch.context() as patch:  # the files go once the sweep has read them
+            sending = parcel._pickled
+            patch.setattr(parcel, "_pickled", lambda *job: (sending(*job), shutil.rmtree(kernel_file.parent))[0])
+            assert table(function, scheduler=address) == expected
+
+
+def test_what_cannot_be_sent_is_named():
+    lock = threading.Lock()
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool, pytest.raises(InputError, match="lock"):
+        ascemu.compare(lambda tile: lock, {"tile": [1]}, executor=pool, store=False)
+
+
+def test_a_worker_with_another_version_is_refused():
+    with pytest.raises(InputError, match="another version"):
+        parcel.run(parcel.Parcel("token", "other", b""), None)
+
+
+def test_a_broken_executor_stops_the_sweep():
+    with ThreadPoolExecutor(1, initializer=sys.exit) as broken, pytest.raises(InputError, match="resume"):
+        ascemu.compare("add", shape=64, executor=broken, store=False)
+
+
+def test_a_scheduler_needs_dask(monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    with pytest.raises(InputError, match=r"ascemu\[dask\]"):
+        ascemu.compare("add", shape=64, scheduler="inproc://none", store=False)
