@@ -105,11 +105,14 @@ def _overlap(profile: Profile, cycles: int) -> Iterator[Advice]:
         return
     held = in_turn[0][0]
     lines = [line for line in profile.lines if line.pipe == held]
-    line = max(lines, key=lambda each: each.waiting)
-    waited = share(line.waiting, cores_using(profile, held))
+    # A pipe also idles while the scalar unit stands at a barrier, other than the one that ends every block.
+    blocks = sum(core.blocks for core in profile.cores)
+    barriers = [line for line in profile.lines if line.pipe == "S" and line.count > blocks]
     evidence = f"Pipes take turns: {', '.join(f'{pipe_name(p)} {percent(part / running)}' for p, part in in_turn)}."
-    if waited >= at_stake / 4:
-        evidence += f" {held} waits here for {whole(waited)} cycles a core."
+    for line in (max(group, key=lambda each: each.waiting) for group in (lines, barriers) if group):
+        if (waited := share(line.waiting, cores_using(profile, line.pipe))) >= at_stake / 4:
+            evidence += f" {line.pipe} waits here for {whole(waited)} cycles a core."
+            break
     else:
         line = max(lines, key=lambda each: on_path(profile, each))
     yield Advice(

@@ -9,8 +9,9 @@ import linecache
 import pickle
 import threading
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from types import CodeType
 from typing import Any
 
 import cloudpickle
@@ -46,10 +47,16 @@ def sending(job: Job, fingerprint: Fingerprint, *, far: bool) -> Iterator[Parcel
 
 class _Pickler(cloudpickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
-        """Left to itself, a kernel goes by name wherever this process could import it."""
+        if isinstance(value, CodeType):  # some versions of cloudpickle drop the file's name, which reports need
+            return _code_from, (value.co_filename, *self.dispatch_table[CodeType](value))
+        # Left to itself, a kernel goes by name wherever this process could import it.
         if isinstance(value, Marked) and value.__module__ in cloudpickle.list_registry_pickle_by_value():
             return object.__new__, (type(value),), value.__getstate__()
         return super().reducer_override(value)
+
+
+def _code_from(file: str, constructor: Callable[..., CodeType], arguments: tuple[Any, ...]) -> CodeType:
+    return constructor(*arguments).replace(co_filename=file)
 
 
 def _pickled(job: Job, fingerprint: Fingerprint) -> bytes:

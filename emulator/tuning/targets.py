@@ -105,7 +105,7 @@ class FunctionTarget:
     def name(self) -> str:
         name = getattr(self.function, "__name__", type(self.function).__name__)
         file = self.function.__code__.co_filename if inspect.isfunction(self.function) else ""
-        return f"{os.path.basename(file)}:{name}" if name == _USUAL_FUNCTION and os.path.isfile(file) else name
+        return f"{os.path.basename(file)}:{name}" if name == _USUAL_FUNCTION and file.endswith(".py") else name
 
     def default_grid(self) -> dict[str, list[Any]]:
         return {}

@@ -24,7 +24,11 @@ CASES = {
         ("alloc", "deque", "compute"),
         "take turns",
     ),
-    "short-bursts": (lambda bad, _, **d: run_rows(*((512, 8, 128) if bad else (1, 4096, 4096)), **d), ("rows",), "32 B"),
+    "short-bursts": (
+        lambda bad, _, **d: run_rows(*((512, 8, 128) if bad else (1, 4096, 4096)), **d),
+        ("rows",),
+        "32 B",
+    ),
     "misaligned-bursts": (lambda bad, _, **d: run_rows(64, 256, 256 + (7 if bad else 128), **d), ("rows",), "1 KiB"),
     "bank-conflict": (lambda bad, _, **d: on_chip(samples.add_in_place, 0 if bad else 64, **d), ("add",), "V time"),
     "scalar-bound": (

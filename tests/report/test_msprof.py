@@ -150,7 +150,9 @@ def test_damaged_files_are_refused_or_give_sane_figures(tmp_path):
         data = bytearray(PIPES.encode())
         for _ in range(chance.randint(1, 4)):
             at = chance.randrange(len(data))
-            data[at : at + chance.randint(0, 3)] = chance.choice([b"", b",", b";", b'"', b"\n", b"\0", b"\xff", b"e99", b"-"])
+            data[at : at + chance.randint(0, 3)] = chance.choice(
+                [b"", b",", b";", b'"', b"\n", b"\0", b"\xff", b"e99", b"-"]
+            )
         (tmp_path / "PipeUtilization.csv").write_bytes(data)
         with contextlib.suppress(InputError):
             assert all(0 <= value < 1e200 for value in read_msprof(tmp_path).figures.values())

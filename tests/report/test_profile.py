@@ -80,7 +80,9 @@ def test_source_is_the_functions_that_issued():
 def test_buffers():
     memory = run_stream(tile=1024).profile.memories["UB"]
     assert (memory.peak_bytes, memory.capacity_bytes, memory.utilisation) == (16384, 196608, 1 / 12)
-    assert [(each.start, each.where.line) for each in memory.buffers] == [(4096 * i, line_of("buffer")) for i in range(4)]
+    assert [(each.start, each.where.line) for each in memory.buffers] == [
+        (4096 * i, line_of("buffer")) for i in range(4)
+    ]
 
 
 def test_bytes_that_buffers_share_count_once():

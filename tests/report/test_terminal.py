@@ -15,7 +15,13 @@ def test_it_says_what_a_user_needs():
     text = str(report)
     assert f"{report.cycles:,} cycles, {report.cycles / 1850:.2f} µs" in text
     assert report.bottleneck.sentence in " ".join(text.split())
-    for row in (r"AIV MTE2 +copy in", r"GM->UB +32 KiB", r"AIV +2 of 48", r"UB +4 +16 KiB +192 KiB +8%", "hit rate of 100%"):
+    for row in (
+        r"AIV MTE2 +copy in",
+        r"GM->UB +32 KiB",
+        r"AIV +2 of 48",
+        r"UB +4 +16 KiB +192 KiB +8%",
+        "hit rate of 100%",
+    ):
         assert re.search(row, text)
 
 

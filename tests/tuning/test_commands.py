@@ -29,7 +29,9 @@ def command(tmp_path, capfd):
 
 
 def test_the_json_lists_candidates_best_first(command):
-    status, found = command(*["compare", "add", "--shape", "1048576", "--grid", "tile=256,4096,65536", "--grid", "buffers=1,2"])
+    status, found = command(
+        *["compare", "add", "--shape", "1048576", "--grid", "tile=256,4096,65536", "--grid", "buffers=1,2"]
+    )
     candidates = found["candidates"]
     assert status == 0
     assert [(each["params"]["tile"], each["status"]) for each in candidates] == [
@@ -66,7 +68,9 @@ def test_sweep_files_as_people_save_them(command, tmp_path):
     flags = command("compare", "add", "--shape", 2048, "--chip", "910B4", "--grid", "tile=64,512", "--set", "buffers=1")
     first, *others = (command("compare", tmp_path / name, "--workers", 1) for name in texts)
     assert others == [first, first]
-    assert [each["cycles"] for each in first[1]["candidates"][:2]] == [each["cycles"] for each in flags[1]["candidates"]]
+    assert [each["cycles"] for each in first[1]["candidates"][:2]] == [
+        each["cycles"] for each in flags[1]["candidates"]
+    ]
 
     _, changed = command("compare", tmp_path / "a.toml", "--grid", "TILE=128", "--shape", 256, "--chip", "910B1")
     assert (changed["chip"], [each["name"] for each in changed["candidates"]]) == ("910B1", ["one tile=128"])
@@ -122,11 +126,30 @@ def test_a_file_without_a_target_in_it(command, kernel_file):
 
 def test_odd_sweep_files_run_or_are_refused(command, tmp_path):
     chance, statuses = random.Random(0), []
-    odd = [None, 0, -1, 1.5, True, "", "x", [], [[]], [None], ["x"], [{}], {}, {"tile": None}, {"tile": {}}, {"": [[1]]}]
+    odd = [
+        None,
+        0,
+        -1,
+        1.5,
+        True,
+        "",
+        "x",
+        [],
+        [[]],
+        [None],
+        ["x"],
+        [{}],
+        {},
+        {"tile": None},
+        {"tile": {}},
+        {"": [[1]]},
+    ]
     keys = ["version", "target", "shape", "shapes", "dtype", "attributes", "grid", "strategies", "chip", "l2", "trials"]
     for _ in range(200):
         sweep = {"target": "add", "shape": 64, "grid": {"tile": [64]}, chance.choice(keys): chance.choice(odd)}
-        (tmp_path / "s.json").write_text(json.dumps(sweep | ({} if sweep["grid"] else {"strategies": ["single_buffer"]})))
+        (tmp_path / "s.json").write_text(
+            json.dumps(sweep | ({} if sweep["grid"] else {"strategies": ["single_buffer"]}))
+        )
         statuses.append(command("tune", tmp_path / "s.json", "--workers", 1)[0])
     assert {0, 2} <= set(statuses) <= {0, 1, 2}
 

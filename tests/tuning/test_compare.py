@@ -18,7 +18,9 @@ def test_candidates_have_the_cycles_of_their_own_launches():
         ranking = ascemu.compare("add", {"tile": [64, 4096, 512]}, shape=100_000, attributes={"cores": 2}, **HERE)
         x = np.ones(100_000, np.float32)
         alone = [kernels.add.run(x, x.copy(), tile=tile, cores=2).cycles for tile in (4096, 512, 64)]
-    assert [(each.params["tile"], each.cycles) for each in ranking.candidates] == [*zip((4096, 512, 64), alone, strict=True)]
+    assert [(each.params["tile"], each.cycles) for each in ranking.candidates] == [
+        *zip((4096, 512, 64), alone, strict=True)
+    ]
     best = ranking.best
     assert (ranking.chip, best.correct, best.speedup, best.gm_bytes) == ("910B4", True, alone[2] / alone[0], 1_200_000)
     assert best.gm_gb_per_s == pytest.approx(1200 / best.duration_us)
@@ -27,7 +29,12 @@ def test_candidates_have_the_cycles_of_their_own_launches():
 
 def test_a_failure_is_listed_with_its_reason_and_stops_nothing(kernel_file):
     flaws = ("races", "short", "asserts", "raises", "idles", "dies")
-    strategies = {"fine": {}, "large": {"tile": 65536}, **{flaw: {"flaw": flaw} for flaw in flaws}, "last": {"tile": 64}}
+    strategies = {
+        "fine": {},
+        "large": {"tile": 65536},
+        **{flaw: {"flaw": flaw} for flaw in flaws},
+        "last": {"tile": 64},
+    }
     ranking = ascemu.compare(kernel_file, strategies=strategies, workers=2, store=False)
     found = {each.name: each for each in ranking.candidates}
     assert [(each.name, each.status) for each in ranking.candidates] == [
@@ -43,6 +50,8 @@ def test_a_failure_is_listed_with_its_reason_and_stops_nothing(kernel_file):
     ]
     assert all(each.reason and each.cycles is each.rank is None for each in ranking.candidates[2:])
     assert "KeyError" in found["raises"].reason and "double.py:" in found["raises"].reason
+    overlap = next(each for each in found["last"].report.advice if each.code == "no-overlap")
+    assert "pipe_barrier" in overlap.where.text
     assert found["races"].diagnostics[0].locations
     assert "Failed\n  large: capacity: UB holds" in str(ranking)
 
@@ -53,17 +62,26 @@ def test_a_users_operator_is_checked_against_its_reference():
 
     options = [ops.Option("tile"), ops.Option("skip", minimum=0)]
     mine = ops.Operator(
-        kernels.add.prototype, infer=lambda x: x, tiling=tiling, kernel=kernels.add.kernel, reference=lambda x, y: x + y, options=options
+        kernels.add.prototype,
+        infer=lambda x: x,
+        tiling=tiling,
+        kernel=kernels.add.kernel,
+        reference=lambda x, y: x + y,
+        options=options,
     )
     x = np.arange(4096, dtype=np.float32)
-    fine, short, *refused = ascemu.compare(mine, {"tile": [512, 0], "skip": [2048, 0]}, inputs=[x, x], **HERE).candidates
+    fine, short, *refused = ascemu.compare(
+        mine, {"tile": [512, 0], "skip": [2048, 0]}, inputs=[x, x], **HERE
+    ).candidates
     assert (fine.params, short.status, short.correct) == ({"tile": 512, "skip": 0}, "wrong", False)
     assert "2,048 of 4,096 elements differ" in short.reason and "[2048]" in short.reason
     assert [(each.status, "at least 1" in each.reason) for each in refused] == [("refused", True)] * 2
 
 
 def test_strategies_cross_the_grid_on_every_shape():
-    ranking = ascemu.compare("add", {"cores": [1, 48]}, strategies=["Single_Buffer"], shapes=[8192, [512, 1024]], **HERE)
+    ranking = ascemu.compare(
+        "add", {"cores": [1, 48]}, strategies=["Single_Buffer"], shapes=[8192, [512, 1024]], **HERE
+    )
     assert {shape: best.params for shape, best in ranking.best_by_shape.items()} == {
         (8192,): {"buffers": 1, "cores": 1},
         (512, 1024): {"buffers": 1, "cores": 48},

@@ -54,7 +54,9 @@ def test_a_killed_sweep_resumes_to_the_same_table(how, kernel_file, tmp_path):
     calls(tmp_path)
     for tile in (1024, 2048):
         (tmp_path / f"hold-{tile}").touch()
-    program = "import signal, sys, ascemu.cli; signal.signal(2, signal.default_int_handler); sys.exit(ascemu.cli.main())"
+    program = (
+        "import signal, sys, ascemu.cli; signal.signal(2, signal.default_int_handler); sys.exit(ascemu.cli.main())"
+    )
     arguments = ["compare", kernel_file, "--grid", "tile=64:2048:x2", "--set", f"log={tmp_path}", "--workers", "2"]
     command = [sys.executable, "-c", program, *arguments, "--store", tmp_path / "store"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:

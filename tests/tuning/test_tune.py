@@ -74,7 +74,12 @@ def test_sampling_a_space_that_it_exhausts():
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
-    [({"trials": 2}, r"ascemu\[optuna\]"), ({"trials": 0}, "from 1"), ({"search": "optun"}, "did you mean"), ({"seed": -1}, "seed")],
+    [
+        ({"trials": 2}, r"ascemu\[optuna\]"),
+        ({"trials": 0}, "from 1"),
+        ({"search": "optun"}, "did you mean"),
+        ({"seed": -1}, "seed"),
+    ],
 )
 def test_refusals(arguments, message, monkeypatch):
     monkeypatch.setitem(sys.modules, "optuna", None)

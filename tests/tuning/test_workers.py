@@ -18,7 +18,7 @@ GRID = {"tile": [256, 2048, 65536], "flaw": ["", "races"]}
 
 def table(target, grid=GRID, **how):
     ranking = ascemu.compare(target, grid, shape=4096, store=False, **how)
-    return ranking.to_dict(), ranking.best.report.to_json()
+    return ranking.to_dict(), ranking.best.report.to_dict()
 
 
 def test_pools_and_threads_give_the_same_table(kernel_file):

@@ -125,7 +125,9 @@ def _table(path: Path) -> tuple[list[str], list[tuple[int, list[str]]]]:
         for (first, line), delimiter in itertools.product(enumerate(lines[:_MOST_TITLE_ROWS]), ",;\t|"):
             header = _without_empty_end(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []))
             if len(header) > 1 and any(_KNOWN.get(_key(cell)) in figures for cell in header):
-                reader = csv.reader(io.StringIO("\n".join(lines[first + 1 :])), delimiter=delimiter, skipinitialspace=True)
+                reader = csv.reader(
+                    io.StringIO("\n".join(lines[first + 1 :])), delimiter=delimiter, skipinitialspace=True
+                )
                 rows = [(first + 1 + reader.line_num, cells) for cells in reader if _without_empty_end(cells)]
                 break
         else:

@@ -16,13 +16,11 @@ def double(x, y, size, tile, reads, races):
     x_gm, y_gm, steps = asc.GlobalTensor(), asc.GlobalTensor(), double_steps.Steps(tile)
     x_gm.set_global_buffer(x)
     y_gm.set_global_buffer(y)
-    if reads:
-        size = size * int(x_gm.get_value(0))
     for offset in range(0, size, tile):
         asc.data_copy(steps.local, x_gm[offset:], tile)
         if not races:
             asc.pipe_barrier(asc.PipeID.PIPE_ALL)
-        steps.scale(double_steps.FACTOR)
+        steps.scale(double_steps.FACTOR * (steps.local.get_value(0) if reads else 1))
         asc.pipe_barrier(asc.PipeID.PIPE_ALL)
         asc.data_copy(y_gm[offset:], steps.local, tile)
         asc.pipe_barrier(asc.PipeID.PIPE_ALL)
