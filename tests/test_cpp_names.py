@@ -125,3 +125,26 @@ def test_the_compilers_flag_intrinsics_name_two_pipes():
 def test_a_parameter_cannot_be_given_under_two_spellings():
     with pytest.raises(Fault, match="mean the same parameter"):
         spelling.respelled(asc.adds, {"scalar": 1, "scalarValue": 2})
+
+
+def test_matmul_and_its_tiling_take_their_cpp_names():
+    a, b = np.random.default_rng(0).integers(-4, 5, (2, 32, 32)).astype(np.float16)
+    c = np.zeros((32, 32), np.float32)
+    tiling = AscendC.TCubeTiling(usedCoreNum=1, M=32, N=32, Ka=32, Kb=32, baseM=32, baseN=32, baseK=32)
+    tiling.singleCoreM = tiling.singleCoreN = tiling.singleCoreK = 32
+
+    @asc.jit(kernel_type=asc.KernelType.AIC_ONLY)
+    def multiply(*addresses):
+        gm = [AscendC.GlobalTensor() for _ in addresses]
+        for tensor, address in zip(gm, addresses, strict=True):
+            tensor.SetGlobalBuffer(address)
+        mm = AscendC.Matmul(*(AscendC.MatmulType(QuePosition.GM, AscendC.CubeFormat.ND, each.dtype) for each in gm))
+        AscendC.REGIST_MATMUL_OBJ(AscendC.TPipe(), AscendC.GetSysWorkSpacePtr(), mm, tiling)
+        mm.SetTensorA(gm[0])
+        mm.SetTensorB(gm[1])
+        mm.IterateAll(gm[2])
+        mm.End()
+
+    with ascemu.Device(timing=False):
+        multiply[1](a, b, c)
+    assert (c == a.astype(np.float32) @ b).all()
