@@ -135,6 +135,9 @@ class _StructName(type):
         original = vars(cls).get("_original")
         if original is None:  # a user's subclass
             return super().__call__(*args, **keywords)
+        if issubclass(original, asc.Struct):  # its constructor takes any keyword
+            names = {spelling.plain(name): name for name in _fields(original)}
+            return original(*args, **{names.get(spelling.plain(key), key): each for key, each in keywords.items()})
         return original(*args, **spelling.respelled(original, keywords))
 
     def __instancecheck__(cls, instance: Any) -> bool:
@@ -153,6 +156,8 @@ def _derived(value: Any) -> Any:
 
 def _fields(kind: type) -> list[str]:
     """The public attributes of a structure."""
+    if issubclass(kind, asc.Struct):
+        return list(kind.struct_fields)
     if dataclasses.is_dataclass(kind):
         return [field.name for field in dataclasses.fields(kind) if not field.name.startswith("_")]
     return list(spelling.parameters(kind)) if kind.__name__.endswith(("Params", "Info", "Config", "Tiling")) else []
@@ -165,9 +170,8 @@ def _alias_members(kind: type) -> None:
     aliases: dict[str, Any] = {}
     for name in fields:
         field = property(operator.attrgetter(name), functools.partial(_set_field, name))
-        aliases[spelling.camel_case(name)] = field
-        if len(spelling.plain(name)) <= 2:  # a tiling's M, N, Ka and Kb
-            aliases[spelling.plain(name).capitalize()] = field
+        declared = kind.struct_fields[name].name if issubclass(kind, asc.Struct) else None
+        aliases[declared or spelling.camel_case(name)] = field
     for name, member in own.items():
         if inspect.isfunction(member) and any("_" in each for each in spelling.parameters(member)):
             aliases[spelling.pascal_case(name)] = _taking_cpp_keywords(member)

@@ -100,6 +100,24 @@ def test_scalar_atomics_hand_out_tickets_without_a_race():
         launch(body, x.astype(np.int32), chip="950")
 
 
+@asc.jit
+def count_under_a_lock(x):
+    while asc.atomic_cas(x, 0, 1) != 0:
+        pass
+    asc.write_gm_by_pass_dcache(x + 16, asc.read_gm_by_pass_dcache(x + 16) + 1)
+    asc.atomic_exch(x, 0)
+
+
+def test_a_lock_made_of_atomics_orders_cores_and_hangs_if_never_released():
+    x = np.zeros(32, np.uint32)
+    with ascemu.Device("950", timing=False):
+        assert count_under_a_lock[4](x).diagnostics == []
+        assert x[16] == 4
+        x[0] = 1
+        with refused("deadlock"):
+            count_under_a_lock[2](x)
+
+
 def test_the_system_counter_ticks_at_50_mhz():
     ticks = []
 
