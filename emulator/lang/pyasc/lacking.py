@@ -13,6 +13,7 @@ from ascemu.isa.fault import Fault
 _INLINE = "inline C++ cannot be run; write those lines with the asc API"
 _HCCL = "communication between chips is not modelled; run each chip's part as its own launch"
 _COMPILER = "it belongs to pyasc's compiler, and nothing is compiled here; remove its use"
+_LIBRARY = "this part of the high-level API is not modelled; write it with the basic calls"
 _DRIVER = "the driver's own calls are not modelled; pass arrays to the launch, which updates them in place"
 
 LACKING: Mapping[str, Mapping[str, str]] = {
@@ -21,7 +22,10 @@ LACKING: Mapping[str, Mapping[str, str]] = {
         **dict.fromkeys(("get_hccl_context", "set_hccl_context"), _HCCL),
         **dict.fromkeys(("CodegenOptions", "CompileOptions", "LaunchOptions"), _COMPILER),
     },
-    "ascemu.asc.adv": {"Hccl": _HCCL},
+    "ascemu.asc.adv": {
+        "Hccl": _HCCL,
+        **dict.fromkeys(("confusion_transpose", "softmax_flash_v3", "trans_data", "Conv3D"), _LIBRARY),
+    },
     "ascemu.asc.lib.runtime": dict.fromkeys(
         (
             "c2c_ctrl_addr",

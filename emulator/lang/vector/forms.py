@@ -27,6 +27,8 @@ _SYNONYMS = (
     ("count", "cal_count"),
     ("src", "src0", "sort_list"),
     ("dst_list", "dst"),
+    ("concat", "dst"),
+    ("sorted", "src"),
     ("src_list", "src"),
     ("repeat_params", "params", "gather_mask_params", "nchwconv_params", "transpose_params"),
     ("shared_tmp_buffer", "work_local", "tmp"),

@@ -1,0 +1,168 @@
+"""Formulas over tensors, written as ordinary arithmetic. Each operator stands for one basic instruction."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from enum import Enum, auto
+from typing import Any
+
+from ascemu.isa.dtypes import DType, int16, int32, uint32
+from ascemu.lang import vector
+from ascemu.lang.highlevel import sweeps
+from ascemu.lang.vector import RoundMode
+
+
+class Shape(Enum):
+    MATRIX = auto()
+    ROW = auto()  # one row, which stands for every row
+    COLUMN = auto()  # one number for each row, repeated through a 32-byte block
+
+
+class Value:
+    """The result of `operation` on `sources` and `scalars`. With `seen_as`, it works on their bits as that type."""
+
+    __slots__ = ("dtype", "operation", "reduces", "scalars", "seen_as", "shape", "sources", "trace")
+
+    def __init__(self, trace: list[Value], shape: Shape, dtype: DType) -> None:
+        self.trace = trace
+        self.shape = shape
+        self.dtype = dtype
+        self.operation: Any = None
+        self.sources: tuple[Value, ...] = ()
+        self.scalars: tuple[Any, ...] = ()
+        self.seen_as: DType | None = None
+        self.reduces = False
+        trace.append(self)
+
+    def apply(self, operation: Any, *arguments: Any, seen_as: DType | None = None) -> Value:
+        sources = (self, *(each for each in arguments if isinstance(each, Value)))
+        shape = self.shape if sources[-1].shape is self.shape else Shape.MATRIX
+        result = Value(self.trace, shape, self.dtype)
+        result.operation, result.sources, result.seen_as = operation, sources, seen_as
+        result.scalars = arguments[len(sources) - 1 :]
+        return result
+
+    def _either(self, on_tensors: Any, on_scalar: Any, other: Value | float) -> Value:
+        return self.apply(on_tensors if isinstance(other, Value) else on_scalar, other)
+
+    def __add__(self, other: Value | float) -> Value:
+        return self._either(vector.add, vector.adds, other)
+
+    def __mul__(self, other: Value | float) -> Value:
+        return self._either(vector.mul, vector.muls, other)
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __sub__(self, other: Value | float) -> Value:
+        return self.apply(vector.sub, other) if isinstance(other, Value) else self + -other
+
+    def __rsub__(self, other: float) -> Value:
+        return -self + other
+
+    def __truediv__(self, other: Value | float) -> Value:
+        return self.apply(vector.div, other) if isinstance(other, Value) else self * (1 / other)
+
+    def __rtruediv__(self, other: float) -> Value:
+        return self.filled(other) / self
+
+    def __neg__(self) -> Value:
+        return self * -1
+
+    def __abs__(self) -> Value:
+        return self.apply(vector.abs)
+
+    def __and__(self, other: Value) -> Value:
+        return self.apply(vector.bitwise_and, other, seen_as=int16)
+
+    def __or__(self, other: Value) -> Value:
+        return self.apply(vector.bitwise_or, other, seen_as=int16)
+
+    def __invert__(self) -> Value:
+        return self.apply(vector.bitwise_not, seen_as=int16)
+
+    def __lshift__(self, bits: int) -> Value:
+        return self.apply(vector.shift_left, bits, seen_as=uint32)
+
+    def __rshift__(self, bits: int) -> Value:
+        return self.apply(vector.shift_right, bits, seen_as=uint32)
+
+    def at_least(self, other: Value | float) -> Value:
+        return self._either(vector.max, vector.maxs, other)
+
+    def at_most(self, other: Value | float) -> Value:
+        return self._either(vector.min, vector.mins, other)
+
+    def within(self, limit: float) -> Value:
+        return self.at_least(-limit).at_most(limit)
+
+    def filled(self, scalar: float) -> Value:
+        """A constant of the same shape and type."""
+        result = self.apply(vector.duplicate, scalar)
+        result.sources = ()
+        return result
+
+    def to(self, dtype: DType) -> Value:
+        if dtype is self.dtype:
+            return self
+        source = self if sweeps.direct(dtype, self.dtype) else self.to(sweeps.between(dtype, self.dtype))
+        result = source.apply(vector.cast, sweeps.rounding(dtype, source.dtype))
+        result.dtype = dtype
+        return result
+
+    def reduced(self, operation: Any, shape: Shape = Shape.COLUMN) -> Value:
+        """Along each row to a COLUMN, or down each column to a ROW."""
+        result = self.apply(operation)
+        result.shape, result.reduces = shape, True
+        return result
+
+    def sum(self, shape: Shape = Shape.COLUMN) -> Value:
+        return self.reduced(vector.add, shape)
+
+    def max(self) -> Value:
+        return self.reduced(vector.max)
+
+
+def exp(x: Value) -> Value:
+    return x.apply(vector.exp)
+
+
+def ln(x: Value) -> Value:
+    return x.apply(vector.ln)
+
+
+def sqrt(x: Value) -> Value:
+    return x.apply(vector.sqrt)
+
+
+def floor(x: Value) -> Value:
+    return x.apply(vector.cast, RoundMode.CAST_FLOOR)
+
+
+def ceil(x: Value) -> Value:
+    return x.apply(vector.cast, RoundMode.CAST_CEIL)
+
+
+def trunc(x: Value) -> Value:
+    return x.apply(vector.cast, RoundMode.CAST_TRUNC)
+
+
+def rint(x: Value) -> Value:
+    return x.apply(vector.cast, RoundMode.CAST_RINT)
+
+
+def where_negative(test: Value, then: Value, otherwise: Value) -> Value:
+    """Choose by the sign bit. Unlike Compare, this works on any number of lanes and needs no scratch."""
+    mask = test.apply(vector.shift_right, 31, seen_as=int32)
+    return (then & mask) | (otherwise & ~mask)
+
+
+def with_sign(magnitude: Value, source: Value) -> Value:
+    return magnitude | (source >> 31 << 31)
+
+
+def polynomial(x: Value, coefficients: Sequence[float]) -> Value:
+    """The constant term comes first."""
+    result = x * coefficients[-1] + coefficients[-2]
+    for coefficient in reversed(coefficients[:-2]):
+        result = result * x + coefficient
+    return result
