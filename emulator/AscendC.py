@@ -154,7 +154,7 @@ def _derived(value: Any) -> Any:
     return value
 
 
-def _fields(kind: type) -> list[str]:
+def _fields(kind: Any) -> list[str]:
     """The public attributes of a structure."""
     if issubclass(kind, asc.Struct):
         return list(kind.struct_fields)
