@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ascemu import asc
 from ascemu.kernels.common import new_queue, round_up
-from ascemu.kernels.cube.operands import FRACTAL, Left, Matrix, Operand, Right, square_side
+from ascemu.kernels.cube.operands import FRACTAL, Left, Matrix, Operand, Right, RightTransposed, square_side
 from ascemu.kernels.cube.tiling import ACCUMULATOR, CubeTiling
 
 _CHAINED_FRACTALS = 10  # with a smaller result than this, the hardware does not order one Mmad after the last
@@ -26,13 +26,14 @@ class Cube:
         self.b2 = new_queue(pipe, asc.TPosition.B2, t.buffers, right * t.tile_k)
         self.co1 = new_queue(pipe, asc.TPosition.CO1, t.accumulators, t.tile_m * t.tile_n * ACCUMULATOR)
 
-    def multiply(self, c: Matrix, a: Matrix, b: Matrix) -> None:
-        """c = a @ b, for one tile's rows and any number of columns."""
-        tile_n = self.tiling.tile_n
+    def multiply(self, c: Matrix, a: Matrix, b: Matrix, transpose_b: bool = False) -> None:
+        """c = a @ b, or a @ bᵀ, for one tile's rows and any number of columns."""
+        tile_n, k = self.tiling.tile_n, a.columns
         for left in range(0, c.columns, tile_n):
             tile = c.part(0, left, c.rows, tile_n)
             self.start(tile.rows, tile.columns)
-            self.add_product(Left(a), Right(b.part(0, left, b.rows, tile_n)), a.columns)
+            right = RightTransposed(b.part(left, 0, tile_n, k)) if transpose_b else Right(b.part(0, left, k, tile_n))
+            self.add_product(Left(a), right, k)
             self.store(tile)
 
     def start(self, m: int, n: int, bias: asc.LocalTensor | None = None) -> None:
