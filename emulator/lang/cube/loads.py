@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import struct
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import Any
 
 from ascemu.isa.dtypes import float32
 from ascemu.isa.fault import Fault
-from ascemu.isa.rows.cube.img2col import LOAD_3D
+from ascemu.isa.rows.cube.img2col import LOAD_3D, WINDOW_FIELDS
 from ascemu.isa.rows.cube.loads import LOAD_2D, LOAD_TRANSPOSED
 from ascemu.isa.rows.cube.tables import FILL
 from ascemu.isa.table import Field
@@ -36,6 +38,8 @@ __all__ = [
     "set_load_data_repeat",
 ]
 
+_WINDOW = tuple(field.name for field in WINDOW_FIELDS)
+_window_fields = attrgetter(*_WINDOW)
 _SET_BOTH = IsResetLoad3dConfig()
 _EXT_CONFIG, _FILTER_CONFIG = Field("ext_config", (1 << 64) - 1), Field("filter_config", (1 << 48) - 1)
 
@@ -52,48 +56,41 @@ def load_data(
         fields = (p.start_index, p.repeat_times, p.src_stride, p.dst_gap, p.addr_mode, p.if_transpose)
         current().issue(LOAD_2D, fields, dst, src)
         return
-    if isinstance(p, LoadData3DParamsV2):
+    if isinstance(p, LoadData3DParamsV2Pro):
+        p = _unpacked(p)
+    elif not isinstance(p, LoadData3DParamsV2):
+        raise wrong_params("LoadData", p, LoadData2DParams, LoadData3DParamsV2, LoadData3DParamsV2Pro)
+    else:
         if config.is_set_f_matrix:
             set_fmatrix(p.l1_h, p.l1_w, p.pad_list)
         if config.is_set_padding:
             set_load_data_padding_value(p.pad_value)
-        window: Sequence[int] = (p.k_extension, p.m_extension, p.k_start_pt, p.m_start_pt)
-        sliding: Sequence[int] = (
-            p.stride_w,
-            p.stride_h,
-            p.filter_w,
-            p.filter_h,
-            p.dilation_filter_w,
-            p.dilation_filter_h,
-        )
-    elif isinstance(p, LoadData3DParamsV2Pro):
-        packed = _EXT_CONFIG.checked(p.ext_config, "LoadData")
-        window = [packed >> shift & 0xFFFF for shift in range(0, 64, 16)]
-        sliding = _FILTER_CONFIG.checked(p.filter_config, "LoadData").to_bytes(6, "little")
-    else:
-        raise wrong_params("LoadData", p, LoadData2DParams, LoadData3DParamsV2, LoadData3DParamsV2Pro)
     if p.en_small_k:
         raise Fault("not-modelled", "LoadData: en_small_k is not supported by these chips; leave it false")
     core = current()
     registers = core.state(CubeRegisters)
-    feature_map = registers.feature_maps[bool(p.f_matrix_ctrl)]
+    feature_map = registers.feature_maps[1 if p.f_matrix_ctrl else 0]
     if feature_map is None:
         side = FmatrixMode(bool(p.f_matrix_ctrl)).name
         raise Fault(
             "field-range", f"LoadData reads the feature map register {side}, which nothing has set; call set_fmatrix"
         )
-    shape = (
-        *feature_map,
-        *registers.repeat,
-        p.channel_size,
-        *window,
-        *sliding,
-        p.filter_size_w,
-        p.filter_size_h,
-        p.en_transpose,
-    )
-    core.issue(
-        LOAD_3D, shape, dst, src, immediate=repeated(registers.padding, operand_type(src, "LoadData: src").dtype)
+    padding = 0 if registers.padding is None else repeated(registers.padding, operand_type(src, "LoadData: src").dtype)
+    core.issue(LOAD_3D, feature_map + registers.repeat + _window_fields(p), dst, src, immediate=padding)
+
+
+def _unpacked(p: LoadData3DParamsV2Pro) -> LoadData3DParamsV2:
+    window = _EXT_CONFIG.checked(p.ext_config, "LoadData").to_bytes(8, "little")
+    sliding = _FILTER_CONFIG.checked(p.filter_config, "LoadData").to_bytes(6, "little")
+    packed = dict(zip(_WINDOW[1:], (*struct.unpack("<4H", window), *sliding), strict=False))
+    return LoadData3DParamsV2(
+        channel_size=p.channel_size,
+        en_transpose=p.en_transpose,
+        filter_size_w=p.filter_size_w,
+        filter_size_h=p.filter_size_h,
+        f_matrix_ctrl=p.f_matrix_ctrl,
+        en_small_k=p.en_small_k,
+        **packed,
     )
 
 
@@ -131,8 +128,8 @@ def set_fmatrix(
 
 def set_load_data_padding_value(pad_value: Any) -> None:
     """Set what 3D loads read outside the feature map. The number takes each load's type."""
-    float32.encode(pad_value)  # refuses what is no number
-    written_registers().padding = pad_value
+    bits = float32.encode(pad_value)  # refuses what is no number
+    written_registers().padding = pad_value if bits else None
 
 
 def set_load_data_repeat(param: LoadDataRepeatParam) -> None:

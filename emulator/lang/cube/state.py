@@ -19,7 +19,7 @@ class CubeRegisters:
     """None is a register that nothing has set."""
 
     feature_maps: list[tuple[int, int, tuple[int, ...]] | None] = field(default_factory=lambda: [None, None])
-    padding: Any = 0
+    padding: Any = None  # None is also zero
     repeat: tuple[int, int, int] = (1, 0, 0)  # times, stride, mode
     hf32_on: bool = False
     hf32_rounding: int = HF32_TIES_TO_EVEN
@@ -48,8 +48,6 @@ def written_registers() -> CubeRegisters:
 
 def repeated(value: Any, dtype: DType) -> int:
     """An immediate with `value` in each of its lanes."""
-    if type(value) is int and not value:
-        return 0
     return (dtype.encode(value) * (((1 << 64) - 1) // ((1 << dtype.bits) - 1)) + (1 << 63)) % (1 << 64) - (1 << 63)
 
 

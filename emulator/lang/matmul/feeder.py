@@ -79,6 +79,7 @@ class Feeder:
         span = total if side.resident else side.base * (side.step if stays else 1)
         self._outer_start = first - first % span
         self._outer_size = min(span, total - self._outer_start)
+        self._padded_outer = round_up(self._outer_size, side.outer_unit)
         self._offset, self._count = first - self._outer_start, round_up(count, side.outer_unit)
 
     def feed(self, target: LocalTensor, k: int, depth: int) -> None:
@@ -91,7 +92,7 @@ class Feeder:
     def _open_chunk(self, k: int) -> None:
         side, tensor = self._side, self._matrix.tensor
         self._k_start, self._k_end = k, min(k + self._chunk_depth, self._depth)
-        outer, depth = round_up(self._outer_size, side.outer_unit), round_up(self._k_end - k, side.k_unit)
+        outer, depth = self._padded_outer, round_up(self._k_end - k, side.k_unit)
         self._rows, self._window.channel_size = (depth, outer) if side.k_rows else (outer, depth)
         if self._slots is None:
             self._chunk: Any = tensor
@@ -130,9 +131,13 @@ class Feeder:
             fill(padding, InitConstValueParams(strips, self._rows - rows, rows, 0))
 
     def _load_3d(self, target: LocalTensor, k: int, depth: int) -> None:
-        window, outer, along_k = self._window, (self._offset, self._count), (k, round_up(depth, self._width))
-        rows, columns = (along_k, outer) if self._side.k_rows else (outer, along_k)
-        (window.m_start_pt, window.m_extension), (window.k_start_pt, window.k_extension) = rows, columns
+        window, depth = self._window, depth + -depth % self._width
+        if window.en_transpose:
+            window.m_start_pt, window.k_start_pt = k, self._offset
+            window.m_extension, window.k_extension = depth, self._count
+        else:
+            window.m_start_pt, window.k_start_pt = self._offset, k
+            window.m_extension, window.k_extension = self._count, depth
         load_data(target, self._chunk, window, _KEEP_REGISTERS)
 
     def _load_2d(self, target: LocalTensor, k: int, depth: int) -> None:

@@ -7,9 +7,19 @@ from collections.abc import Sequence
 
 from ascemu.isa.fault import Fault
 from ascemu.isa.machine import Pipe
+from ascemu.isa.rows.sync import SET_FLAG, WAIT_FLAG
+from ascemu.lang.core import SKIPPED, current
 from ascemu.lang.enums import HardEvent
 from ascemu.lang.flags import set_flag, wait_flag
 from ascemu.lang.pipe import get_tpipe_ptr
+
+
+def _flag_plans(source: Pipe, target: Pipe) -> tuple[int, int]:
+    """Flags are half of all that Matmul issues, so it keeps the numbers of their plans."""
+    core, fields = current(), (source, target, 0, 0)
+    if core.launch.insert_sync:
+        return SKIPPED, SKIPPED
+    return core.plan(SET_FLAG, fields), core.plan(WAIT_FLAG, fields)
 
 
 class Slots:
@@ -18,11 +28,13 @@ class Slots:
     def __init__(self, count: int, producer: Pipe, consumer: Pipe, reserved_ids: Sequence[int] = ()) -> None:
         """`reserved_ids` are ids for the way back that TPipe keeps for Matmul."""
         self._pipe = get_tpipe_ptr()
-        self._filled = HardEvent[f"{producer.name}_{consumer.name}"]
-        self._freed = HardEvent[f"{consumer.name}_{producer.name}"]
+        filled, freed = HardEvent[f"{producer.name}_{consumer.name}"], HardEvent[f"{consumer.name}_{producer.name}"]
+        self._emit = current().emit
+        self._set_filled, self._wait_filled = _flag_plans(producer, consumer)
+        self._set_freed, self._wait_freed = _flag_plans(consumer, producer)
         self._taken: list[tuple[int, HardEvent]] = []
-        self._filled_ids = [self._take(self._filled) for _ in range(count)]
-        self._freed_ids = list(reserved_ids[:count]) or [self._take(self._freed) for _ in range(count)]
+        self._filled_ids = [self._take(filled) for _ in range(count)]
+        self._freed_ids = list(reserved_ids[:count]) or [self._take(freed) for _ in range(count)]
         self._released = [False] * count
         self._next = 0
 
@@ -38,18 +50,19 @@ class Slots:
         return slot
 
     def publish(self, slot: int) -> None:
-        set_flag(self._filled, self._filled_ids[slot])
-        wait_flag(self._filled, self._filled_ids[slot])
+        self._emit(self._set_filled, 0, self._filled_ids[slot])
+        self._emit(self._wait_filled, 0, self._filled_ids[slot])
 
     def release(self, slot: int) -> None:
         """The consumer has read it. If it reads it again, it releases it again."""
-        self._reclaim(slot)
-        set_flag(self._freed, self._freed_ids[slot])
+        if self._released[slot]:
+            self._reclaim(slot)
+        self._emit(self._set_freed, 0, self._freed_ids[slot])
         self._released[slot] = True
 
     def _reclaim(self, slot: int) -> None:
         if self._released[slot]:
-            wait_flag(self._freed, self._freed_ids[slot])
+            self._emit(self._wait_freed, 0, self._freed_ids[slot])
             self._released[slot] = False
 
     def close(self) -> None:

@@ -122,9 +122,10 @@ def _source_offsets(form: Form, down: _Axis, across: _Axis, rows: Indices, colum
 
 def _reads(offsets: Indices, piece: int) -> Iterator[Access]:
     """The pieces as runs, with equal runs at an equal distance folded into one access."""
-    used = np.unique(offsets[offsets != _PADDING])
+    used = np.sort(offsets[offsets != _PADDING])
     if not used.size:
         return
+    used = used[np.r_[True, used[1:] != used[:-1]]]
     breaks = np.flatnonzero(np.diff(used) != piece) + 1
     starts = used[np.r_[0, breaks]]
     lengths, steps = np.diff(np.r_[0, breaks, used.size]) * piece, np.diff(starts).tolist()
@@ -197,6 +198,17 @@ def _sides(name: str, high: int) -> tuple[Field, Field]:
     return Field(f"{name}_w", high), Field(f"{name}_h", high)
 
 
+# The fields that the instruction holds itself; the others come from registers.
+WINDOW_FIELDS = (
+    *(Field(name, UINT16_MAX) for name in ("channel_size", "k_extension", "m_extension", "k_start_pt")),
+    Field("m_start_pt", 32767),
+    *_sides("stride", 63),
+    *_sides("filter", 255),
+    *_sides("dilation_filter", 255),
+    *_sides("filter_size", 1),
+    Field("en_transpose", 1),
+)
+
 LOAD_3D = Instruction(
     "load3d",
     ("LoadData",),
@@ -209,13 +221,7 @@ LOAD_3D = Instruction(
         Field("repeat_time", 255),
         Field("repeat_stride", UINT16_MAX),
         Field("repeat_mode", 1),
-        *(Field(name, UINT16_MAX) for name in ("channel_size", "k_extension", "m_extension", "k_start_pt")),
-        Field("m_start_pt", 32767),
-        *_sides("stride", 63),
-        *_sides("filter", 255),
-        *_sides("dilation_filter", 255),
-        *_sides("filter_size", 1),
-        Field("en_transpose", 1),
+        *WINDOW_FIELDS,
     ),
     _plan,
     rules.on_every_chip(rules.same_type(*LOADABLE)),
