@@ -13,7 +13,7 @@ from ascemu.isa.table import Instruction
 from ascemu.lang.core import Core, current
 from ascemu.lang.pipe import require_ub_scratch
 from ascemu.lang.tensor import LocalTensor, Tensor
-from ascemu.lang.vector.forms import Fields, Mask, api, bind, either_form, masked, params_of, scalar_bits
+from ascemu.lang.vector.forms import Fields, Mask, api, either_form, masked, params_of, perform, scalar_bits
 from ascemu.lang.vector.params import CMPMODE, BinaryRepeatParams, SelMode, UnaryRepeatParams
 from ascemu.lang.vector.routines import barrier, read_register, whole_ub
 
@@ -60,7 +60,7 @@ def compare(*args: Any, **named: Any) -> None:
     has_dst = (
         "dst" in named or sum(isinstance(each, Tensor) for each in args) + ("src0" in named) + ("src1" in named) > 2
     )
-    bind("Compare", _into_memory if has_dst else _into_register, args, named)
+    perform("Compare", _into_memory if has_dst else _into_register, args, named)
 
 
 @api
@@ -141,10 +141,10 @@ def select(*args: Any, **named: Any) -> None:
     """
     has_strides = "repeat_params" in named or any(isinstance(each, BinaryRepeatParams | tuple) for each in args[4:5])
     if (len(args) > 4 and isinstance(args[4], SelMode)) or "mask" in named or not has_strides:
-        bind("Select", _select, args, named)
+        perform("Select", _select, args, named)
         return
     if "sel_mask" in named:
         named["src1"], named["src0"] = named.pop("src0", None), named.pop("sel_mask")
     elif len(args) == 2 and "src0" in named:
         named["src1"] = named.pop("src0")
-    bind("Select", _select_by_registers, args, named)
+    perform("Select", _select_by_registers, args, named)

@@ -32,7 +32,7 @@ def cast(
     if type(dst) is not LocalTensor and isinstance(dst, numbers.Real | np.generic):
         from ascemu.lang.system.scalars import scalar_cast  # that package imports this one
 
-        return scalar_cast(dst, src, round_mode)
+        return scalar_cast(float(dst), src, round_mode)
     core = current()
     if rest or named:
         fields = either_form(core, VCONV, UnaryRepeatParams, count, rest, named, 1)

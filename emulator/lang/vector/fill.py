@@ -25,6 +25,7 @@ from ascemu.lang.vector.forms import (
     is_mask_form,
     masked,
     params_of,
+    perform,
     scalar_bits,
 )
 from ascemu.lang.vector.params import BrcbRepeatParams, CopyRepeatParams
@@ -131,4 +132,4 @@ class _IndexChain:
 def create_vec_index(dst: LocalTensor, first_value: Any, *args: Any, **named: Any) -> None:
     """dst = first_value, first_value + 1, ... Takes `count`, or `mask, repeat_time, dst_blk_stride, dst_rep_stride`."""
     form = _IndexChain.of_repeats if is_mask_form(args, named) else _IndexChain.of_count
-    bind("CreateVecIndex", form, (_IndexChain(dst, first_value), *args), named)
+    perform("CreateVecIndex", form, (_IndexChain(dst, first_value), *args), named)

@@ -12,7 +12,7 @@ from ascemu.isa.fault import Fault
 from ascemu.isa.machine import Arch
 from ascemu.isa.rows.vector.fields import MASKED, Masking
 from ascemu.isa.table import Instruction
-from ascemu.lang.core import Core, operand_type
+from ascemu.lang.core import Core, current, operand_type
 from ascemu.lang.registers import ALL_LANES
 from ascemu.lang.tensor import whole_number
 
@@ -63,12 +63,23 @@ def bind(api: str, function: Callable[..., T], args: tuple[Any, ...], named: dic
         ) from None
 
 
+def perform(api: str, function: Callable[..., T], args: tuple[Any, ...], named: dict[str, Any]) -> T:
+    """`bind`, for a function that issues instructions. The kernel's line is looked up once for them all."""
+    core = current()
+    before = core.pinned_site
+    core.pinned_site = core.site()
+    try:
+        return bind(api, function, args, named)
+    finally:
+        core.pinned_site = before
+
+
 def api(function: Callable[..., T]) -> Callable[..., T]:
     """Give an API function `bind`'s spellings and errors."""
 
     @functools.wraps(function)
     def call(*args: Any, **named: Any) -> T:
-        return bind(function.__name__, function, args, named)
+        return perform(function.__name__, function, args, named)
 
     return call
 

@@ -18,7 +18,7 @@ from ascemu.isa.table import Instruction
 from ascemu.lang.core import current, operand_type
 from ascemu.lang.move import data_copy
 from ascemu.lang.tensor import LocalTensor, whole_number
-from ascemu.lang.vector.forms import api, bind, params_of
+from ascemu.lang.vector.forms import api, params_of, perform
 from ascemu.lang.vector.gathering import gather_mask
 from ascemu.lang.vector.params import MrgSort4Info, MrgSortSrcList
 from ascemu.lang.vector.routines import barrier, read_register
@@ -107,9 +107,9 @@ def mrg_sort(*args: Any, **named: Any) -> None:
     on suspension fills the list `sorted_num` with how many records each list gave.
     """
     if len(args) > 3 or "valid_bit" in named:
-        bind("MrgSort", _merge_by_lists, args, named)
+        perform("MrgSort", _merge_by_lists, args, named)
     else:
-        bind("MrgSort", _merge, (rows.VMRGSORT, *args), named)
+        perform("MrgSort", _merge, (rows.VMRGSORT, *args), named)
 
 
 def get_mrg_sort_result() -> tuple[int, ...]:

@@ -20,7 +20,7 @@ from ascemu.lang.core import Core, current, operand_type
 from ascemu.lang.enums import HardEvent
 from ascemu.lang.registers import ALL_LANES
 from ascemu.lang.tensor import LocalTensor
-from ascemu.lang.vector.forms import Fields, Mask, bind, counted, masked
+from ascemu.lang.vector.forms import Fields, Mask, counted, masked, perform
 from ascemu.lang.vector.params import ReduceOrder, ReduceType
 from ascemu.lang.vector.reduce import BY_REPEAT
 from ascemu.lang.vector.routines import barrier, handshake
@@ -153,7 +153,7 @@ def _reduce(kind: ReduceType, args: tuple[Any, ...], named: dict[str, Any]) -> N
     if len(rest) == 2 and kind == ReduceType.SUM and "src_rep_stride" not in named:
         named["is_set_mask"] = rest.pop()
     has_mask = len(rest) > 2 or "src_rep_stride" in named
-    bind(call.name, _Reduction.of_repeats if has_mask else _Reduction.of_count, (call, *rest), named)
+    perform(call.name, _Reduction.of_repeats if has_mask else _Reduction.of_count, (call, *rest), named)
 
 
 def reduce_sum(*args: Any, **named: Any) -> None:

@@ -9,7 +9,6 @@ from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES, Arch, Pipe
 from ascemu.isa.native import i64, memmove, memset, u8, u32
 from ascemu.isa.plan import Access, Call, Form, Plan, Stream, VectorWork
 from ascemu.isa.record import (
-    BEHIND,
     DATA,
     DONE,
     MISALIGNED,
@@ -19,6 +18,7 @@ from ascemu.isa.record import (
     REGISTERS,
     ROOM,
     SCALAR,
+    SCRATCH,
     WRITE,
     touch,
 )
@@ -50,6 +50,7 @@ from ascemu.isa.table import Field, Instruction
 
 _OFFSETS = 2  # the operand that holds the offsets or the pattern
 _OFFSET_BYTES = 4
+_SPARSE = 16  # elements spanned for each one touched
 
 
 @native.inline
@@ -67,35 +68,65 @@ _by_offsets_at = native.struct(_BY_OFFSETS)
 _SWEEPS_AT = _BY_OFFSETS.itemsize
 
 
+@native.function
+def _declare(frame: int, operand: int, mode: int, offsets: int, count: int, size: int) -> int:
+    """Touch the elements at some offsets. Dense ones go in order of address, where they join into a few long runs."""
+    given, words = i64(offsets), i64(frame)
+    low, high = given[0], given[0]
+    for index in range(count):
+        offset = given[index]
+        low, high = min(low, offset), max(high, offset)
+        if offset & size - 1 or offset + size > words[ROOM + operand]:
+            return MISALIGNED if touch(frame, operand, mode, offset, size) else OUT_OF_BOUNDS
+    span = (high - low) // size + 1
+    if span > _SPARSE * count:
+        for index in range(count):
+            touch(frame, operand, mode, given[index], size)
+        return DONE
+    marks = offsets + 8 * count
+    memset(marks, 0, span)
+    for index in range(count):
+        u8(marks)[np.uint32(given[index] - low) // np.uint32(size)] = 1
+    start = 0
+    for index in range(span + 1):
+        if index == span or not u8(marks)[index]:
+            if index > start:
+                touch(frame, operand, mode, low + start * size, (index - start) * size)
+            start = index + 1
+    return DONE
+
+
 @native.entry
 def _by_offsets(params: int, frame: int) -> int:
-    """One operand is walked in order, and the other is addressed by the offsets."""
+    """One operand is walked in order, and the other is addressed by the offsets, which are all read first."""
     header, words = _by_offsets_at(params, 0), i64(frame)
     size, walked, addressed = header.size, header.scatters, 1 - header.scatters
-    for number in range(header.sweeps):
-        sweep = i64(params + _SWEEPS_AT + 32 * number)
-        for repeat in range(sweep[0], sweep[0] + sweep[1]):
-            for lane in range(header.lanes):
-                if not sweep[2 + (lane >> 6)] >> (lane & 63) & 1:
-                    continue
-                index = repeat * header.lanes + lane
-                offset = np.int64(u32(words[DATA + _OFFSETS])[index]) + words[SCALAR]
-                here = words[POINTER + walked] + repeat * header.repeat_step + lane * header.lane_step
-                there = words[POINTER + addressed] + offset
-                target, source = (there, here) if header.scatters else (here, there)
-                if not header.shadow:
-                    if not touch(frame, addressed, WRITE if header.scatters else READ, offset, size):
-                        return OUT_OF_BOUNDS
-                    if offset & size - 1:
-                        return MISALIGNED
-                # The value call may have overwritten the offsets by now, so the shadow cannot trust them.
-                elif not -words[BEHIND + addressed] <= offset <= words[ROOM + addressed] - size:
-                    memset(here, 0, 0 if header.scatters else size)
-                    continue
-                if header.shadow and u32(words[POINTER + _OFFSETS])[index]:
-                    memset(target, 0xFF, size)
-                else:
-                    _move(target, source, size)
+    offsets = i64(words[SCRATCH])
+    for moving in range(2):
+        count = 0
+        for number in range(header.sweeps):
+            sweep = i64(params + _SWEEPS_AT + 32 * number)
+            for repeat in range(sweep[0], sweep[0] + sweep[1]):
+                for lane in range(header.lanes):
+                    if not sweep[2 + (lane >> 6)] >> (lane & 63) & 1:
+                        continue
+                    index = repeat * header.lanes + lane
+                    if not moving:
+                        offsets[count] = np.int64(u32(words[DATA + _OFFSETS])[index]) + words[SCALAR]
+                    # By the time of a shadow call the results may have overwritten the offsets.
+                    elif offsets[count] + size <= words[ROOM + addressed]:
+                        here = words[POINTER + walked] + repeat * header.repeat_step + lane * header.lane_step
+                        there = words[POINTER + addressed] + offsets[count]
+                        target, source = (there, here) if header.scatters else (here, there)
+                        if header.shadow and u32(words[POINTER + _OFFSETS])[index]:
+                            memset(target, 0xFF, size)
+                        else:
+                            _move(target, source, size)
+                    count += 1
+        if count and not moving and not header.shadow:
+            verdict = _declare(frame, addressed, WRITE if header.scatters else READ, words[SCRATCH], count, size)
+            if verdict != DONE:
+                return verdict
     return DONE
 
 

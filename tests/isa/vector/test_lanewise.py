@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from ascemu import asc
 from tests.isa.vector.harness import BFLOAT16, assert_same, is_float, run, shapes, values, zeros
+from tests.isa.vector.rounding import converted
 
 HALF, FLOAT, I8, U8, I16, U16, I32, U32, I64, U64 = map(
     np.dtype, ["f2", "f4", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"]
@@ -110,7 +111,7 @@ CASES = [
     ("ors", "scalar", (U64,), lambda a, b, d: a | b, A5),
     ("abs_sub", "tensor", (HALF,), lambda a, b, d: np.abs(a - b), A5),
     ("exp_sub", "tensor", (FLOAT,), lambda a, b, d: precisely(np.exp)(a - b), A5),
-    ("muls_cast", "scalar", ((HALF, FLOAT),), lambda a, b, d: (a * b).astype(HALF), A5),
+    ("muls_cast", "scalar", ((HALF, FLOAT),), lambda a, b, d: converted(a * b, HALF, "ROUND"), A5),
 ]
 APPROXIMATE = ("exp", "ln", "rsqrt", "exp_sub")
 
@@ -146,7 +147,7 @@ def check(name, second, target, source, reference, chip, shape, before=lambda: N
     assert [each.tobytes() for each in sources] == [src0.tobytes(), src1.tobytes()]
 
 
-@pytest.mark.parametrize(("name", "second", "target", "source", "reference", "chip"), each_dtype())
+@pytest.mark.parametrize(("name", "second", "target", "source", "reference", "chip"), list(each_dtype()))
 @settings(max_examples=12)
 @given(data=st.data())
 def test_active_lanes_match_numpy_and_the_rest_stay(name, second, target, source, reference, chip, data):

@@ -80,6 +80,20 @@ def test_a_bad_offset_is_named(offset, code):
     assert error.code == code
 
 
+@pytest.mark.parametrize(("written", "races"), [(8, False), (16, True)])
+@pytest.mark.parametrize("far", [17, 2000], ids=["dense", "sparse"])
+def test_a_gather_reads_only_the_elements_that_it_names(far, written, races):
+    def body(dst, src, offsets):
+        asc.duplicate(src[written], 1, 8)
+        asc.gather(dst, src, offsets, 0, 3)
+
+    arrays = (zeros("f4", 32), zeros("f4"), 4 * np.uint32([16, 7, far]))
+    if races:
+        assert refusal(body, *arrays, auto_sync=False).code == "race"
+    else:
+        assert not run(body, *arrays, auto_sync=False)[0].any()
+
+
 PATTERNS = {1: [1, 0], 2: [0, 1], 3: [1, 0, 0, 0], 4: [0, 1, 0, 0], 5: [0, 0, 1, 0], 6: [0, 0, 0, 1], 7: [1]}
 
 
