@@ -12,6 +12,7 @@ import os
 import sys
 from collections.abc import Sequence
 
+import ascemu
 from ascemu.diagnostics import KernelError
 from ascemu.files import InputError, unknown
 
@@ -100,9 +101,7 @@ def _without_command(argv: list[str]) -> int:
     )
     parser.add_argument("--version", action="store_true", help="show the version and exit")
     if parser.parse_args(argv).version:
-        from importlib.metadata import version
-
-        print(f"ascemu {version('ascemu')}")
+        print(f"ascemu {ascemu.__version__}")
         return 0
     parser.print_help(sys.stderr)
     return BAD_INPUT

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import ascemu
 from ascemu import ops
-from ascemu.cli import FAILED, run_operator
+from ascemu.cli import BAD_INPUT, FAILED, run_operator
 from ascemu.cli.options import add_device_options, make_device
 from ascemu.cli.output import STANDARD_OUTPUT, text_aside
 from ascemu.cli.run_record import RunRecord, add_report_options, check_destinations
@@ -91,9 +91,10 @@ def _run(args: argparse.Namespace, record: RunRecord) -> int:
 
 
 def _exit_status(request: SystemExit) -> int:
-    if request.code is None or isinstance(request.code, int):
-        return request.code or 0
-    print(request.code, file=sys.stderr)
+    if request.code in (None, 0, BAD_INPUT):  # a script's own argparse ends with 2
+        return int(request.code or 0)
+    if not isinstance(request.code, int):
+        print(request.code, file=sys.stderr)
     return FAILED
 
 

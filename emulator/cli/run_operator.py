@@ -14,7 +14,7 @@ from ascemu.cli import FAILED
 from ascemu.cli.options import parse_settings
 from ascemu.cli.run_record import RunRecord
 from ascemu.files import InputError, unknown
-from ascemu.ops.datafiles import Source, parse_shape, read_archive, read_array, split_assignment, write_arrays
+from ascemu.ops.datafiles import SUFFIXES, Source, parse_shape, read_archive, read_array, split_assignment, write_arrays
 from ascemu.ops.tensors import dtype_name, each, members, spec_of
 
 _OPTIONS = ("shape", "dtype", "seed", "input", "output", "set", "strategy", "golden")
@@ -57,8 +57,11 @@ def run(operator: ops.Operator, args: argparse.Namespace, flags: Sequence[str], 
     _, executor = operator.get_workspace_size(*inputs, **settings, strategy=args.strategy)
     outputs = {tensor.name: array for tensor, array in zip(operator.prototype.outputs, executor.outputs, strict=True)}
     destinations = _files_by_name(args.output, list(outputs), "output")
+    for _, source in destinations:
+        if not source.path.lower().endswith(SUFFIXES):
+            raise InputError(f"--output {source.path}: the name must end in .npy, .npz or .bin, to give its format")
     goldens = [
-        (name, source.path, read_array(source, name, spec_of(outputs[name])))
+        (name, source.path, _golden_tolerance(executor, outputs[name], args), _read_golden(source, name, outputs[name]))
         for name, source in _files_by_name(args.golden, list(outputs), "output")
     ]
     _announce(operator, inputs, outputs, settings | ({"strategy": args.strategy} if args.strategy else {}), record)
@@ -67,10 +70,7 @@ def run(operator: ops.Operator, args: argparse.Namespace, flags: Sequence[str], 
     checks = [("the reference", comparison) for comparison in result.comparisons or ()]
     for path in dict.fromkeys(source.path for _, source in destinations):
         write_arrays(path, {name: outputs[name] for name, source in destinations if source.path == path})
-    for name, path, golden in goldens:
-        actual = outputs[name]
-        expected = golden.reshape(actual.shape) if golden.shape == (actual.size,) else golden
-        checks.append((path, ops.compare(actual, expected, _golden_tolerance(executor, actual, args), name)))
+    checks += [(path, ops.compare(outputs[name], golden, tolerance, name)) for name, path, tolerance, golden in goldens]
 
     if len(result.reports) > 1 and result.cycles is not None:
         print(f"In all, {len(result.reports)} launches: {result.cycles:,} cycles, {result.duration_us:.2f} µs")
@@ -174,6 +174,13 @@ def _read_input(source: Source, name: str, expected: ops.TensorSpec | None, dtyp
     if expected is not None and source.shape is None and array.shape != expected.shape:
         raise InputError(f"{source.path} has shape {list(array.shape)}, but --shape gives {list(expected.shape)}")
     return array
+
+
+def _read_golden(source: Source, name: str, output: np.ndarray) -> np.ndarray:
+    golden = read_array(source, name, spec_of(output))
+    if golden.shape not in (output.shape, (output.size,)):
+        raise InputError(f"{source.path} has shape {list(golden.shape)}, but {name} has {list(output.shape)}")
+    return golden.reshape(output.shape)
 
 
 def _golden_tolerance(executor: ops.Executor, output: np.ndarray, args: argparse.Namespace) -> ops.Tolerance:

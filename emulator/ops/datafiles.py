@@ -18,6 +18,7 @@ from numpy.lib import format as npy
 from ascemu.files import InputError, replacing, unknown
 from ascemu.ops.tensors import TensorSpec, dtype_name
 
+SUFFIXES = (".npy", ".npz", ".bin")
 _ZIP_MAGIC = b"PK"
 _MAX_RANK = 32
 _SOURCE = re.compile(r"(?P<path>.+?\.\w+):(?P<first>[^:]+)(?::(?P<second>[^:]+))?", re.DOTALL)

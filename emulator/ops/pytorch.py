@@ -51,6 +51,8 @@ def schema(prototype: Prototype) -> str:
 def _parameter(attribute: Attribute) -> str:
     member = attribute.type.replace("list_", "")
     type_name, default = _SCALAR_TYPES.get(member, member) + "[]" * attribute.type.count("list_"), attribute.default
+    if attribute.type == "list_int":
+        type_name = "int[1]"  # takes a list of any length, or a bare number
     if default is REQUIRED:
         return f"{type_name} {attribute.name}"
     if attribute.type == "string" and default is not None:

@@ -21,6 +21,8 @@ def typed(value: Any, type_name: str, name: str) -> Any:
     try:
         if type_name.startswith("list_") and isinstance(value, list | tuple | np.ndarray):
             return [typed(member, type_name.removeprefix("list_"), f"each member of {name}") for member in value]
+        if type_name == "list_int" and isinstance(value, numbers.Integral):  # as in torch's stride=2
+            return [typed(value, "int", name)]
         if type_name == "dtype":
             return dtype_name(value)
         if type_name == "bool" and (is_bool or (isinstance(value, int) and value in (0, 1))):

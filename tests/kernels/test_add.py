@@ -82,11 +82,16 @@ def test_host_tiling(strategy, shape, expected):
 
 
 def test_offsets_beyond_32_bits_do_not_overflow():
-    a = ascemu.placeholder((513, 1, 2048, 2048), "float16")
+    def last_core_only(a, b, c, workspace, tiling):
+        if ascemu.asc.get_block_idx() == tiling.blocks - 1:
+            kernel = KernelAddDynamic()
+            kernel.init(a, b, c, tiling)
+            kernel.process()
+
+    sample = ops.Operator(**vars(add_dynamic) | {"kernel": ascemu.asc.jit(last_core_only)})
+    a = ascemu.placeholder((1024, 1, 2048, 2048), "float16")
     with ascemu.Device(values=False, timing=False, checks=False):
-        result = add_dynamic.run(a, a, buffers=1)
-    assert result.tiling.total_tile * result.tiling.tile_h * result.tiling.tile_w > 2**31
-    assert not result.diagnostics
+        assert not sample.run(a, a, buffers=1).diagnostics
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+from tests.ops.isolation import own_registry  # noqa: F401
