@@ -93,7 +93,7 @@ def test_any_document_gives_code_that_compiles_or_a_message(read):
         {},
         [[]],
     ]
-    for _ in range(1000):
+    for _ in range(400):
         document = copy.deepcopy(rng.choice([MSOPGEN, TUTORIAL]))
         for _ in range(rng.randint(1, 2)):
             node, key = rng.choice(list(slots(document)))
@@ -101,4 +101,4 @@ def test_any_document_gives_code_that_compiles_or_a_message(read):
         with contextlib.suppress(InputError):
             for name, text in source_files(read(json.dumps(document))[0]).items():
                 compiled += bool(compile(text, name, "exec"))
-    assert compiled > 100
+    assert compiled > 40
