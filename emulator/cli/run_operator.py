@@ -121,7 +121,7 @@ def _files_by_name(texts: Sequence[str], names: list[str], what: str, lists: Seq
     pairs = [(name, Source.parse(path)) for name, path in map(split_assignment, texts)]
     if len(pairs) == 1 and pairs[0][0] is None and _is_whole_archive(pairs[0][1]):
         return [(name, pairs[0][1]) for name in names]
-    left = [name for name in names if name not in dict(pairs)]
+    left = [name for name in names if name in lists or name not in dict(pairs)]
     named: list[tuple[str, Source]] = []
     for name, source in pairs:
         if name is None and not left:
