@@ -1,6 +1,6 @@
 """From a case described in words to a kernel and its parameters.
 
-A recipe is recognised by a phrase. The parameters come from the case's fields, and from its text where no field has them.
+A recipe is recognised by a phrase. Parameters come from the case's fields, or from its text where none has them.
 """
 
 from __future__ import annotations
@@ -20,9 +20,8 @@ _KIB, _MIB = 1 << 10, 1 << 20
 class Recipe:
     def __init__(self, row: Mapping[str, Any]) -> None:
         self.text: str = row["recipe"]
-        self.shapes, self.tile, self.cores = (
-            row[key] if isinstance(row.get(key), dict) else {} for key in ("shapes", "tile", "cores")
-        )
+        tables: dict[str, Any] = {key: value for key, value in row.items() if isinstance(value, dict)}
+        self.shapes, self.tile, self.cores = (tables.get(key, {}) for key in ("shapes", "tile", "cores"))
         self.dtypes = [each.strip() for each in str(row.get("dtype")).split("->")]
         self.buffering = row.get("buffering") or 1
         self.bypass = "bypass" in str(row.get("l2_hint"))
@@ -156,7 +155,9 @@ def _instruction_loop(r: Recipe) -> Parameters:
 
 
 def _queued_elementwise(r: Recipe) -> Parameters:
-    inputs = next(count for word, count in (("one", 1), ("two", 2), ("three", 3), ("four", 4)) if r.has(f"{word} input"))
+    inputs = next(
+        count for word, count in (("one", 1), ("two", 2), ("three", 3), ("four", 4)) if r.has(f"{word} input")
+    )
     operation = re.search(r"; one ([A-Z][a-z]+);", r.text)
     return {
         **{"elements": r.shapes["elements"], "cores": r.cores["aiv"], "tile": r.tile["elements"]},

@@ -120,4 +120,6 @@ def _figure(key: str, entry: Any, path: Path) -> Figure:
     if rule.multiple and value % rule.multiple:
         wanted = "a whole number" if rule.multiple == 1 else f"a multiple of {rule.multiple}"
         raise InputError(f"{path}: {key} ({rule.meaning}) is {value}, but must be {wanted}")
+    if rule.power_of_two and int(value).bit_count() != 1:
+        raise InputError(f"{path}: {key} ({rule.meaning}) is {value}, but must be a power of two")
     return Figure(int(value) if rule.multiple else value, origin, source)

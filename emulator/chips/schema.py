@@ -11,6 +11,7 @@ class Parameter:
     low: float
     high: float
     multiple: int = 0  # if not 0, the value is a whole multiple of this
+    power_of_two: bool = False
 
 
 def _bytes(meaning: str, low: int, high: int) -> Parameter:
@@ -72,7 +73,7 @@ PARAMETERS: dict[str, Parameter] = {
     "vector.interval": _time("least cycles between two vector instructions"),
     "vector.mask_setup": _time("vector cycles for a mask instruction"),
     "vector.bank_groups": Parameter("UB bank groups", 1, 256, 1),
-    "vector.bank_span_bytes": _bytes("UB bytes that lie in the same bank of each group, a power of two", 32, 2 << 20),
+    "vector.bank_span_bytes": Parameter("UB bytes that lie in the same bank of each group", 32, 2 << 20, 1, True),
     "vector.write_lag": Parameter("repeats by which a repeat's write trails its reads", 0, 255, 1),
     **{f"vector_16bit.{name}": Parameter("cycles a repeat, up to 16 bits", 1, 1000) for name in VECTOR_CLASSES},
     **{f"vector_32bit.{name}": Parameter("cycles a repeat, 32 bits and over", 1, 1000) for name in VECTOR_CLASSES},

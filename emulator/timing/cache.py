@@ -27,7 +27,7 @@ def find_line(world: Row, number: int) -> Row:
 
 @native.shared
 def holds(world: Row, line: Row, writing: int) -> bool:
-    """Whether an access hits. What was there before `fresh_epoch` can be overwritten, but is not this launch's input."""
+    """Whether an access hits. A line from before `fresh_epoch` can be overwritten, but holds none of the inputs."""
     if line.epoch == NEVER_USED:
         return world.preloaded != 0
     return line.epoch >= world.oldest_epoch and (writing != 0 or line.epoch >= world.fresh_epoch)

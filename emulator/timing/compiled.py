@@ -33,7 +33,9 @@ class NativeCores:
 
     def expect(self, steps: int) -> None:
         """Make room for every step to be a set that is never waited for, and every queued operation an implied one."""
-        self.state.reserve("tokens", 1 + steps + self.state.cores * PIPES * (self.world.queue_depth + 1), dataflow.TOKEN)
+        self.state.reserve(
+            "tokens", 1 + steps + self.state.cores * PIPES * (self.world.queue_depth + 1), dataflow.TOKEN
+        )
 
     def clear_flags(self, core: int) -> None:
         size = layout.FLAGS * dataflow.FLAG.itemsize

@@ -1,4 +1,4 @@
-"""The critical path: the chain of issues and work, over pipes and cores, of which each link waited for the one before."""
+"""The critical path: the chain of issues and work, over pipes and cores, in which each waited for the one before."""
 
 from __future__ import annotations
 

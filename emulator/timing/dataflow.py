@@ -159,7 +159,12 @@ def _issue(world: Row, core: Row, scalar: Row) -> bool:
                 room, room_by = previous.stamp, previous.stamp_by
             pipes.admit(world, core, operation, room, room_by)
             place = _place(world, pipe, pipe.tail)
-            place.kind, place.flag, place.step, place.own = operation.kind, operation.flag, operation.step, operation.own
+            place.kind, place.flag, place.step, place.own = (
+                operation.kind,
+                operation.flag,
+                operation.step,
+                operation.own,
+            )
             place.issued, place.issued_by = operation.issued, operation.issued_by
             pipe.tail += 1
         core.state, moved = READY, True
@@ -187,7 +192,7 @@ def _run_core(world: Row, core: Row) -> None:
             queued = queued or pipe.head < pipe.tail
     if core.state == READY and core.cursor == core.count and not queued and not core.open:
         core.state = ENDED
-        _notify(world, np.int64(END), core, core.program, _place(world, scalar, 0))
+        _notify(world, END, core, core.program, _place(world, scalar, 0))
 
 
 @native.entry

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import deque
 from collections.abc import Callable, Generator
 from itertools import accumulate, groupby
 from typing import Any, Protocol
@@ -78,9 +78,11 @@ class Launch:
         groups = groups_of(trace)
         seats = min(max(1, trace.wave), len(groups))
         self._width = max(map(len, groups), default=0)
-        self._waiting = iter(groups[seats:])
+        self._waiting = deque(groups[seats:])
         self._dispatch = tariff.nanoseconds(state.chip, "launch.block_ns")
         self.first_steps = [0, *accumulate(len(program.steps) for program in trace.programs)]
+        nodes = state.tables.get("nodes")
+        self._step_times = None if nodes is None else nodes.view("i8").reshape(-1, NODE.itemsize // 8)[:, :4]
         self.cores: dict[int, CoreTiming] = {}
         # The last seat to finish: when, through whose work, and when it began.
         fixed = tariff.nanoseconds(state.chip, "launch.fixed_ns")
@@ -99,29 +101,27 @@ class Launch:
                 state.feed(core, self._trace.programs[program].steps)
             running = [self._scheduler.start(core) for core in cores]
             yield running[0] if len(running) == 1 else env.all_of(running)
-            ends = [state.end(core) for core in cores]
-            kinds = [self._trace.programs[program].place.kind for program in group]
-            of_kind = Counter(kinds)
-            for position, (core, program, kind) in enumerate(zip(cores, group, kinds, strict=True)):
-                physical = seat * of_kind[kind] + kinds[:position].count(kind)
-                self.cores[program] = self._summary(core, program, physical, start[0], ends[position][0])
-            end, by = max(ends)
+            end, by = max([self._finish(seat, core, group, start[0]) for core in cores])
             self.last = max(self.last, (end, by, opened))
-            yield in_turn(env, end, seat)
-            group, start = next(self._waiting, []), (end + self._dispatch, by)
+            if self._waiting:
+                yield in_turn(env, end, seat)
+            group, start = self._waiting.popleft() if self._waiting else [], (end + self._dispatch, by)
 
-    def _summary(self, index: int, program: int, physical: int, start: int, end: int) -> CoreTiming:
+    def _finish(self, seat: int, index: int, group: list[int], start: int) -> Stamp:
+        """Keep the times of the program that a core has run, and answer when its last work ended."""
         core, pipes = self._state.core(index), self._state.pipe_columns(index)
+        end = max(zip(pipes["free"] + pipes["drained"], pipes["free_by"] + pipes["drained_by"], strict=True))
+        program, programs = core.program, self._trace.programs
+        alike = [each for each in group if programs[each].place.kind is programs[program].place.kind]
         busy, waiting, stalled = (tuple([each // TICKS for each in pipes[n]]) for n in ("busy", "waiting", "stalled"))
         spans = issues = None
-        if "nodes" in self._state.tables:
-            nodes = self._state.tables["nodes"][self.first_steps[program] : self.first_steps[program + 1]]
-            times = nodes.view("i8").reshape(-1, NODE.itemsize // 8)[:, :4] // TICKS
+        if self._step_times is not None:
+            times = self._step_times[self.first_steps[program] : self.first_steps[program + 1]] // TICKS
             issues, spans = times[:, :2], times[:, 2:]
-        return CoreTiming(
-            physical,
+        self.cores[program] = CoreTiming(
+            seat * len(alike) + alike.index(program),
             start // TICKS,
-            -(-end // TICKS),
+            -(-end[0] // TICKS),
             busy,
             waiting,
             stalled,
@@ -133,3 +133,4 @@ class Launch:
             spans,
             issues,
         )
+        return end

@@ -98,10 +98,9 @@ EPOCH = _words("lines dirty")
 BANK_GROUP = _words("reads writes banks_read")
 BANK_MEMO = _words("plan blocks ticks")
 
-_STEP = np.dtype(
-    [("value", "i8"), ("plan", "i4"), ("site", "i4"), ("blocks", "i8"), ("last_block", "u2")]
-    + [("after", "u1"), ("cache_miss", "u1"), ("padding", "i4")]
-)  # the trace's STEP, with four of its on-chip addresses in one word
+# The trace's STEP, with signed fields and four of its on-chip addresses in one word.
+_STEP_FIELDS = {"value": "i8", "plan": "i4", "site": "i4", "blocks": "i8", "last_block": "u2", "after": "u1"}
+_STEP = np.dtype([*_STEP_FIELDS.items(), ("cache_miss", "u1"), ("padding", "i4")])
 assert (_STEP.itemsize, _STEP.fields["after"][1]) == (STEP.itemsize, STEP.fields["after"][1])  # type: ignore[index]
 
 world_at, core_at, pipe_at, operation_at = _rows(WORLD), _rows(CORE), _rows(PIPE), _rows(OPERATION)

@@ -74,7 +74,7 @@ def _decode(world: Row, core: Row, step: Row, price: Row) -> None:
 
 @native.shared
 def fetch(world: Row, core: Row, operation: Row) -> None:
-    """Fill in the scalar unit's next operation: a flag or barrier that the step implies, and at last the step itself."""
+    """Fill in the scalar unit's next operation: each flag or barrier that a step implies, then the step itself."""
     step = step_at(core.steps, core.cursor)
     price = price_of(world, step)
     if core.owed == BETWEEN_STEPS:
@@ -142,7 +142,7 @@ def work(world: Row, core: Row, pipe: Row, operation: Row) -> None:
     price, site = price_of(world, step), site_of(world, step, pipe.number)
     occupancy = price.occupancy + step.cache_miss * price.miss
     if price.counted:
-        occupancy = max(0, min(min(step.value, _LONGEST_SPIN) * TICKS, FOREVER // 2 - pipe.free)) * (step.value > 0)
+        occupancy = min(max(0, min(step.value, _LONGEST_SPIN)) * TICKS, max(0, FOREVER // 2 - pipe.free))
     elif price.detail_count:
         occupancy = vector_ticks(world, price, step)
         site.bank_conflict += occupancy - price.occupancy
@@ -191,7 +191,7 @@ def settle(world: Row, core: Row, pipe: Row, operation: Row) -> None:
 
 @native.shared
 def hold(world: Row, core: Row, pipe: Row, operation: Row, time: int, by: int) -> None:
-    """A wait for a flag or a rendezvous that arrives at `time`. Only time in which the pipe is idle counts as waiting."""
+    """A wait for a flag or a rendezvous that arrives at `time`. Only idle time counts as waiting."""
     idle = max(pipe.free, pipe.drained)
     waited = max(0, time - idle)
     pipe.waiting += waited

@@ -22,6 +22,9 @@ from ascemu.timing.transfers import MAX_WINDOW
 Stamp = tuple[int, int]  # a time, and the node whose work it is due to
 
 _MOST_LINE_BITS = 22  # rows for 2 GiB of GM
+_PIPE_FIELDS = layout.PIPE.names or ()
+_FREE = _PIPE_FIELDS.index("free")  # the fields before it name the pipe, and the one after it is `free_by`
+_IDLE = (0,) * (len(_PIPE_FIELDS) - _FREE - 2)
 
 
 class State:
@@ -52,10 +55,9 @@ class State:
             ("sites", PIPES, layout.SITE),
         ):
             self.allocate(name, rows, dtype)
-        self._pipe_words = self.tables["pipes"].view(np.int64).reshape(cores, PIPES, -1)
-        self._idle_pipes = np.zeros((cores, PIPES), layout.PIPE)
-        self._idle_pipes["index"] = np.arange(cores * PIPES).reshape(cores, PIPES)
-        self._idle_pipes["number"] = np.arange(PIPES)
+        self._pipe_words = self.tables["pipes"].view(np.int64).reshape(cores, PIPES, len(_PIPE_FIELDS))
+        self.tables["pipes"]["index"] = np.arange(cores * PIPES)
+        self.tables["pipes"]["number"] = np.arange(cores * PIPES) % PIPES
 
     def allocate(self, name: str, rows: int, dtype: Any) -> None:
         """A zeroed table. The system commits its pages only as they are touched."""
@@ -87,7 +89,7 @@ class State:
 
     def pipe_columns(self, core: int) -> dict[str, list[int]]:
         """Each field of a core's PIPE rows."""
-        return dict(zip(layout.PIPE.names or (), self._pipe_words[core].T.tolist(), strict=True))
+        return dict(zip(_PIPE_FIELDS, self._pipe_words[core].T.tolist(), strict=True))
 
     def seat(self, index: int, program: int, first_step: int, start: Stamp) -> None:
         """Make a core ready to run a program from `start`. Code that it has fetched before stays fetched."""
@@ -96,17 +98,10 @@ class State:
         ctypes.memset(ctypes.addressof(core), 0, ctypes.sizeof(core))
         core.index, core.program, core.first_step = index, program, first_step
         core.owed, core.fetched = BETWEEN_STEPS, fetched
-        pipes = self._idle_pipes[index]
-        pipes["free"], pipes["free_by"] = start
-        ctypes.memmove(self.world.pipes + index * pipes.nbytes, pipes.tobytes(), pipes.nbytes)
+        self._pipe_words[index, :, _FREE:] = start + _IDLE
 
     def feed(self, index: int, steps: NDArray[np.void]) -> None:
         """Give a core its steps, or more of them."""
         self._steps[index] = steps = np.ascontiguousarray(steps, STEP)
         core = self.core(index)
         core.steps, core.count = steps.ctypes.data, len(steps)
-
-    def end(self, index: int) -> Stamp:
-        """When a core that has run its last operation has drained."""
-        pipes = self.pipe_columns(index)
-        return max(zip(pipes["free"] + pipes["drained"], pipes["free_by"] + pipes["drained_by"], strict=True))

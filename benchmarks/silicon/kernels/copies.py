@@ -22,7 +22,14 @@ AIC_ONLY, AIV_ONLY = asc.KernelType.AIC_ONLY, asc.KernelType.AIV_ONLY
 
 
 def tile_reads(
-    shape: Sequence[int], tile: Sequence[int], cores: int, to_l1: bool, order: str, slices: int, passes: int, bypass: bool
+    shape: Sequence[int],
+    tile: Sequence[int],
+    cores: int,
+    to_l1: bool,
+    order: str,
+    slices: int,
+    passes: int,
+    bypass: bool,
 ) -> Launched:
     """Read a matrix tile by tile. Each core reads its "own" rows, or all of them in the "same" or a "rotated" order."""
     rows, columns = shape
@@ -90,7 +97,7 @@ def l0a_loop(l1_bytes: int, loads: int, fractals: int) -> Launched:
 def nd_to_nz(
     shape: Sequence[int], tile: Sequence[int], grid: Sequence[int], stride: int, buffers: Sequence[Sequence[int]]
 ) -> Launched:
-    """Convert through UB with a strided vector Copy. `buffers` holds the UB addresses of each set's input and output."""
+    """Convert through UB with a strided vector Copy. `buffers` holds each set's input and output address."""
     rows, columns = shape
     bands, strips = list(pieces(0, rows, tile[0])), list(pieces(0, columns, tile[1]))
 

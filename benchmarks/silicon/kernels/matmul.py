@@ -52,10 +52,15 @@ def block_matmul(
     design: Mapping[str, Any],
 ) -> Launched:
     (m, n, k), chosen, scale = shape, Design(**design), 1
-    if ceil_div(m, base[0]) * ceil_div(n, base[1]) * ceil_div(k, chosen.base_k) * _INSTRUCTIONS_A_STEP > MOST_INSTRUCTIONS:
+    if (
+        ceil_div(m, base[0]) * ceil_div(n, base[1]) * ceil_div(k, chosen.base_k) * _INSTRUCTIONS_A_STEP
+        > MOST_INSTRUCTIONS
+    ):
         m, n, *block = (ceil_div(side, _SHORT_RUN_SIDE) for side in (m, n, *block))
         scale = _SHORT_RUN_SIDE**2
-    report = _launch((m, n, k), cores, chosen, out, lambda core: block_tiles(core, (m, n), block, base, grid_rows, m_outer))
+    report = _launch(
+        (m, n, k), cores, chosen, out, lambda core: block_tiles(core, (m, n), block, base, grid_rows, m_outer)
+    )
     return Launched(report, scale)
 
 

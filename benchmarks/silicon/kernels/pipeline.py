@@ -163,7 +163,7 @@ class Pipeline:
         elif c0 == 16:
             load, params, pitch = asc.load_data, _strip(columns // 16, chunk.depth // 16, True), c0
         else:
-            load, pitch = asc.load_data_with_transpose, c0  # type: ignore[assignment]
+            load, pitch = asc.load_data_with_transpose, c0
             params = asc.LoadData2dTransposeParams(0, columns // c0, chunk.depth // c0, 1, 0)
         for first in range(0, depth, c0):
             load(target[first * columns], feed.local[(k - chunk.k + first) * pitch], params)

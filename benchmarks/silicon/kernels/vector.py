@@ -20,8 +20,16 @@ from benchmarks.silicon.kernels.common import (
     ub,
 )
 
-__all__ = ["add_loop", "empty", "flagged_add", "instruction_loop", "queued_elementwise", "row_softmax", "row_sum"]
-__all__ += ["scalar_chain"]
+__all__ = [
+    "add_loop",
+    "empty",
+    "flagged_add",
+    "instruction_loop",
+    "queued_elementwise",
+    "row_softmax",
+    "row_sum",
+    "scalar_chain",
+]
 
 Address = asc.GlobalAddress
 VECIN, VECOUT = asc.TPosition.VECIN, asc.TPosition.VECOUT
@@ -126,7 +134,9 @@ def scalar_chain(steps: int) -> Launched:
     return Launched(kernel[1](array(8, asc.float32)))
 
 
-def queued_elementwise(elements: int, cores: int, tile: int, tiles_a_core: int, operation: str, inputs: int) -> Launched:
+def queued_elementwise(
+    elements: int, cores: int, tile: int, tiles_a_core: int, operation: str, inputs: int
+) -> Launched:
     """The standard copy-in, compute, copy-out loop. More than two inputs are folded through a temporary."""
 
     @vector_kernel
@@ -135,7 +145,7 @@ def queued_elementwise(elements: int, cores: int, tile: int, tiles_a_core: int, 
             gm(tiling).get_value(field)
         pipe, apply = asc.TPipe(), getattr(asc, operation)
         queues = [queue(pipe, VECIN, 2, 2 * tile) for _ in range(inputs)]
-        partial = scratch(pipe, tile, asc.float16) if inputs > 2 else None
+        partial = scratch(pipe, tile, asc.float16) if inputs > 2 else ub(0)
         results = queue(pipe, VECOUT, 2, 2 * tile)
         start = asc.get_block_idx() * tiles_a_core * tile
         for first, count in pieces(start, min(elements, start + tiles_a_core * tile), tile):
