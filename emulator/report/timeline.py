@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import os
 import zlib
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -19,8 +20,9 @@ from ascemu.report.profiling import locator, programs_by_core
 from ascemu.report.tally import path_bytes, split_keys, step_keys
 from ascemu.report.words import counted, size
 
-MOST_SLICES = 1 << 24  # in a stored timeline, which is unpacked in memory
+ISSUE = "issue"  # the name of a slice in which the scalar unit issues an instruction
 _COLUMNS = 4
+_LIMIT, _USUAL_LIMIT = "ASCEMU_MAX_SLICES", 1 << 24  # on a stored timeline, which is unpacked in memory
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,10 @@ class Timeline:
     start: NDArray[np.int64]
     end: NDArray[np.int64]
 
+    @property
+    def instructions(self) -> int:
+        return int(np.array([each.name != ISSUE for each in self.labels], bool)[self.label].sum())
+
     def by_core(self) -> Iterator[tuple[str, slice]]:
         first = 0
         for core, count in self.cores.items():
@@ -85,8 +91,10 @@ class Timeline:
     @classmethod
     def unpack(cls, packed: PackedTimeline, source: str) -> Timeline:
         count = sum(packed.cores.values())
-        if count > MOST_SLICES:
-            raise InputError(f"{source}: the timeline has {count} slices, more than the limit of {MOST_SLICES}")
+        if count > (most := _most_slices()):
+            raise InputError(
+                f"{source}: the timeline has {count} slices, more than the limit of {most}; set {_LIMIT} to raise it"
+            )
         try:
             data = zlib.decompressobj().decompress(base64.b64decode(packed.slices), count * _COLUMNS * 8 + 1)
             planes = np.frombuffer(data, np.uint8).reshape(_COLUMNS, 8, count)
@@ -100,25 +108,34 @@ class Timeline:
         return cls(packed.cores, packed.labels, label, event, end - duration, end)
 
 
+def _most_slices() -> int:
+    given = os.environ.get(_LIMIT, "")
+    return int(given) if given.isdecimal() else _USUAL_LIMIT
+
+
 def _joined(parts: list[NDArray[np.int64]]) -> NDArray[np.int64]:
     return np.concatenate([np.zeros(0, np.int64), *parts])
 
 
 def make_timeline(outcome: Outcome) -> Timeline | None:
+    """Each step gives two slices: its issue, on the scalar pipe, and then its work, on its own."""
     if outcome.timing is None or not outcome.has_timeline:
         return None
     trace, ran, locate = outcome.trace, programs_by_core(outcome), locator(outcome)
     order = [index for indices in ran.values() for index in indices]
     steps = [trace.programs[index].steps for index in order]
-    spans = [np.asarray(outcome.timing.cores[index].spans) for index in order]
-    start, end = (_joined([each[:, side] for each in spans]) for side in (0, 1))
-    keys, label = np.unique(_joined([step_keys(each) for each in steps]), return_inverse=True)
-    labels = [_label(trace.plans[plan], locate(int(site))) for site, plan in zip(*split_keys(keys), strict=True)]
+    times = [outcome.timing.cores[index] for index in order]
+    spans = _joined([np.hstack([np.asarray(each.issues), np.asarray(each.spans)]).ravel() for each in times])
+    start, end = spans[::2], spans[1::2]
+    keys, form = np.unique(_joined([step_keys(each) for each in steps]), return_inverse=True)
+    works = [_label(trace.plans[plan], locate(int(site))) for site, plan in zip(*split_keys(keys), strict=True)]
+    labels = [each for work in works for each in (Label(ISSUE, "S", "work", work.name, "", 0, work.where), work)]
+    label = (2 * form[:, None] + [0, 1]).ravel()
     is_flag = np.array([each.name in ("SET_FLAG", "WAIT_FLAG") for each in labels], bool)
-    event = _joined([each["value"] for each in steps]) * is_flag[label]
+    event = np.repeat(_joined([each["value"] for each in steps]), 2) * is_flag[label]
 
     cores = {
-        f"{kind.name}{number}": sum(len(trace.programs[index].steps) for index in indices)
+        f"{kind.name}{number}": 2 * sum(len(trace.programs[index].steps) for index in indices)
         for (kind, number), indices in ran.items()
     }
     pipe = np.array([Pipe[each.pipe] for each in labels], np.int64)[label]

@@ -12,7 +12,7 @@ import os
 import pickle
 import sys
 import sysconfig
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
@@ -26,6 +26,7 @@ from ascemu.chips import Chip
 from ascemu.lang.rewrite.marked import Marked
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, range, np.generic, np.dtype)
+_RANDOM_DATA = ("numpy.random", "random", "torch")
 _INSTALLED = tuple({sysconfig.get_path(name) + os.sep for name in ("stdlib", "platstdlib", "purelib", "platlib")})
 
 
@@ -41,30 +42,32 @@ def emulator_digest() -> str:
     return digest.hexdigest()
 
 
-def is_installed(file: str) -> bool:
+def _is_installed(file: str) -> bool:
     return file.startswith(_INSTALLED) or "-packages" + os.sep in file
 
 
-def _is_users(namespace: Mapping[str, Any]) -> bool:
+def is_users(namespace: Mapping[str, Any]) -> bool:
     """Of a module's globals: whether it is the user's own, or an installed one that holds kernels."""
     name, file = str(namespace.get("__name__")), namespace.get("__file__")
     if name.partition(".")[0] == "ascemu" or name.partition(".")[0] in sys.stdlib_module_names:
         return False
     uses_kernels = any(isinstance(each, ModuleType) and each.__name__ == "ascemu.asc" for each in namespace.values())
-    return not file or not is_installed(file) or uses_kernels
+    return not file or not _is_installed(file) or uses_kernels
 
 
 class Fingerprint:
     """Follows a value through the user's functions, classes and modules, and the globals that they name.
 
     It notes the `modules` and the `sources` that it meets, which a worker on another machine will need.
+    `files` are those that the value has just been loaded from. They make their arrays anew each time, perhaps at
+    random, so their text counts instead of the arrays' contents.
     """
 
-    def __init__(self, value: Any, *, array_values: bool = True) -> None:
+    def __init__(self, value: Any, *, files: Sequence[str] = ()) -> None:
         self.modules: dict[str, ModuleType] = {}
         self.sources: dict[str, list[str]] = {}
-        self._array_values = array_values
-        digest, pending = hashlib.sha256(), [value]
+        self._array_values = not files
+        digest, pending = hashlib.sha256(), [value, *map(self._source, files)]
         seen: dict[int, tuple[int, Any]] = {}  # holding each object keeps its id from being used again
         while pending:
             each = pending.pop()
@@ -90,6 +93,8 @@ class Fingerprint:
             yield value.shape, value.dtype
             if self._array_values:
                 yield value.tolist() if value.dtype.hasobject else hashlib.sha256(value.tobytes()).digest()
+        elif type(value).__module__.startswith(_RANDOM_DATA) and not self._array_values:
+            yield str(getattr(value, "shape", "")), str(getattr(value, "dtype", ""))
         elif isinstance(value, CodeType):
             yield value.co_code, value.co_names, value.co_varnames, value.co_consts
         elif isinstance(value, FunctionType):
@@ -133,11 +138,11 @@ class Fingerprint:
             elif instruction.opname == "IMPORT_NAME":
                 with contextlib.suppress(ImportError, ValueError):
                     spec = importlib.util.find_spec(instruction.argval)
-                    if spec and spec.origin and spec.origin.endswith(".py") and not is_installed(spec.origin):
+                    if spec and spec.origin and spec.origin.endswith(".py") and not _is_installed(spec.origin):
                         yield self._source(spec.origin)
 
     def _note(self, namespace: Mapping[str, Any]) -> bool:
-        if not _is_users(namespace):
+        if not is_users(namespace):
             return False
         if (module := sys.modules.get(str(namespace.get("__name__")))) is not None:
             self.modules[module.__name__] = module

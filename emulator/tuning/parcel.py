@@ -80,7 +80,17 @@ def _pickled(job: Job, fingerprint: Fingerprint) -> bytes:
 def run(parcel: Parcel, trial: Trial) -> Measurement:
     """A worker's task. In a context of its own, the caller's device and collectors of reports do not apply."""
     with _turn:
-        return contextvars.Context().run(measure, _open(parcel), trial)
+        try:
+            return contextvars.Context().run(measure, _open(parcel), trial)
+        finally:
+            print(end="", flush=True)  # a worker may be ended without notice
+
+
+def is_running() -> bool:
+    """Whether another thread is in `run`."""
+    if idle := _turn.acquire(blocking=False):
+        _turn.release()
+    return not idle
 
 
 def _open(parcel: Parcel) -> Job:

@@ -48,6 +48,8 @@ class Progress:
         self._name, self._shown = name, shown
         self._live = shown and sys.stderr.isatty()
         self._began = self._written = time.monotonic()
+        if self._live:
+            print(f"{name}: 0 of {total} done", end="", file=sys.stderr, flush=True)
 
     def advance(self, *, reused: bool) -> None:
         self.done += 1
@@ -91,8 +93,7 @@ class Runner:
 
 @contextlib.contextmanager
 def start(job: Job, how: Running, expected: int) -> Iterator[Runner]:
-    # A file makes its arrays anew each time it is loaded, perhaps at random, so there only its text counts.
-    fingerprint = Fingerprint((job.target, job.device, emulator_digest()), array_values=not job.from_file)
+    fingerprint = Fingerprint((job.target, job.device, emulator_digest()), files=job.files)
     store, count = Store(how.store, fingerprint.digest), how.workers or workers.local_cores()
     with contextlib.ExitStack() as stack:
         executor = how.executor if how.scheduler is None else stack.enter_context(workers.dask_executor(how.scheduler))

@@ -94,7 +94,7 @@ def tune(
 def _job(target: Any, dtype: Any, attributes: Mapping[str, Any] | None, inputs: Sequence[Any] | None, chip: Any) -> Job:
     device, subject = current_device(), find(target)
     device = device.replace(timing=True, chip=device.chip if chip is None else chip)
-    return Job(resolve(subject.value, dtype, attributes or {}, inputs), device, subject.from_file)
+    return Job(resolve(subject.value, dtype, attributes or {}, inputs), device, subject.files)
 
 
 def _running(keywords: Mapping[str, Any]) -> Running:

@@ -5,8 +5,10 @@ from __future__ import annotations
 import copy
 import inspect
 import os
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,7 @@ from ascemu.files import InputError, known_keys, unknown
 from ascemu.ops.prototype import typed
 from ascemu.ops.registry import choose, load_module
 from ascemu.runtime.device import current_device
+from ascemu.tuning.fingerprint import is_users
 
 Shape = tuple[int, ...]
 _USUAL_FUNCTION = "run"
@@ -172,23 +175,33 @@ def names_file(target: Any) -> bool:
 
 @dataclass(frozen=True)
 class Subject:
-    """An operator or a function, and whether it has just been loaded from a file."""
+    """An operator or a function, and the files that it has just been loaded from, if any."""
 
     value: Any
-    from_file: bool = False
+    files: list[str] = field(default_factory=list)
 
 
 def find(target: Any) -> Subject:
     """An operator or a function; or its name: NAME, FILE.py or FILE.py:NAME."""
     if names_file(target):
-        return Subject(_in_file(os.fspath(target)), from_file=True)
+        text = os.fspath(target)
+        path, _, name = text.rpartition(":") if ".py:" in text else (text, "", "")
+        return Subject(_in_file(path, name), _files_beside(path))
     if isinstance(target, str | os.PathLike):
         return Subject(ops.find(target))
     return target if isinstance(target, Subject) else Subject(target)
 
 
-def _in_file(target: str) -> Any:
-    path, _, name = target.rpartition(":") if ".py:" in target else (target, "", "")
+def _files_beside(path: str) -> list[str]:
+    """Of the user's modules that are loaded, those in the folder of `path` or below it."""
+    folder = os.path.dirname(os.path.realpath(path)) + os.sep
+    loaded = (vars(module) for module in list(sys.modules.values()) if type(module) is ModuleType)
+    return sorted(
+        {each["__file__"] for each in loaded if str(each.get("__file__")).startswith(folder) and is_users(each)}
+    )
+
+
+def _in_file(path: str, name: str) -> Any:
     module, operators = load_module(path)
     functions = {key: value for key, value in vars(module).items() if callable(value) and not key.startswith("_")}
     if name in operators or (operators and not name):

@@ -14,7 +14,7 @@ from ascemu.runtime.device import Device, collect_reports
 from ascemu.tuning.targets import Shape, Target
 
 OK, WRONG, REFUSED, ERROR, CRASHED = "ok", "wrong", "refused", "error", "crashed"
-_KEPT_SLICES = 5000
+_KEPT_SLICES = 10_000
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Job:
 
     target: Target
     device: Device
-    from_file: bool
+    files: list[str]  # those that the target has just been loaded from, if any
 
 
 @dataclass(frozen=True)

@@ -10,18 +10,20 @@ import os
 import signal
 import sys
 import threading
+import time
 import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ascemu.files import InputError
-from ascemu.tuning.parcel import Parcel, run
+from ascemu.tuning.parcel import Parcel, is_running, run
 from ascemu.tuning.trial import CRASHED, Measurement, Trial
 
 # A fork starts at once and needs no `__main__` guard in the user's script. Elsewhere it is unsafe or absent.
 FORKS = sys.platform == "linux"
 _MOST_IN_FLIGHT = 1024  # on an executor whose size is unknown
 _CONNECT_SECONDS = 10
+_GRACE_SECONDS = 2
 
 Results = Iterator[tuple[str, Measurement]]
 
@@ -110,7 +112,7 @@ class LocalPool:
         for end in self._lifeline:
             end.close()
         if self._executor is not None:
-            self._executor.shutdown(wait=False, cancel_futures=True)
+            self._executor.shutdown(cancel_futures=True)
         self._executor, self._lifeline = None, ()
 
 
@@ -118,6 +120,10 @@ def _start_worker(reader: Any, writer: Any) -> None:
     def end_with_parent() -> None:
         with contextlib.suppress(EOFError, OSError):
             reader.recv()
+        # To die while sending a result would leave the parent waiting for the rest of it.
+        deadline = time.monotonic() + _GRACE_SECONDS
+        while not is_running() and time.monotonic() < deadline:
+            time.sleep(0.01)
         os._exit(0)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)

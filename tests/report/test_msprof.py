@@ -132,7 +132,7 @@ def test_several_operators_and_launches(tmp_path):
     measured = read_msprof(tmp_path, hint="add_custom")
     assert (measured.launches, measured.figures["Task Duration(us)"]) == (3, 11)
     assert read_msprof(tmp_path, "MUL", hint="add_custom").figures == FIGURES
-    with pytest.raises(InputError, match="add_custom_0, mul_custom_0.*--op"):
+    with pytest.raises(InputError, match=r"add_custom_0, mul_custom_0.*--op"):
         read_msprof(tmp_path, hint="other")
     with pytest.raises(InputError, match="did you mean 'mul_custom_0'"):
         read_msprof(tmp_path, "mull_custom")

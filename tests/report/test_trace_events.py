@@ -63,6 +63,18 @@ def test_slices_carry_their_line_and_their_time(tmp_path):
     assert all(e["dur"] == pytest.approx(e["args"]["cycles"] / 1850, abs=0.001) for e in loads)
 
 
+def test_the_scalar_lane_shows_the_time_spent_issuing():
+    report = run_stream()
+    timeline = report.timeline
+    on_scalar = [label.pipe == "S" and label.role == "work" for label in timeline.labels]
+    shown = sum(
+        end - start
+        for at, start, end in zip(timeline.label, timeline.start, timeline.end, strict=True)
+        if on_scalar[at]
+    )
+    assert shown == pytest.approx(2 * report.profile.pipes["AIV.S"].busy, rel=0.02)
+
+
 def test_the_bandwidth_counter_adds_up_to_the_bytes_moved(tmp_path):
     _, events = saved(run_stream(), tmp_path)
     reads = [(1000 * e["ts"], e["args"]["rate"]) for e in events["C"] if e["name"].startswith("GM read")]

@@ -102,6 +102,20 @@ def test_what_invalidates_a_saved_result(kernel_file, tmp_path):
     assert sweep(kernel_file, tmp_path).candidates[0].status == "wrong"
 
 
+def test_a_files_random_arrays_do_not_invalidate_but_its_modules_tables_do(kernel_file, tmp_path):
+    table = kernel_file.with_name("double_table.py")
+    text = kernel_file.read_text().replace('print("launching")', "print(NOISE, CHANCE, TABLE)")
+    made = "from double_table import TABLE\nCHANCE = np.random.default_rng()\nNOISE = CHANCE.random(4)\n"
+    kernel_file.write_text(text + made)
+    runs = []
+    for first in (1, 1, 2):
+        table.write_text(f"import numpy\nTABLE = numpy.array([{first}])\n")
+        sweep(kernel_file, tmp_path)
+        del sys.modules["double_table"]
+        runs.append(len(calls(tmp_path)))
+    assert runs == [1, 0, 1]
+
+
 def test_a_fingerprint_follows_closures_globals_and_arrays():
     def digest(source="return SIZE + table[0]", size=1, first=0.0, kernel_type=None):
         namespace = {"__name__": "notebook", "SIZE": size, "UNUSED": random.random()}

@@ -72,8 +72,8 @@ def timeline(report: Report, until_us: float | None = None) -> Markup:
     }
     drawn = drawing("timeline", schema.plain(report.timeline.pack()) | view)
     issued = sum(sum(core.instructions.values()) for core in report.profile.cores if core.name in report.timeline.cores)
-    if len(report.timeline.label) < issued:
-        return joined(drawn, tag("p.dim", f"Only the first {len(report.timeline.label):,} instructions were kept."))
+    if report.timeline.instructions < issued:
+        return joined(drawn, tag("p.dim", f"Only the first {report.timeline.instructions:,} instructions were kept."))
     return drawn
 
 
