@@ -37,20 +37,15 @@ _RENAMED = {
 }
 # Spellings that no rule gives. Look-up finds them anyway; they are here for `dir` and `import *`.
 _ALSO_LISTED = ("SoftMax", "LogSoftMax", "SimpleSoftMax", "BroadCast", "ICachePreLoad", "printf", "PRINTF", "jit")
-# The high-level calls that differ from their basic namesakes only by taking more tensors than this.
-_MOST_BASIC_TENSORS = {"ceil": 0, "exp": 2, "axpy": 2}
+# How many tensors a basic call takes, where that is what tells it from its high-level namesake.
+_BASIC_TENSORS = {"ceil": [0], "exp": [2], "axpy": [2], "reducesum": [3], "reducemax": [3], "reducemin": [3]}
 
 
-class _CoreTest:
+class _CoreTest(functools.partial[bool]):
     """`if ASCEND_IS_AIV:`, a macro in C++."""
 
-    def __init__(self, name: str) -> None:
-        self._name = name
-
     def __bool__(self) -> bool:
-        return getattr(asc, self._name)()
-
-    __call__ = __bool__
+        return self()
 
 
 def sizeof(dtype: Any) -> int:
@@ -79,8 +74,8 @@ _CONSTANTS: dict[str, Any] = {
     "event_t": int,
     "TEventID": int,
     "pipe_t": asc.PipeID,
-    "ASCEND_IS_AIC": _CoreTest("ascend_is_aic"),
-    "ASCEND_IS_AIV": _CoreTest("ascend_is_aiv"),
+    "ASCEND_IS_AIC": _CoreTest(asc.ascend_is_aic),
+    "ASCEND_IS_AIV": _CoreTest(asc.ascend_is_aiv),
     "ONE_BLK_SIZE": BLOCK_BYTES,
     "DEFAULT_C0_SIZE": BLOCK_BYTES,
     "ONE_REPEAT_BYTE_SIZE": REPEAT_BYTES,
@@ -101,7 +96,7 @@ def _members(namespace: Any) -> dict[str, Any]:
     return {name: value for name, value in public.items() if not inspect.ismodule(value) and name != "annotations"}
 
 
-_BASIC, _HIGH_LEVEL = _members(asc), _members(asc.adv)
+_BASIC, _HIGH_LEVEL = _members(asc), {"fill": asc.init_global_memory, **_members(asc.adv)}
 
 
 def _taking_cpp_keywords(function: _Function) -> _Function:
@@ -115,15 +110,16 @@ def _taking_cpp_keywords(function: _Function) -> _Function:
 def _overloaded(name: str, basic: _Function, high_level: _Function) -> _Function:
     """C++ has one namespace for both levels, and tells them apart by their arguments."""
     calls = _taking_cpp_keywords(basic), _taking_cpp_keywords(high_level)
-    most_tensors = _MOST_BASIC_TENSORS.get(name, OPERANDS)
+    basic_tensors = _BASIC_TENSORS.get(name, range(OPERANDS + 1))
 
-    @functools.wraps(basic)
+    # A kernel's type is inferred from what its calls wrap, and naming Fill does not ask for a cube core.
+    @functools.wraps(high_level if name == "fill" else basic)
     def call(*args: Any, **keywords: Any) -> Any:
-        tensors, is_high_level = 0, False
+        tensors, is_high_level = 0, "taylorExpandLevel" in keywords
         for each in (*args, *keywords.values()):
             tensors += isinstance(each, Tensor)
             is_high_level |= type(each) is asc.GlobalTensor or type(each).__module__.startswith(highlevel.__name__)
-        return calls[is_high_level or tensors > most_tensors](*args, **keywords)
+        return calls[is_high_level or tensors not in basic_tensors](*args, **keywords)
 
     return call
 

@@ -46,7 +46,7 @@ class KernelScale:
         self.outQueue.FreeTensor(out)
 
 
-@asc.jit
+@asc.jit(kernel_type=AscendC.KernelType.AIV_ONLY)
 def scale(x: AscendC.GM_ADDR, y: AscendC.GM_ADDR, z: AscendC.GM_ADDR, length: int):
     KernelScale(x, y, z, length).Process()
 
@@ -148,3 +148,37 @@ def test_matmul_and_its_tiling_take_their_cpp_names():
     with ascemu.Device(timing=False):
         multiply[1](a, b, c)
     assert (c == a.astype(np.float32) @ b).all()
+
+
+def test_basic_and_high_level_namesakes_are_told_apart_by_their_arguments():
+    x, seen = (np.arange(16, dtype=np.float32) + 0.5) / 4, []
+
+    def body(source, filled):
+        AscendC.TPipe()
+        gm, dst, src, work = AscendC.GlobalTensor(), *(AscendC.LocalTensor("float", addr=512 * n, tile_size=128) for n in range(3))
+        gm.SetGlobalBuffer(source)
+        AscendC.DataCopy(src, gm, 16)
+        AscendC.PipeBarrier(AscendC.PIPE_ALL)
+        for call in (
+            lambda: AscendC.ReduceSum(dst, src, work, 16),
+            lambda: AscendC.ReduceSum(dst, src, [2, 8], True, pattern=AscendC.ReducePattern.AR),
+            lambda: AscendC.ReduceSum(dst, src, [2, 8], True),
+            lambda: AscendC.Ceil(dst, src, calCount=AscendC.Ceil(31, 2)),
+        ):
+            call()
+            seen.append(dst.GetValue(0))
+        gm.SetGlobalBuffer(filled)
+        AscendC.Fill(gm, 3, 7)
+
+    filled = np.zeros(4, np.int32)
+    with ascemu.Device(timing=False):
+        asc.jit(body)[1](x, filled)
+    assert seen == [x.sum(), x[:8].sum(), x[:8].sum(), 1]
+    assert filled.tolist() == [7, 7, 7, 0]
+
+
+def test_asking_for_the_core_kind_makes_a_mixed_kernel():
+    kinds = []
+    with ascemu.Device(timing=False):
+        asc.jit(lambda: kinds.append("cube" if AscendC.ASCEND_IS_AIC else "vector"))[1]()
+    assert sorted(kinds) == ["cube", "vector", "vector"]

@@ -92,7 +92,7 @@ def parameter_named(function: Callable[..., Any], keyword: str) -> str | None:
     stems = {_TENSOR_SUFFIX.sub("", key): name for key, name in exact.items()}
     stem = _TENSOR_SUFFIX.sub("", plain(keyword))
     synonyms = (other for group in _SYNONYMS if stem in group for other in group)
-    return next((stems[each] for each in (stem, *synonyms) if each in stems), None)
+    return next((stems[each] for each in (stem, *synonyms, stem.removesuffix("scalar")) if each in stems), None)
 
 
 @functools.lru_cache(maxsize=1024)

@@ -52,7 +52,8 @@ def _members(high_level: bool) -> dict[str, Any]:
 @functools.cache
 def _functions(high_level: bool) -> dict[str, Function]:
     spaces = (asc, asc.adv) if high_level else (asc.adv, asc)
-    return {spelling.plain(name): f for space in spaces for name, f in vars(space).items() if inspect.isfunction(f)}
+    found = {spelling.plain(name): f for space in spaces for name, f in vars(space).items() if inspect.isfunction(f)}
+    return found | {"fill": asc.init_global_memory} if high_level else found
 
 
 def _key(api: str) -> str:
@@ -203,8 +204,8 @@ def perform(step: Step, buffers: dict[str, Tensor], temporary: Temporary) -> dic
     tensors = {key: buffers[name][offset:] for key, (name, offset) in step.operands.items() if key not in _RETURNED}
     returned = [name for key, (name, _) in step.operands.items() if key in _RETURNED]
     register = None if "cmp_mask" in function.__name__ else tensors.pop("cmpMask", None)
-    if "shape" in args and not spelling.parameter_named(function, "shape"):
-        shape = args.pop("shape")
+    for key in ("shape", "srcShape"):
+        shape = args.pop(key) if key in args and not spelling.parameter_named(function, key) else [-1]
         for tensor in tensors.values():
             if tensor.get_size() == math.prod(shape):
                 tensor.set_shape_info(asc.ShapeInfo(shape))

@@ -34,6 +34,7 @@ CASES = {
     "setup": (("mov_pad_out", X), {"block_len": 512, "dst": Y, "setup": {"SetAtomicAdd": {"dtype": "half"}}}, X + Y),
     "cube": (("mmad", X, Y), {"m": 16, "n": 16, "k": 16}, (PAIRS @ np.full((16, 16), 3)).ravel()),
     "scalar": (("clz", 5), {}, 61),
+    "high level": (("Floor", X / 4), {}, np.floor(X / 4)),
     "another chip": (("vsubs", X, 1), {"chip": "950"}, X - 1),
 }
 
