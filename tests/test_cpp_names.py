@@ -155,7 +155,10 @@ def test_basic_and_high_level_namesakes_are_told_apart_by_their_arguments():
 
     def body(source, filled):
         AscendC.TPipe()
-        gm, dst, src, work = AscendC.GlobalTensor(), *(AscendC.LocalTensor("float", addr=512 * n, tile_size=128) for n in range(3))
+        gm, dst, src, work = (
+            AscendC.GlobalTensor(),
+            *(AscendC.LocalTensor("float", addr=512 * n, tile_size=128) for n in range(3)),
+        )
         gm.SetGlobalBuffer(source)
         AscendC.DataCopy(src, gm, 16)
         AscendC.PipeBarrier(AscendC.PIPE_ALL)
