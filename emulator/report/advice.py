@@ -39,7 +39,7 @@ _LINE_CAUSES = {
     ),
     "alignment": (
         "misaligned-bursts",
-        "GM addresses that split requests",
+        "bursts that start off a boundary and are split",
         "Start each burst on a multiple of 512 bytes, or at least of 128: round each core's share and the row pitch.",
     ),
     "short_bursts": (
@@ -81,7 +81,8 @@ def _line_losses(profile: Profile, cycles: int) -> Iterator[Advice]:
         found = []
         for line in profile.lines:
             if part := min(1.0, share(getattr(line, cause), line.busy)):
-                bursts = f", in bursts of {size(line.bytes / line.bursts)} on average" if line.bursts else ""
+                shown = line.bursts and cause != "contention"
+                bursts = f"; they average {size(line.bytes / line.bursts)}" if shown else ""
                 evidence = f"{percent(part)} of this line's {line.pipe} time goes to {lost_to}{bursts}."
                 at_stake = min(part * on_path(profile, line), (1 - floor) * running_cycles(profile, cycles))
                 found.append(Advice(code, evidence, mend, round(at_stake), line.where))

@@ -62,7 +62,7 @@ def find_bottleneck(profile: Profile, cycles: int) -> Bottleneck:
         sentence = f"Bound by {pipe_name(pipe)}: busy {percent(busy)} of the time on {core.name}"
         resource, line = f"{core.kind}.{pipe}", heaviest_line(profile, (pipe,))
     else:
-        busiest = f"the busiest, {pipe_name(pipe)}, works {percent(busy)} of the time"
+        busiest = f"the busiest, {pipe_name(pipe)}, works {percent(busy)} of the time on {core.name}"
         resource, sentence = "waiting", f"Bound by pipes waiting for each other: {busiest}"
         line = heaviest_line(profile)
     if line is None:

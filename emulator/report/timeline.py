@@ -130,7 +130,7 @@ def make_timeline(outcome: Outcome) -> Timeline | None:
     keys, form = np.unique(_joined([step_keys(each) for each in steps]), return_inverse=True)
     works = [_label(trace.plans[plan], locate(int(site))) for site, plan in zip(*split_keys(keys), strict=True)]
     labels = [each for work in works for each in (Label(ISSUE, "S", "work", work.name, "", 0, work.where), work)]
-    label = (2 * form[:, None] + [0, 1]).ravel()
+    label = np.column_stack([2 * form, 2 * form + 1]).ravel()
     is_flag = np.array([each.name in ("SET_FLAG", "WAIT_FLAG") for each in labels], bool)
     event = np.repeat(_joined([each["value"] for each in steps]), 2) * is_flag[label]
 

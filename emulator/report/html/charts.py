@@ -114,7 +114,7 @@ def roofline(reports: Mapping[str, Report]) -> Markup:
         return Markup()
     top = max(roofs.values())
     marks = [x for _, x, _ in points] + [roof / slope for roof in roofs.values() for slope in slopes.values()]
-    left, right = min(marks) / 4, max(marks) * 4
+    left, right = min(marks) / 10, max(marks) * 10
     traces = [
         _roof(f"{name} {figure(slope)} GB/s", [left, top / slope], [left * slope, top], dash)
         for (name, slope), dash in zip(slopes.items(), ("dot", "dash"), strict=False)
@@ -159,6 +159,7 @@ def buffer_map(profile: Profile) -> Markup:
         "hovertext": hover,
     }
     trace |= {"hoverinfo": "text", "textposition": "inside", "insidetextanchor": "middle", "textangle": 0}
+    trace |= {"insidetextfont": {"color": "white"}}
     trace |= {"marker": {"color": fill, "line": {"color": "white", "width": 1}}}
     return chart(
         "Buffer map",
