@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ascemu.check import garbage, history, layout, messages, replay, sweep
+from ascemu.check import garbage, history, layout, messages, repeats, replay, sweep
 from ascemu.check.messages import Side
 from ascemu.check.observe import observe
 from ascemu.engine.core import CoreEngine, Engine
@@ -45,7 +45,7 @@ def _merge(into: Clock, pairs: Iterable[tuple[int, int]]) -> None:
 class Checker:
     """What the cores of a launch share."""
 
-    def __init__(self, engine: Engine, has_event: Callable[[Pipe, Pipe], bool]) -> None:
+    def __init__(self, engine: Engine, has_event: Callable[[Pipe, Pipe], bool], allow_repeats: bool = False) -> None:
         self.engine = engine
         self.has_event = has_event
         self.places: list[Place] = []
@@ -58,6 +58,7 @@ class Checker:
         self._seen = np.zeros(layout.SEEN_SLOTS, np.int64)
         self.shared = np.zeros((), layout.SHARED)
         self.shared["seen"], self.shared["notes"] = address(self._seen), address(self.notes)
+        self.shared["digests"] = allow_repeats and engine.values
         self.grow_log()
 
     def grow_log(self) -> None:
@@ -73,7 +74,17 @@ class Checker:
 
     def check_global_memory(self) -> None:
         """Report the conflicts among all GM accesses made so far."""
-        found = sweep.conflicts(self.logged(), self.engine.table.plans, self.dirty_lines, self.epochs)
+        log, plans = self.logged(), self.engine.table.plans
+        found = sweep.conflicts(log, plans, self.dirty_lines, self.epochs)
+        if not (found and self.shared["digests"]):
+            self._report(found)
+            return
+        originals = log.copy()
+        originals["polled"][repeats.repeated(log)] = 1  # which leaves a row out
+        self._report(sweep.conflicts(originals, plans, self.dirty_lines, self.epochs))
+        self._report(found, harmless=True)  # those reported already stay errors
+
+    def _report(self, found: list[sweep.Conflict], harmless: bool = False) -> None:
         raced = {(c.earlier["site"], c.later["site"]) for c in found if c.verdict == replay.RACE}
         for conflict in found:
             earlier, later = (
@@ -82,7 +93,8 @@ class Checker:
             )
             where = self.engine.memory.describe(conflict.low, conflict.high)
             if conflict.verdict == replay.RACE:
-                self.engine.report(messages.race(earlier, later, where, self.has_event))
+                race = messages.race(earlier, later, where, self.has_event)
+                self.engine.report(messages.harmless(race) if harmless else race)
             elif (earlier.site, later.site) not in raced:
                 self.engine.report(messages.stale_cache(conflict.verdict, earlier, later, where))
 

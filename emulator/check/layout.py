@@ -29,7 +29,7 @@ STATE = native.words(
 state_at = native.struct(STATE)
 
 # One for the launch.
-SHARED = native.words("seen", "notes", "note_count", "log", "log_count", "log_capacity", "need")
+SHARED = native.words("seen", "notes", "note_count", "log", "log_count", "log_capacity", "need", "digests")
 shared_at = native.struct(SHARED)
 NOTHING, MORE_NODES, MORE_LOG, SHADOW_LOOP = range(4)  # what Python must supply before the instruction is retried
 
@@ -45,7 +45,7 @@ GLOBAL_PIPES = (Pipe.S, Pipe.MTE2, Pipe.MTE3, Pipe.FIX)
 
 # One access to GM. Times are step numbers on its own core, from 1.
 LOG = np.dtype(
-    [("address", np.int64)]
+    [("address", np.int64), ("digest", np.int64)]  # of what a write stored, if the launch keeps digests, else 0
     + [(name, np.int32) for name in ("clock0", "clock1", "clock2", "clock3", "epoch", "core", "time", "site", "plan")]
     + [
         ("fetch", np.int32),  # through the scalar cache: the row that fetched its line, else -1
@@ -57,7 +57,7 @@ LOG = np.dtype(
     align=True,
 )
 log_at = native.struct(LOG)
-LOG_CLOCKS_OFFSET = 8
+LOG_CLOCKS_OFFSET = 16
 
 
 @native.function

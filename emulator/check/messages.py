@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -58,6 +59,11 @@ def race(earlier: Side, later: Side, where: str, has_event: Callable[[Pipe, Pipe
         mend += " (auto-sync does nothing on a cube core)"
     unordered = f"{later.who} {later.verb} them, but nothing orders that after {earlier.who}'s {first}"
     return _finding("race", f"{hazard} on {where}: {unordered}; {mend}", earlier, later)
+
+
+def harmless(race: Finding) -> Finding:
+    note = "The cores write the same values, so the result is right, but a mixed launch needs only half as many blocks"
+    return dataclasses.replace(race, message=f"{race.message}. {note}", harmless=True)
 
 
 def stale_cache(verdict: int, earlier: Side, later: Side, where: str) -> Finding:

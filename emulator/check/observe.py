@@ -3,7 +3,7 @@
 When it lacks something it says so in `need`, having done nothing that cannot be done again.
 """
 
-from ascemu.check import clocks, garbage, history
+from ascemu.check import clocks, garbage, history, repeats
 from ascemu.check.layout import (
     GARBAGE,
     GLOBAL_PIPES,
@@ -24,7 +24,7 @@ from ascemu.isa.record import JUNK, READ, access_at
 
 _GM, _S = int(Space.GM), int(Pipe.S)
 _PIPE0, _PIPE1, _PIPE2, _PIPE3 = map(int, GLOBAL_PIPES)
-_ONLY_READ = 1 << READ
+_ONLY_READ, _ONLY_WRITE = 1 << READ, 1 << record.WRITE
 _VISIT = -1  # the first pass over the accesses; the second applies one of garbage's effects
 _HASH_FACTOR = 1_000_003
 
@@ -80,6 +80,7 @@ def _check_operands(state_address: int, core_address: int) -> None:
                 -1,
             )
             row.clock0, row.clock1, row.clock2, row.clock3 = clock[_PIPE0], clock[_PIPE1], clock[_PIPE2], clock[_PIPE3]
+            row.digest = repeats.digest(core_address, index) if shared.digests and bound.modes == _ONLY_WRITE else 0
             shared.log_count += 1
         for other_index in range(plan.operand_count if plan.has_overlap_rule and bound.modes != _ONLY_READ else 0):
             other = bound_at(core.bound, other_index)

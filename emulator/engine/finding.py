@@ -13,6 +13,7 @@ class Finding:
     place: Place | None
     pipe: Pipe | None
     sites: tuple[tuple[int, str], ...]  # each with a label that says what it does
+    harmless: bool = False  # it breaks a rule but cannot change the result, so it is only a warning
 
 
 class Halt(BaseException):

@@ -59,6 +59,8 @@ class Launch:
     max_loop_iterations: int
     sites: Sites
     plans: list[Plan] = field(default_factory=list)
+    pyasc: bool = False  # whether the kernel is a pyasc program, which says `import asc`
+    matmul_cube_only: bool = False
     shared: dict[Hashable, Any] = field(default_factory=dict)  # for composite APIs whose cores talk to each other
     _numbers: dict[CoreKind, dict[Any, int]] = field(default_factory=lambda: {kind: {} for kind in CoreKind})
     _decoded: dict[Any, int] = field(default_factory=dict)

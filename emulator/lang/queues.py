@@ -339,6 +339,17 @@ class TBuf:
             view.set_shape_info(ShapeInfo(shape))
         return view
 
+    def alloc_tensor(self, dtype: Any) -> LocalTensor:
+        """As in C++, a TBuf has a queue's calls, which give the whole buffer or do nothing."""
+        return self.get(dtype)
+
+    deque = alloc_tensor
+
+    def free_tensor(self, tensor: LocalTensor) -> None:
+        """There is nothing to give back."""
+
+    enque = free_tensor
+
     def get_with_offset(self, size: Any, buf_offset: int, dtype: Any) -> LocalTensor:
         """`size` elements, starting `buf_offset` bytes in."""
         if isinstance(size, DType):  # the C++ order

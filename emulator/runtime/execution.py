@@ -44,7 +44,7 @@ class Execution:
         self.scheduler = Scheduler(launch.blocks, launch.wave, launch.places)
         self.rendezvous = Rendezvous()
         self.polling = Polling(launch, self.rendezvous)
-        self.checker = Checker(self.engine, _has_event) if device.checks else None
+        self.checker = Checker(self.engine, _has_event, launch.pyasc and launch.vectors == 2) if device.checks else None
         self.instructions = 0
         self._progress = progress
         self._fullest: dict[Space, tuple[int, list[Buffer]]] = {}

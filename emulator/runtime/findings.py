@@ -27,7 +27,7 @@ class Findings:
         if key not in self._diagnostics:
             self._diagnostics[key] = Diagnostic(
                 finding.code,
-                SEVERITY[finding.code],
+                "warning" if finding.harmless else SEVERITY[finding.code],
                 finding.message,
                 None if finding.place is None else str(finding.place),
                 None if finding.pipe is None else finding.pipe.name,

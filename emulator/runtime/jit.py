@@ -57,6 +57,8 @@ class JITFunction(Marked):
             inferred=kernel_type is None,
             auto_sync=bool(options.get("auto_sync", True)),
             insert_sync=Use.AUTO_TENSOR in used if insert_sync is None else bool(insert_sync),
+            pyasc=self.is_pyasc,
+            matmul_cube_only=cube_only,
         )
         return launch(self.body, blocks, args, kwargs, chosen)
 

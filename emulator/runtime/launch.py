@@ -35,6 +35,8 @@ class LaunchOptions:
     inferred: bool = True  # the kernel did not declare its type, so it gets whichever has the flags that it uses
     auto_sync: bool = True
     insert_sync: bool = False
+    pyasc: bool = False
+    matmul_cube_only: bool = False
 
 
 def launch(
@@ -98,6 +100,8 @@ def _describe(device: Device, blocks: Any, options: LaunchOptions, sites: Sites)
         cross_core=options.inferred or options.kernel_type.name.startswith("MIX"),
         auto_sync=device.auto_sync and options.auto_sync,
         insert_sync=options.insert_sync,
+        pyasc=options.pyasc,
+        matmul_cube_only=options.matmul_cube_only,
         values=device.values,
         batch=1 if device.eager else _BATCH_RECORDS,
         max_loop_iterations=device.limits.loop_iterations,

@@ -43,7 +43,7 @@ class CoreSink:
         self._execution.count(len(records) // record.LAYOUT.size, self._place)
 
     def warn(self, code: str, message: str, site: int, pipe: Pipe | None = None) -> None:
-        self._execution.findings.add(Finding(code, message, self._place, pipe, ((site, ""),)))
+        self._execution.findings.add(Finding(code, message, self._place, pipe, ((site, ""),), harmless=True))
 
     def reserve(self, space: Space, start: int, size: int | None, label: str, site: int) -> int:
         return self.engine.memory.reserve(space, start, size, label, site)

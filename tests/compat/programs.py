@@ -1,4 +1,4 @@
-"""A pyasc program of our own, in the style of those that users bring."""
+"""pyasc programs of our own, in the style of those that users bring."""
 
 SCALE = """
 import sys
@@ -47,4 +47,55 @@ if __name__ == "__main__":
     rt.synchronize()
     tiles = x.reshape(-1, 8192)
     np.testing.assert_array_equal(y, (tiles * 2 + tiles[:, :1]).ravel())
+"""
+
+MATMUL = """
+import numpy as np
+
+import asc
+import asc.lib.host as host
+
+
+@asc.jit
+def doubled_product(a, b, c, tiling: asc.adv.TCubeTiling, workspace):
+    first_row = asc.get_block_idx() * tiling.single_core_m
+    a_gm, b_gm, c_gm = asc.GlobalTensor(), asc.GlobalTensor(), asc.GlobalTensor()
+    a_gm.set_global_buffer(a + first_row * tiling.k_a)
+    b_gm.set_global_buffer(b)
+    c_gm.set_global_buffer(c + first_row * tiling.n)
+    size = tiling.base_m * tiling.base_n
+    pipe = asc.TPipe()
+    scratch = asc.TBuf(asc.TPosition.VECCALC)
+    pipe.init_buffer(buf=scratch, num=size * c.dtype.sizeof())
+    matmul = asc.adv.Matmul(
+        asc.adv.MatmulType(asc.TPosition.GM, asc.CubeFormat.ND, a.dtype),
+        asc.adv.MatmulType(asc.TPosition.GM, asc.CubeFormat.ND, b.dtype),
+        asc.adv.MatmulType(asc.TPosition.VECIN, asc.CubeFormat.ND, c.dtype),
+    )
+    asc.adv.register_matmul(pipe, workspace, matmul, tiling)
+    matmul.set_tensor_a(a_gm)
+    matmul.set_tensor_b(b_gm)
+    with matmul.iterate() as tile:
+        product = scratch.alloc_tensor(c.dtype)
+        result = asc.LocalTensorAuto(c.dtype, size)
+        matmul.get_tensor_c(product, en_sequential_write=True)
+        asc.muls(result, product, 2, count=size)
+        asc.data_copy(c_gm[tile * size :], result, count=size)
+        scratch.free_tensor(product)
+    matmul.end()
+
+
+tiler = host.MatmulApiTiling(host.get_ascendc_platform())
+tiler.set_a_type(host.TPosition.GM, host.CubeFormat.ND, host.DataType.DT_FLOAT16, False)
+tiler.set_b_type(host.TPosition.GM, host.CubeFormat.ND, host.DataType.DT_FLOAT16, False)
+tiler.set_c_type(host.TPosition.VECIN, host.CubeFormat.ND, host.DataType.DT_FLOAT)
+tiler.set_org_shape(192, 32, 48)
+tiler.set_shape(96, 32, 48)
+tiler.set_fix_split(32, 32, -1)
+tiling = asc.adv.TCubeTiling()
+tiler.get_tiling(tiling)
+a, b = (np.random.default_rng(0).integers(-4, 4, shape).astype(np.float16) for shape in ((192, 48), (48, 32)))
+c = np.zeros((192, 32), np.float32)
+report = doubled_product[1](a, b, c, tiling, np.zeros(16 << 20, np.uint8))
+np.testing.assert_array_equal(c, 2 * a.astype(np.float64) @ b)
 """

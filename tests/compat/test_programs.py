@@ -8,7 +8,7 @@ import pytest
 import ascemu
 from ascemu import asc, compat
 from ascemu.isa.fault import Fault
-from tests.compat.programs import SCALE
+from tests.compat.programs import MATMUL, SCALE
 
 
 def run(tmp_path, text, *argv):
@@ -66,3 +66,70 @@ def test_a_script_is_main_with_its_arguments_and_its_neighbours(tmp_path):
 def test_a_missing_script_is_named(tmp_path):
     with pytest.raises(ascemu.InputError, match=r"absent\.py"):
         compat.run_script(tmp_path / "absent.py")
+
+
+REPEATED = """
+import numpy as np
+{header}
+
+@asc.jit(kernel_type=asc.KernelType.{kernel_type})
+def kernel(out):
+    z = asc.GlobalTensor()
+    z.set_global_buffer(out)
+    for step in range(2):
+        local = asc.LocalTensorAuto(out.dtype, 8)
+        asc.duplicate(local, {value}, 8)
+        asc.data_copy(z[step * 8 :], local, 8)
+
+out = np.zeros(16, np.int32)
+report = kernel[2](out)
+"""
+
+
+def test_surplus_cores_that_repeat_a_write_get_a_warning(tmp_path):
+    names = run(tmp_path, REPEATED.format(header="import asc", kernel_type="MIX_AIC_1_2", value="step + 1"))
+    assert [(each.code, each.severity) for each in names["report"].diagnostics] == [("race", "warning")]
+    assert names["out"].tolist() == [1] * 8 + [2] * 8
+
+
+@pytest.mark.parametrize(
+    ("header", "kernel_type", "value"),
+    [
+        ("import asc", "MIX_AIC_1_2", "step * (asc.get_block_idx() / 3)"),  # only the last core's last write differs
+        ("import asc", "AIV_ONLY", "1"),
+        ("from ascemu import asc", "MIX_AIC_1_2", "1"),
+    ],
+)
+def test_any_other_write_after_write_is_an_error(tmp_path, header, kernel_type, value):
+    with pytest.raises(ascemu.KernelError, match=r"error\[race\]"):
+        run(tmp_path, REPEATED.format(header=header, kernel_type=kernel_type, value=value))
+
+
+def test_matmul_tiles_are_a_loop_in_a_pyasc_program(tmp_path):
+    assert run(tmp_path, MATMUL)["report"].diagnostics == []
+
+
+OVERRUN = """
+import asc
+
+@asc.jit
+def kernel(guarded: asc.ConstExpr[bool]):
+    allocator = asc.LocalMemAllocator()
+    values = allocator.alloc(asc.TPosition.VECCALC, asc.half, 256)
+    offsets = allocator.alloc(asc.TPosition.VECCALC, asc.uint32, 8)
+    scratch = allocator.alloc(asc.TPosition.VECCALC, asc.uint8, 288)
+    if guarded:
+        allocator.alloc(asc.TPosition.VECCALC, asc.uint8, 32)
+    asc.duplicate(values, 1, 256)
+    asc.duplicate(offsets, 0, 8)
+    asc.bilinear_interpolation(values[128:], values, offsets, values, 128, 1, False, 1, 128, 1, scratch)
+"""
+
+
+def test_overrunning_a_scratch_buffer_is_a_warning_only_where_nothing_follows_it(tmp_path):
+    kernel = run(tmp_path, OVERRUN)["kernel"]
+    (warning,) = kernel[1](False).diagnostics
+    assert (warning.code, warning.severity) == ("out-of-bounds", "warning")
+    assert "needs 512 bytes of its temporary buffer, which has 288" in warning.message
+    with pytest.raises(ascemu.KernelError, match=r"error\[out-of-bounds\]"):
+        kernel[1](True)

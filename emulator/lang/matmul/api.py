@@ -341,7 +341,7 @@ def register_matmul(pipe: TPipe, workspace: Any, matmul: Matmul, tiling: TCubeTi
             "not-modelled",
             "Matmul needs a cube core, and this launch has none; set kernel_type to MIX_AIC_1_2 or AIC_ONLY",
         )
-    served = core.launch.vectors > 0 and not getattr(core.launch, "matmul_cube_only", False)
+    served = core.launch.vectors > 0 and not core.launch.matmul_cube_only
     for each, following in zip(given, (*given[1:], None), strict=True):
         if isinstance(each, Matmul):
             if isinstance(following, TCubeTiling) or (each._static and each._tiling is None):

@@ -18,7 +18,7 @@ from ascemu.lang.vector.fill import brcb
 from ascemu.lang.vector.forms import Fields, Mask, api, bind, count_form, is_mask_form, masked, params_of
 from ascemu.lang.vector.lanewise import add, adds, mul
 from ascemu.lang.vector.params import GatherMaskMode, GatherMaskParams, GatherRepeatParams
-from ascemu.lang.vector.routines import barrier, read_register
+from ascemu.lang.vector.routines import barrier, read_register, scratch
 
 __all__ = ["bilinear_interpolation", "gather", "gather_mask", "gatherb", "get_gather_mask_remain_count", "scatter"]
 
@@ -144,11 +144,12 @@ def bilinear_interpolation(
     lanes, block, repeats = REPEAT_BYTES // 2, BLOCK_BYTES // 2, across * down
     if row_step % block:
         raise Fault("misaligned", f"{name}: v_r_offset is {row_step}, but must be a multiple of {block} elements")
-    values = shared_tmp_buffer.reinterpret_cast(float16)
+    spreads = repeats if repeat_mode else -(-repeats // 8)
+    values = scratch(core, name, shared_tmp_buffer, (repeats + spreads) * REPEAT_BYTES).reinterpret_cast(float16)
     weights = values[repeats * lanes]
     core.registers.counter_mode = False
     gatherb(values.reinterpret_cast(uint16), src0.reinterpret_cast(uint16), src0_offset, repeats, (1, 8))
-    brcb(weights, src1, repeats if repeat_mode else -(-repeats // 8), (1, 8))
+    brcb(weights, src1, spreads, (1, 8))
     barrier(core)
     mul(values, weights, values, lanes, repeats, (1, 1, 1, 8, 8, 8) if repeat_mode else (1, 0, 1, 8, 1, 8))
     barrier(core)

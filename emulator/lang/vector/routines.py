@@ -9,7 +9,7 @@ from ascemu.isa.rows.scalar import SET_REGISTER
 from ascemu.lang.core import Core
 from ascemu.lang.enums import HardEvent, TPosition
 from ascemu.lang.flags import set_flag, wait_flag
-from ascemu.lang.pipe import get_tpipe_ptr
+from ascemu.lang.pipe import get_tpipe_ptr, stack_bounds
 from ascemu.lang.tensor import LocalTensor, local_view
 
 
@@ -34,6 +34,22 @@ def read_register(core: Core, offset: int) -> int:
     core.issue(SET_REGISTER)
     core.flush()
     return int.from_bytes(core.sink.data_registers()[offset : offset + 8], "little")
+
+
+def scratch(core: Core, api: str, buffer: LocalTensor, size: int) -> LocalTensor:
+    """A routine's temporary buffer. A pyasc program may overrun it, with a warning, into UB that nothing holds."""
+    if not core.launch.pyasc or buffer._type.space is not Space.UB:
+        return buffer
+    start, (_, end) = buffer.get_phy_addr(), core.sink.bounds(Space.UB, buffer._ref)
+    free, limit = stack_bounds(core, Space.UB)
+    if not free == end < start + size <= limit:
+        return buffer
+    core.warn(
+        "out-of-bounds",
+        f"{api} needs {size} bytes of its temporary buffer, which has {end - start}; that does no harm only because "
+        "no buffer comes after it, so enlarge it",
+    )
+    return whole_ub(core, buffer.dtype, start)
 
 
 def whole_ub(core: Core, dtype: DType, address: int) -> LocalTensor:
