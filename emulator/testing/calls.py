@@ -52,7 +52,8 @@ def _members(high_level: bool) -> dict[str, Any]:
 @functools.cache
 def _functions(high_level: bool) -> dict[str, Function]:
     spaces = (asc, asc.adv) if high_level else (asc.adv, asc)
-    found = {spelling.plain(name): f for space in spaces for name, f in vars(space).items() if inspect.isfunction(f)}
+    members = (member for space in spaces for member in vars(space).items())
+    found: dict[str, Function] = {spelling.plain(name): each for name, each in members if inspect.isfunction(each)}
     return found | {"fill": asc.init_global_memory} if high_level else found
 
 

@@ -106,7 +106,7 @@ def _tolerance(compare: Any, what: str) -> tuple[float, float] | None:
     for key, limit in limits.items():
         if not isinstance(limit, int | float) or not 0 <= limit < 1e308:
             raise InputError(f"{what}.{key} must be a finite number of at least 0, not {limit!r:.40}")
-    return limits.get("rtol", 0), limits.get("atol", 0)
+    return float(limits.get("rtol", 0)), float(limits.get("atol", 0))
 
 
 def _expected(spec: dict[str, Any], dtype: DType, values: NDArray[Any], what: str) -> Expected:

@@ -134,7 +134,7 @@ def data_copy_pad(
     nd2nz_params: Nd2NzParams | None = None,
 ) -> None:
     """Copy bursts of any number of bytes between GM and UB. In UB each burst is padded to whole 32-byte blocks."""
-    core, p = current(), data_copy_params
+    core, p, pad_params = current(), data_copy_params, pad_params or nd2nz_params
     if type(p) is not DataCopyExtParams:
         if not isinstance(p, DataCopyParams):
             raise Fault("dtype", f"DataCopyPad takes DataCopyExtParams or DataCopyParams, not {type(p).__name__}")
@@ -144,7 +144,7 @@ def data_copy_pad(
     if place.space is not _UB:
         _refuse_ub_to_l1("DataCopyPad", operand_type(src, "DataCopyPad: src").space, place.space)
         if pad_params is not None:
-            raise Fault("dtype", "DataCopyPad pads only on the way into UB; leave pad_params out of a copy to GM")
+            raise Fault("dtype", f"DataCopyPad pads only on the way into UB, not {place.space.name}; leave pad_params out")
         fields = (p.block_count, p.block_len, p.src_stride, p.dst_stride, (registers.atomic and atomic_mode(core)) or 0)
         core.issue(PAD_OUT, fields, dst, src)
         return
