@@ -144,7 +144,9 @@ def data_copy_pad(
     if place.space is not _UB:
         _refuse_ub_to_l1("DataCopyPad", operand_type(src, "DataCopyPad: src").space, place.space)
         if pad_params is not None:
-            raise Fault("dtype", f"DataCopyPad pads only on the way into UB, not {place.space.name}; leave pad_params out")
+            raise Fault(
+                "dtype", f"DataCopyPad pads only on the way into UB, not {place.space.name}; leave pad_params out"
+            )
         fields = (p.block_count, p.block_len, p.src_stride, p.dst_stride, (registers.atomic and atomic_mode(core)) or 0)
         core.issue(PAD_OUT, fields, dst, src)
         return
