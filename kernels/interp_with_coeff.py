@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ascemu import asc, ops
-from ascemu.chips import Chip
 from ascemu.kernels.common import (
     BUFFERING,
     BUFFERS,
@@ -152,7 +151,7 @@ def infer(x: ops.TensorSpec, coefficient: ops.TensorSpec) -> tuple[int, ...]:
 
 
 def interp_tiling(
-    chip: Chip, x: ops.TensorSpec, coefficient: ops.TensorSpec, buffers: int = 2, cores: int | None = None
+    chip: ops.Chip, x: ops.TensorSpec, coefficient: ops.TensorSpec, buffers: int = 2, cores: int | None = None
 ) -> InterpTiling:
     """Whole batches go evenly to the groups, and those left over are cut along N."""
     batch, n_rs, n = x.shape[:3]

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from ascemu import asc, ops
-from ascemu.chips import Chip
 from ascemu.kernels.common import BUFFERING, ceil_div, round_up
 from ascemu.kernels.cube.accuracy import product_tolerance
 from ascemu.kernels.cube.core import Cube
@@ -16,7 +15,7 @@ from ascemu.kernels.cube.tiling import OPTIONS, CubeTiling, cube_tiling, result_
 
 INPUTS = ("float16", "bfloat16", "float32", "int8", "float16", "bfloat16")
 OUTPUTS = ("float32", "float32", "float32", "int32", "float16", "bfloat16")
-_BAND = 8  # rows of tiles
+_BAND = 4  # rows of tiles; with more, too many cores queue for the same lines of b
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,7 +57,7 @@ def infer(a: ops.TensorSpec, b: ops.TensorSpec, out_dtype: str | None) -> ops.Te
 
 
 def matmul_tiling(
-    chip: Chip,
+    chip: ops.Chip,
     a: ops.TensorSpec,
     b: ops.TensorSpec,
     tile_m: int | None = None,

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ascemu import asc, ops
-from ascemu.chips import Chip
 from ascemu.kernels.common import BUFFERING, ceil_div, copy_rows, new_queue, padded
 from ascemu.kernels.cube.accuracy import product_tolerance
 from ascemu.kernels.cube.core import Cube
@@ -115,7 +114,7 @@ def infer(a: ops.TensorSpec, b: ops.TensorSpec, bias: ops.TensorSpec) -> tuple[i
     return a.shape[0], n
 
 
-def leaky_tiling(chip: Chip, a: ops.TensorSpec, b: ops.TensorSpec, alpha: float, **given: int) -> LeakyTiling:
+def leaky_tiling(chip: ops.Chip, a: ops.TensorSpec, b: ops.TensorSpec, alpha: float, **given: int) -> LeakyTiling:
     options = {option.name: given[option.name] for option in OPTIONS if option.name in given}
     tiling = LeakyTiling(**vars(matmul_tiling(chip, a, b, **options)), alpha=alpha)
     return replace(tiling, workspace=tiling.blocks * SLABS * tiling.slab_bytes)

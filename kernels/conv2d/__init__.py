@@ -53,7 +53,7 @@ def reference(
 ) -> np.ndarray:
     padded = np.pad(x.astype(np.float64), [(0, 0), (0, 0), (padding[0],) * 2, (padding[-1],) * 2])
     spans = ((weight.shape[2] - 1) * dilation[0] + 1, (weight.shape[3] - 1) * dilation[-1] + 1)
-    windows = np.lib.stride_tricks.sliding_window_view(padded, spans, axis=(2, 3))  # type: ignore[call-overload]
+    windows = np.lib.stride_tricks.sliding_window_view(padded, spans, axis=(2, 3))
     windows = windows[:, :, :: stride[0], :: stride[-1], :: dilation[0], :: dilation[-1]]
     y = np.einsum("nchwij,fcij->nfhw", windows, weight.astype(np.float64), optimize=True)
     return y if bias is None else y + bias.astype(np.float64)[:, None, None]

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ascemu import ops
-from ascemu.chips import Chip
 from ascemu.kernels.common import LINE, ceil_div, round_down, round_up
 from ascemu.kernels.cube.operands import FRACTAL
 from ascemu.kernels.cube.tiling import CubeTiling, cube_tiling, l1_budget, result_tile
@@ -112,7 +111,7 @@ def _fitting(tile: _Tile, down: Axis, across: Axis, room: int) -> _Tile:
 
 
 def conv_tiling(
-    chip: Chip,
+    chip: ops.Chip,
     x: ops.TensorSpec,
     weight: ops.TensorSpec,
     y: ops.TensorSpec,

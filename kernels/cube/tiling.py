@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from itertools import product
 
 from ascemu import ops
-from ascemu.chips import Chip
-from ascemu.isa.machine import Space
 from ascemu.kernels.common import BUFFERS, ceil_div, round_down, round_up
 from ascemu.kernels.cube.operands import FRACTAL, square_side
 
@@ -19,7 +17,7 @@ _FETCH_WEIGHT = 64  # fetching an element takes about as long as this many multi
 _L1_RESERVED = 4096  # for a bias row, and the bytes that the system keeps
 
 
-def _core_counts(chip: Chip) -> list[int]:
+def _core_counts(chip: ops.Chip) -> list[int]:
     return sorted({max(1, chip.cube_cores // share) for share in (4, 2, 1)})
 
 
@@ -45,8 +43,12 @@ class CubeTiling(ops.Tiling):
     accumulators: int  # buffers in L0C
 
 
-def l1_budget(chip: Chip) -> int:
-    return chip.capacity[Space.L1] - _L1_RESERVED
+def _capacity(chip: ops.Chip, memory: str) -> int:
+    return int(chip[f"memory.{memory}_bytes"])
+
+
+def l1_budget(chip: ops.Chip) -> int:
+    return _capacity(chip, "l1") - _L1_RESERVED
 
 
 def require_multiples(unit: int, **sizes: int | None) -> None:
@@ -55,7 +57,7 @@ def require_multiples(unit: int, **sizes: int | None) -> None:
 
 
 def result_tile(
-    chip: Chip, m: int, n: int, cores: int, tile_m: int | None, tile_n: int | None, unit: int = FRACTAL
+    chip: ops.Chip, m: int, n: int, cores: int, tile_m: int | None, tile_n: int | None, unit: int = FRACTAL
 ) -> tuple[int, int]:
     """The tile that gives the busiest core the least to do. Large tiles fetch less, and small ones use more cores.
 
@@ -68,7 +70,7 @@ def result_tile(
 
     def cost(tile: tuple[int, int]) -> tuple[int, int, int]:
         rows, columns = tile
-        excess = max(0, rows * columns * ACCUMULATOR - chip.capacity[Space.L0C])
+        excess = max(0, rows * columns * ACCUMULATOR - _capacity(chip, "l0c"))
         turns = ceil_div(ceil_div(m, rows) * ceil_div(n, columns), cores)
         return excess, turns * (rows * columns + _FETCH_WEIGHT * (rows + columns)), rows
 
@@ -76,7 +78,7 @@ def result_tile(
 
 
 def cube_tiling(
-    chip: Chip,
+    chip: ops.Chip,
     itemsize: int,
     tile_m: int,
     tile_n: int,
@@ -88,10 +90,10 @@ def cube_tiling(
     workspace: int = 0,
 ) -> CubeTiling:
     """Complete a result tile with the deepest steps and chunks of K that fit."""
-    side, capacity = square_side(itemsize), chip.capacity
+    side = square_side(itemsize)
     require_multiples(side, tile_k=tile_k)
     left, right = (buffers * itemsize * length for length in (tile_m, round_up(tile_n, side)))  # bytes for each k
-    fitting = min(capacity[Space.L0A] // left, capacity[Space.L0B] // right, _DEEPEST_STEP)
+    fitting = min(_capacity(chip, "l0a") // left, _capacity(chip, "l0b") // right, _DEEPEST_STEP)
     whole_k = round_up(max(k, 1), side)
     tile_k = min(whole_k, tile_k or max(side, round_down(fitting, side)))
     steps = max(1, min(_STEPS_IN_CHUNK, l1_budget(chip) // ((left + right) * tile_k)))
@@ -103,5 +105,5 @@ def cube_tiling(
         tile_k=tile_k,
         chunk_k=min(whole_k, steps * tile_k),
         buffers=buffers,
-        accumulators=max(1, min(buffers, capacity[Space.L0C] // (tile_m * tile_n * ACCUMULATOR))),
+        accumulators=max(1, min(buffers, _capacity(chip, "l0c") // (tile_m * tile_n * ACCUMULATOR))),
     )

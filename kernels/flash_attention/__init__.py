@@ -101,7 +101,7 @@ def reference(q: np.ndarray, k: np.ndarray, v: np.ndarray, scale: float | None, 
         scores = q[head].astype(np.float64) @ k[head].astype(np.float64).T
         scores *= 1 / math.sqrt(q.shape[-1]) if scale is None else scale
         if causal:
-            scores[~np.tri(*scores.shape, dtype=bool)] = -np.inf
+            scores[np.triu_indices(q.shape[-2], 1, k.shape[-2])] = -np.inf
         weights = np.exp(scores - scores.max(axis=-1, keepdims=True))
         out[head] = weights @ v[head].astype(np.float64) / weights.sum(axis=-1, keepdims=True)
     return out

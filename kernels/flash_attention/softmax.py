@@ -15,7 +15,7 @@ from ascemu.kernels.common import convert, copy_rows, new_queue, padded, round_u
 from ascemu.kernels.cube.operands import Matrix
 from ascemu.kernels.cube.slabs import SLABS, my_half
 from ascemu.kernels.flash_attention.tiling import AttentionTiling, Step
-from ascemu.kernels.rows import LANES, PER_BLOCK, Walk, sweep
+from ascemu.kernels.strips import LANES, PER_BLOCK, Walk, sweep
 
 _LOWEST = -3.4e38  # finite, so that a tile of hidden scores gives exp(-inf) and not exp(-inf + inf)
 _ALL_LANES = (1 << LANES) - 1

@@ -8,12 +8,11 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ascemu import ops
-from ascemu.chips import Chip
 from ascemu.kernels.common import LINE, ceil_div, round_down, round_up, ub_budget
 from ascemu.kernels.cube.operands import FRACTAL
 from ascemu.kernels.cube.slabs import SLABS
 from ascemu.kernels.cube.tiling import CubeTiling, cube_tiling, require_multiples
-from ascemu.kernels.rows import LANES, PER_BLOCK
+from ascemu.kernels.strips import LANES, PER_BLOCK
 
 _TILE_Q, _TILE_KV, _TILE_N = 128, 256, 128
 _UB_SHARES = 5.5  # of one band's size: two for each queue, one for the output so far, and the rest for statistics
@@ -65,7 +64,7 @@ class AttentionTiling(CubeTiling):
 
 
 def attention_tiling(
-    chip: Chip,
+    chip: ops.Chip,
     q: ops.TensorSpec,
     v: ops.TensorSpec,
     scale: float | None,

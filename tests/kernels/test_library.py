@@ -7,23 +7,10 @@ import pytest
 import ascemu
 from ascemu import kernels, ops
 
-VECTOR_OPERATORS = [
-    "add",
-    "add_dynamic",
-    "axpy",
-    "chunk_cat",
-    "complex_mul",
-    "gelu",
-    "layer_norm",
-    "pulse_conv",
-    "reduce_sum",
-    "rms_norm",
-    "softmax",
-    "transpose",
-]
+SHARED = ["common", "cube", "elementwise", "norms", "rows", "strips", "transposing"]
 
 
-@pytest.mark.parametrize("name", VECTOR_OPERATORS)
+@pytest.mark.parametrize("name", kernels.__all__)
 def test_importing_its_module_does_not_hide_an_operator(name):
     importlib.import_module(f"ascemu.kernels.{name}")
     operator = getattr(kernels, name)
@@ -32,7 +19,7 @@ def test_importing_its_module_does_not_hide_an_operator(name):
     assert operator.name == name
 
 
-@pytest.mark.parametrize("name", VECTOR_OPERATORS)
+@pytest.mark.parametrize("name", kernels.__all__)
 def test_runs_without_values_for_tuning(name):
     operator = ops.find(name)
     shape, attributes = [min(size, 50) for size in operator.example.shape], operator.example.attributes
@@ -42,7 +29,7 @@ def test_runs_without_values_for_tuning(name):
     assert without.cycles == pytest.approx(with_values.cycles, rel=0.01)
 
 
-@pytest.mark.parametrize("name", [*VECTOR_OPERATORS, "common", "elementwise", "norms", "rows", "strips", "transposing"])
+@pytest.mark.parametrize("name", [*kernels.__all__, *SHARED])
 def test_uses_only_the_public_interface(name):
     place = Path(__file__).parents[2] / "kernels" / name
     sources = list(place.glob("*.py")) or [place.with_suffix(".py")]
