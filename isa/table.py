@@ -7,6 +7,7 @@ import numbers
 import pkgutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 from ascemu.isa import rows
@@ -67,7 +68,14 @@ class Instruction:
         return self.apis[0] if self.apis else self.mnemonic
 
     def decode(self, operands: tuple[Operand, ...], fields: tuple[Any, ...], arch: Arch) -> Plan:
-        """Check a form against this row and plan it."""
+        """Check a form against this row and plan it. Recent plans are shared among launches."""
+        try:
+            hash(fields)
+        except TypeError:
+            return self._decode(operands, fields, arch)  # which names the field that is no integer
+        return _remembered(self, operands, fields, arch)
+
+    def _decode(self, operands: tuple[Operand, ...], fields: tuple[Any, ...], arch: Arch) -> Plan:
         self._check_dtypes(operands, arch)
         values = {each.name: each.checked(value, self.name) for each, value in zip(self.fields, fields, strict=True)}
         return self.plan(Form(self, operands, values, arch))
@@ -85,6 +93,9 @@ class Instruction:
         raise Fault(
             "dtype", f"{self.name} has no {describe(signature)} form on {arch.chips}{elsewhere}; it takes {allowed}"
         )
+
+
+_remembered = lru_cache(maxsize=4096)(Instruction._decode)
 
 
 def _chips(archs: list[Arch]) -> str:

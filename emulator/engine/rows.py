@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 
 def address(array: NDArray[Any]) -> int:
-    return array.__array_interface__["data"][0]
+    return array.ctypes.data
 
 
 def aligned(size: int) -> NDArray[np.uint8]:

@@ -21,6 +21,12 @@ def fingerprint(body: Any) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
 
 
+def _is_library(module: str) -> bool:
+    """Whether the versions in the key already stand for it."""
+    package = module.partition(".")[0]
+    return package in ("numba", "numpy", "llvmlite") or package in sys.stdlib_module_names
+
+
 def _names(code: CodeType) -> Iterator[str]:
     yield from code.co_names
     for constant in code.co_consts:
@@ -43,7 +49,7 @@ def _describe(value: Any, names: list[str], seen: dict[FunctionType, int]) -> An
     if isinstance(value, CodeType):
         return value.co_code, value.co_names, _describe(value.co_consts, names, seen)
     if isinstance(value, ModuleType):
-        members = vars(value) if value.__name__.startswith("ascemu") else {}
+        members = {} if _is_library(value.__name__) else vars(value)
         used = [members[name] for name in names if name in members and not isinstance(members[name], ModuleType)]
         return value.__name__, _describe(used, names, seen)
     if isinstance(value, tuple | list):
@@ -59,6 +65,6 @@ def _describe(value: Any, names: list[str], seen: dict[FunctionType, int]) -> An
     body = getattr(value, "__wrapped__", value)  # numba's dispatchers and intrinsics
     if not isinstance(body, FunctionType):
         return repr(value)
-    if body.__module__.partition(".")[0] in ("numba", "numpy", "llvmlite"):
+    if _is_library(body.__module__):
         return body.__qualname__
     return _describe_function(body, seen), _describe(getattr(value, "targetoptions", None), names, seen)
