@@ -16,8 +16,14 @@ from ascemu.isa.fault import Fault
 _FLOAT_CODES = {"float16": "<e", "float32": "<f", "float64": "<d"}
 
 
+class _ByName(type):
+    def __call__(cls, name: str, *fields: Any) -> Any:
+        """As in pyasc, `DataType("int32")` is the type of that name."""
+        return super().__call__(name, *fields) if fields else as_dtype(name)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class DType:
+class DType(metaclass=_ByName):
     """An element type. There is one object for each, so they compare by identity."""
 
     name: str
@@ -38,6 +44,16 @@ class DType:
     def sizeof(self) -> int:
         """Bytes in one element; 1 for the types that share a byte."""
         return max(1, self.bits // 8)
+
+    @property
+    def bitwidth(self) -> int:
+        return self.bits
+
+    def is_numeric(self) -> bool:
+        return True
+
+    def is_void(self) -> bool:
+        return False
 
     def is_float(self) -> bool:
         return self.kind == "f"

@@ -29,6 +29,8 @@ _HINTS = (
     "basicblock",
     "highprecision",
     "highperformance",
+    "isreusemask",
+    "reducedim",
 )
 
 

@@ -129,6 +129,7 @@ class WelfordFinalizePara:
     tail_count_length: int = 0
     ab_rec: float = 0.0
     r_rec: float = 0.0
+    r_rec_with_correction: float = 0.0  # only the 950 reads it
 
 
 @dataclass

@@ -14,11 +14,18 @@ _INLINE = "inline C++ cannot be run; write those lines with the asc API"
 _HCCL = "communication between chips is not modelled; run each chip's part as its own launch"
 _COMPILER = "it belongs to pyasc's compiler, and nothing is compiled here; remove its use"
 _LIBRARY = "this part of the high-level API is not modelled; write it with the basic calls"
+_AIPP = "the image pre-processor (AIPP) is left out; prepare the image on the host"
+_AIPP_NAMES = (
+    *("InputFormat", "Params", "PaddingParams", "SwapParams", "SingleLineParams", "DataTypeConvParams"),
+    *("ChannelPaddingParams", "ColorSpaceConvParams"),
+)
 _DRIVER = "the driver's own calls are not modelled; pass arrays to the launch, which updates them in place"
 
 LACKING: Mapping[str, Mapping[str, str]] = {
     "ascemu.asc": {
         "inline": _INLINE,
+        "void": "a pointer always has an element type here; use uint8",
+        **dict.fromkeys((f"Aipp{name}" for name in _AIPP_NAMES), _AIPP),
         **dict.fromkeys(("get_hccl_context", "set_hccl_context"), _HCCL),
         **dict.fromkeys(("CodegenOptions", "CompileOptions", "LaunchOptions"), _COMPILER),
     },
@@ -28,6 +35,12 @@ LACKING: Mapping[str, Mapping[str, str]] = {
     },
     "ascemu.asc.lib.runtime": dict.fromkeys(
         (
+            "Function",
+            "Kernel",
+            "Memory",
+            "MemorySizes",
+            "MsprofTaskType",
+            "ProfilingCommandHandle",
             "c2c_ctrl_addr",
             "call_print_interface",
             "copy_data_from_device",
@@ -84,6 +97,8 @@ def module_getattr(module: str) -> Callable[[str], Any]:
     def __getattr__(name: str) -> Any:
         if name in _SUBMODULES.get(module, ()):
             return importlib.import_module(f"{module}.{name}")
+        if module == "ascemu.asc" and name in ("basic", "core", "fwk"):
+            return importlib.import_module("ascemu.asc.language")
         public = module.removeprefix("ascemu.")
         if name in LACKING.get(module, ()):
             return Lacking(f"{public}.{name}", LACKING[module][name])

@@ -36,6 +36,8 @@ def test_properties_are_those_of_the_chip():
         (lambda: asc.LocalTensorAuto(asc.float32, (1024, 1024)), "capacity"),
         (lambda: asc.inline("int x = 0;"), "not-modelled"),
         (lambda: asc.data_coppy, "not-modelled"),
+        (lambda: asc.AippInputFormat.RGB888_U8, "not-modelled"),
+        (lambda: asc.DataType("int3"), "dtype"),
         (lambda: asc.get_hccl_context(0), "not-modelled"),
     ],
 )
@@ -44,6 +46,10 @@ def test_misuse_is_diagnosed_at_its_line(body, code):
         asc.jit(body)[1]()
     (diagnostic,) = caught.value.diagnostics
     assert (diagnostic.code, diagnostic.locations[0].line) == (code, body.__code__.co_firstlineno)
+
+
+def test_a_type_can_be_named():
+    assert (asc.DataType("int32"), asc.DataType("float16").bitwidth) == (asc.int32, 16)
 
 
 def test_a_misspelt_name_is_still_an_attribute_error():
