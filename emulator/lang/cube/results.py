@@ -148,15 +148,13 @@ set_fix_pipe_pre_quant_flag = set_fixpipe_pre_quant_flag
 
 
 def set_fix_pipe_config(pre_data: LocalTensor, quant_pre: Any = None, is_unit_flag: bool = False) -> None:
-    """`(quant_pre)` or `(relu_pre, quant_pre)`: name the quantisation words in the Fixpipe buffer."""
+    """`(quant_pre)` or `(relu_pre, quant_pre)`: name the quantisation words in the Fixpipe buffer.
+
+    `is_unit_flag` clears L0C's full/empty bits. Only the order that they give is modelled, so it does nothing.
+    """
     if not isinstance(quant_pre, Tensor):
         quant_pre, is_unit_flag = pre_data, is_unit_flag or bool(quant_pre)
-    if is_unit_flag:
-        raise Fault(
-            "not-modelled",
-            "SetFixPipeConfig: clearing the unit flags is not modelled; let Fixpipe read all that Mmad wrote",
-        )
     space = operand_type(quant_pre, "SetFixPipeConfig: quant_pre").space
-    if space is not Space.FB:
+    if space is not Space.FB and not (is_unit_flag and space is Space.L0C):
         raise Fault("dtype", f"SetFixPipeConfig: quant_pre must be in the Fixpipe buffer (C2PIPE2GM), not {space.name}")
-    written_registers().quant_words = quant_pre
+    written_registers().quant_words = quant_pre if space is Space.FB else None

@@ -151,7 +151,8 @@ class Matmul(BatchSettings):
         if args and isinstance(args[0], Tensor):  # the C++ order
             args, kwargs = args[1:], {**kwargs, "optional_tensor": args[0]}
         if self._parked or not isinstance(tensor, Tensor):
-            return self._fetch_parked(tensor if isinstance(tensor, Tensor) else None, bool(kwargs.get("sync")))
+            sync = args[2] if len(args) > 2 else kwargs.get("sync", True)
+            return self._fetch_parked(tensor if isinstance(tensor, Tensor) else None, sync)
         return self._fetch(tensor, *args, **kwargs)
 
     def _fetch(
@@ -305,7 +306,7 @@ class Matmul(BatchSettings):
 
     def get_batch_tensor_c(self, tensor: Any = None, *args: Any, **kwargs: Any) -> Any:
         """`([tensor,] batch_a, batch_b)`: the next batch of `iterate_n_batch`, copied to UB or returned in GM."""
-        return self._fetch_parked(tensor if isinstance(tensor, Tensor) else None, bool(kwargs.get("sync")))
+        return self._fetch_parked(tensor if isinstance(tensor, Tensor) else None, kwargs.get("sync", True))
 
     get_batch_c = get_batch_tensor_c
 

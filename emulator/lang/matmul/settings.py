@@ -11,7 +11,7 @@ from ascemu.isa.machine import BLOCK_BYTES, CoreKind, Space
 from ascemu.isa.rows.cube.fixpipe import MODES
 from ascemu.isa.rows.cube.rules import FRACTAL_ROWS, block_elements, round_up
 from ascemu.lang.core import current, operand_type
-from ascemu.lang.cube.formats import CubeFormat, IterateOrder, MatmulPolicy
+from ascemu.lang.cube.formats import CubeFormat, IterateOrder, LayoutMode, MatmulPolicy
 from ascemu.lang.cube.results import quantisation_word
 from ascemu.lang.matmul.config import MatmulConfig, MatmulType
 from ascemu.lang.matmul.geometry import Geometry, Side, geometry_of
@@ -81,7 +81,7 @@ class MatmulSettings:
         self._operands: dict[str, Any] = {}
         self._transposed = {"A": bool(a.is_trans), "B": bool(b.is_trans)}
         self._staging = Staging()
-        self._staged: dict[str, GlobalTensor] = {}
+        self._staged: dict[str, tuple[Tensor, int]] = {}  # the copies in GM of operands in UB, with their sizes
         self._quant: int | Tensor | None = None
         self._hf32: int | None = None
         self._workspace: GlobalTensor | None = None
@@ -160,11 +160,10 @@ class MatmulSettings:
                 and self._types[name].format != CubeFormat.NZ
             ):
                 raise Fault("dtype", f"Matmul: {name} in L1 must be NZ")
-            given = given[0]  # the kernel may point its tensor elsewhere later
         else:
             self._types[name].dtype.encode(given)  # refuses what is no number
-        self._operands[name], self._transposed[name] = given, bool(transpose)
-        self._staged.pop(name, None)
+        self._transposed[name] = bool(transpose)
+        self._set_operand(name, given)
         self._restart()
 
     def set_tensor_a(self, tensor: Any = None, transpose: bool = False, *, scalar: float | None = None) -> None:
@@ -182,8 +181,7 @@ class MatmulSettings:
         if tensor.dtype not in allowed:
             wanted = " or ".join(map(str, allowed))
             raise Fault("dtype", f"Matmul of {self._types['A'].dtype} takes a bias of {wanted}, not {tensor.dtype}")
-        self._operands["bias"] = tensor[0]
-        self._staged.pop("bias", None)
+        self._set_operand("bias", tensor)
 
     def disable_bias(self) -> None:
         self._operands.pop("bias", None)
@@ -195,7 +193,6 @@ class MatmulSettings:
         for axis, size in enumerate((tail_m, tail_n, tail_k)):
             if size != -1:
                 self._single[axis] = whole_number(size, "a Matmul's shape")
-        self._staged.clear()
         self._restart()
 
     def set_single_shape(self, single_m: int, single_n: int, single_k: int) -> None:
@@ -208,7 +205,7 @@ class MatmulSettings:
         sizes = (org_m, org_n, org_ka, org_ka if org_kb is None else org_kb, org_kc or 0)
         m, n, k_a, k_b, n_c = (whole_number(size, "a Matmul's original shape") for size in sizes)
         self._org = (m, n, k_a, k_b, n_c)
-        self.set_tail()
+        self._restart()
 
     def set_batch_num(self, batch_a: int, batch_b: int) -> None:
         self._batches = (batch_a, batch_b)
@@ -246,37 +243,62 @@ class MatmulSettings:
         rows, columns = (m, k) if name == "A" else (k, n)
         return (columns, rows) if self._transposed[name] else (rows, columns)
 
-    def _in_gm(self, name: str, elements: int | None) -> Tensor:
-        """An operand in UB is sent once, as far as `elements` or to its end."""
+    def _whole_shape(self, name: str) -> tuple[int, int]:
+        org_m, org_n, k_a, k_b, _ = self._org
+        return self._stored_shape(name, org_m, org_n, k_a if name == "A" else k_b)
+
+    def _pitch(self, name: str) -> int:
+        rows, columns = self._whole_shape(name)
+        return round_up(rows, FRACTAL_ROWS) if self._types[name].format == CubeFormat.NZ else columns
+
+    def _extent(self, name: str) -> int:
+        """How many elements of an operand this core's share reaches."""
+        if name == "bias":
+            return self._single[1]
+        (rows, columns), pitch = self._stored_shape(name, *self._single), self._pitch(name)
+        if self._types[name].format != CubeFormat.NZ:
+            return (rows - 1) * pitch + columns
+        width = block_elements(self._types[name].dtype)
+        return (round_up(columns, width) - width) * pitch + rows * width
+
+    def _set_operand(self, name: str, given: Any) -> None:
+        """As on the chip, an operand in UB is copied to GM at once."""
+        is_tensor = isinstance(given, Tensor)
+        self._operands[name] = given[0] if is_tensor else given  # the kernel may point its tensor elsewhere later
+        self._staged.pop(name, None)
+        if is_tensor and given._type.space is Space.UB:
+            self._stage(name, batched=self._types["A"].layout != LayoutMode.NONE, limit=room_in(given))
+
+    def _stage(self, name: str, batched: bool, limit: int = 1 << 62) -> Tensor:
         tensor = self._operands[name]
-        if tensor._type.space is not Space.UB:
-            return tensor
-        if name not in self._staged or elements is None:
-            self._staged[name] = self._staging.send(name, tensor, elements or tensor.get_size() or room_in(tensor))
-        self._staging.keep(self._staged[name])
-        return self._staged[name]
+        needed = min(limit, tensor.get_size() or room_in(tensor) if batched else max(self._extent(name), 0))
+        if name not in self._staged or self._staged[name][1] < needed:
+            self._staged[name] = self._staging.send(name, tensor, needed), needed
+        return self._staged[name][0]
+
+    def _in_gm(self, name: str, batched: bool) -> Tensor:
+        if self._operands[name]._type.space is not Space.UB:
+            return self._operands[name]
+        area = self._stage(name, batched)
+        self._staging.keep(area)
+        return area
 
     def _matrix(self, name: str, side: Side, batched: bool) -> Matrix:
         if name not in self._operands:
             raise Fault("queue", f"this Matmul has no {name} yet; call set_tensor_{name.lower()} first")
         if not isinstance(self._operands[name], Tensor):
             return Matrix(None, False, 0, self._operands[name])
-        rows, columns = self._stored_shape(name, *self._single)
         if side.resident:
             return Matrix(self._operands[name], True, 0)
-        org_m, org_n, k_a, k_b, _ = self._org
-        whole_rows, whole_columns = self._stored_shape(name, org_m, org_n, k_a if name == "A" else k_b)
-        nz = self._types[name].format == CubeFormat.NZ
-        pitch, least = (round_up(whole_rows, FRACTAL_ROWS), rows) if nz else (whole_columns, columns)
-        if pitch < least and not batched:
+        nz, pitch = self._types[name].format == CubeFormat.NZ, self._pitch(name)
+        rows, columns = self._stored_shape(name, *self._single)
+        if pitch < (rows if nz else columns) and not batched:
             raise Fault(
                 "field-range",
-                f"Matmul: this core's share of {name} is {rows} × {columns}, but the whole is {whole_rows} × "
-                f"{whole_columns}; set the original shape in the tiling or with set_org_shape",
+                f"Matmul: this core's share of {name} is {rows} × {columns}, but the whole is "
+                f"{' × '.join(map(str, self._whole_shape(name)))}; set it in the tiling or with set_org_shape",
             )
-        width = block_elements(side.dtype)
-        extent = (round_up(columns, width) - width) * pitch + rows * width if nz else (rows - 1) * pitch + columns
-        return Matrix(self._in_gm(name, None if batched else extent), nz, pitch)
+        return Matrix(self._in_gm(name, batched), nz, pitch)
 
     def _product(self, batched: bool = False) -> Product:
         geometry, (m, n, k) = self._geometry(), self._single
@@ -286,7 +308,7 @@ class MatmulSettings:
                 f"Matmul: this core's M, N and K are {m}, {n} and {k}, but each must be at least 1; skip idle cores",
             )
         a, b = self._matrix("A", geometry.a, batched), self._matrix("B", geometry.b, batched)
-        bias = self._in_gm("bias", None if batched else n) if "bias" in self._operands else None
+        bias = self._in_gm("bias", batched) if "bias" in self._operands else None
         return Product(geometry, a, b, m, n, k, bias, self._hf32, self._version)
 
     def _output(self, tensor: Tensor, en_atomic: int, packed: bool) -> Output:

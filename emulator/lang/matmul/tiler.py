@@ -34,6 +34,7 @@ _FREE: Triple = (0, 0, 0)
 _LARGEST_BASE = 256
 _ROWS_LOADED_PER_BLOCK = 3  # rows of a fractal that reach L1 in the time of one 16×16×16 block, roughly
 _RAGGED_COST = 1.1  # even shares spare the kernel its tail handling, which many kernels leave out
+_LINE_ELEMENTS = 64  # tiles that are multiples of this start on a cache line
 _UB_TILES = 3  # a tile of C in UB leaves room for a second buffer and for temporaries
 
 
@@ -124,9 +125,11 @@ def _tiles(request: Request, single: Triple) -> list[tuple[int, int]]:
         limit = request.ub_for_c or (whole if max(request.base[:2]) > 0 else whole // _UB_TILES)
         tiles = [tile for tile in tiles if tile[0] * tile[1] * request.c.dtype.sizeof() <= limit]
 
-    def cost(tile: tuple[int, int]) -> tuple[bool, int, bool, int]:
+    def cost(tile: tuple[int, int]) -> tuple[bool, float, bool, int]:
         ragged = bool(round_up(m, FRACTAL_ROWS) % tile[0] or round_up(n, FRACTAL_ROWS) % tile[1])
-        return ragged and to_ub, m * ceil_div(n, tile[1]) + n * ceil_div(m, tile[0]), ragged, -tile[1]
+        rows_loaded = m * ceil_div(n, tile[1]) + n * ceil_div(m, tile[0])
+        split_lines = sum(base < size and base % _LINE_ELEMENTS > 0 for base, size in zip(tile, (m, n), strict=True))
+        return ragged and to_ub, rows_loaded * _RAGGED_COST**split_lines, ragged, -tile[1]
 
     return sorted(tiles, key=cost)
 

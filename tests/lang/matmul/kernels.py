@@ -1,6 +1,5 @@
 """A Matmul kernel that tests vary: its types, its tiling, and what it does once its tensors are set."""
 
-import ascemu
 from ascemu import asc
 from ascemu.asc.lib import host
 from tests.isa.rows.cube.bench import nz, stored
@@ -53,7 +52,7 @@ def by_hand(shape, base, **fields):
     return asc.adv.TCubeTiling(used_core_num=1, **(whole | sizes | fields))
 
 
-def launch(body, types, tiling, *arrays, kernel_type=CUBE_ONLY, config=None, timing=False, **options):
+def launch(body, types, tiling, *arrays, kernel_type=CUBE_ONLY, config=None, **options):
     """Runs `body(matmul, *tensors)` on each core that the tiling uses."""
 
     def kernel(*addresses):
@@ -65,8 +64,7 @@ def launch(body, types, tiling, *arrays, kernel_type=CUBE_ONLY, config=None, tim
             matmul.end()
 
     blocks = -(-tiling.used_core_num // (2 if kernel_type is MIXED else 1))
-    with ascemu.Device(timing=timing):
-        return asc.jit(kernel_type=kernel_type, **options)(kernel)[blocks](*arrays)
+    return asc.jit(kernel_type=kernel_type, **options)(kernel)[blocks](*arrays)
 
 
 def shared_out(types, tiling):

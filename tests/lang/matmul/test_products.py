@@ -1,3 +1,6 @@
+import runpy
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -153,9 +156,16 @@ def test_l1_keeps_what_the_next_tile_needs_again():
 
     def loaded(**buffering):
         tiling = by_hand((64, 64, 64), (16, 16, 16), **buffering)
-        report = launch(shared_out(types, tiling), types, tiling, *arrays, timing=True)
+        report = launch(shared_out(types, tiling), types, tiling, *arrays)
         return report.to_dict()["paths"]["GM->L1"]["bytes"]
 
     each = 64 * 64 * 2
     assert loaded() == 4 * each + 4 * each
     assert loaded(step_k_a=4, step_k_b=4, step_n=4) == each + each
+
+
+def test_the_manuals_example_runs(tmp_path):
+    page = (Path(__file__).parents[3] / "docs" / "cube.md").read_text(encoding="utf-8")
+    script = tmp_path / "example.py"
+    script.write_text(page.split("```python")[1].split("```")[0], encoding="utf-8")
+    assert not runpy.run_path(str(script))["report"].diagnostics

@@ -101,10 +101,10 @@ def test_overflow_follows_the_saturation_mode(saturate, expected):
 
 def test_an_atomic_write_adds_to_gm():
     matrix = np.arange(60.0).reshape(3, 20)
-    assert (to_rows(matrix, float32, float32, before=5, atomic=mode_number("add", float32)) == matrix + 5).all()
+    assert (to_rows(matrix, float32, float32, before=5, atomic=mode_number("add", float32, False)) == matrix + 5).all()
 
 
-@pytest.mark.parametrize("atomic", [0, mode_number("add", float16)])
+@pytest.mark.parametrize("atomic", [0, mode_number("add", float16, False)])
 def test_garbage_follows_its_element_its_scale_and_an_atomic_sum(atomic):
     shape = {"n_size": 16, "m_size": 16, "src_stride": 16, "dst_stride": 16, "nz2nd": 1}
     plan = fixpipe(float16, int32, quant_pre=QuantModes.VDEQF16, atomic=atomic, **shape)
