@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import importlib
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -31,6 +32,8 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command line. Returns 0 on success, 1 if the kernel or a check failed, 2 for bad usage or input."""
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="replace")  # a console without "µ" must not lose the report over it
     try:
         try:
             return _dispatch(list(sys.argv[1:] if argv is None else argv))

@@ -42,6 +42,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     check_destinations(args)
+    if args.trace and not args.timing:
+        raise InputError("--trace needs timing; leave out --no-timing")
     device = make_device(args)
     record = RunRecord(quiet=args.json == STANDARD_OUTPUT)
     with text_aside(args.json), device, collect_reports(record.add):
@@ -66,6 +68,10 @@ def _run(args: argparse.Namespace, record: RunRecord) -> int:
     target = args.target
     ours = args.extra.index("--") if "--" in args.extra else len(args.extra)
     flags, script_arguments = args.extra[:ours], args.extra[ours + 1 :]
+    if flags and (misplaced := set(flags) & set(ops.names())) and target not in ops.names():
+        raise InputError(f"name the operator before its options, as in: ascemu run {misplaced.pop()} {flags[0]} ...")
+    if target.lower().endswith(".json"):
+        raise InputError(f"{target} is not a script; to make an operator from a prototype, use: ascemu new {target}")
     is_file = target.endswith(".py") or os.sep in target or (target not in ops.names() and os.path.isfile(target))
     if ".py:" in target or not is_file:
         if script_arguments:

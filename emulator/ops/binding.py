@@ -13,7 +13,7 @@ import numpy as np
 from ascemu.files import unknown
 from ascemu.ops.prototype import Prototype, Tensor
 from ascemu.ops.status import OperatorError, Status, require
-from ascemu.ops.tensors import TensorSpec, as_tensor, each, spec_of
+from ascemu.ops.tensors import TensorSpec, as_tensor, each, members, spec_of
 
 if TYPE_CHECKING:
     from ascemu.chips import Chip
@@ -42,6 +42,10 @@ class Call:
     out: dict[str, Any]
     attributes: dict[str, Any]
     specs: dict[str, Any]
+
+    @property
+    def nbytes(self) -> int:
+        return sum(spec.nbytes for value in self.specs.values() for spec in members(value))
 
 
 def bind(operator: Operator, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Call:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from ascemu.files import InputError
 from ascemu.ops.tensors import TensorSpec
 
 
@@ -26,6 +28,15 @@ class Example:
     inputs: Callable[..., Sequence[Any]] | None = None
     attributes: Mapping[str, Any] = field(default_factory=dict)
     span: float = 2.0
+
+
+def require_host_memory(nbytes: int) -> None:
+    """Refuse tensors that this machine cannot hold: the system would kill the process rather than fail an allocation."""
+    if hasattr(os, "sysconf") and nbytes > (present := os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")):
+        raise InputError(
+            f"the tensors take {nbytes:,} bytes, but this machine has {present:,}; "
+            "run without values (--no-values, or Device(values=False)), which needs no memory for them"
+        )
 
 
 def random_array(spec: TensorSpec, generator: np.random.Generator, span: float) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -11,7 +12,7 @@ import numpy as np
 from ascemu.files import InputError, unknown
 from ascemu.ops.binding import Call, bind, call_by_name, options_of, parameters_of
 from ascemu.ops.checking import Tolerance
-from ascemu.ops.example import Example, random_array
+from ascemu.ops.example import Example, random_array, require_host_memory
 from ascemu.ops.execution import Executor, Result
 from ascemu.ops.prototype import RESERVED_NAMES, Prototype
 from ascemu.ops.status import FAMILIES, OperatorError, refusing_as, require
@@ -21,6 +22,9 @@ from ascemu.runtime.device import current_device
 
 if TYPE_CHECKING:
     from ascemu.chips import Chip
+
+
+_MAX_ELEMENTS = 1 << 58  # NumPy refuses more even for an empty array
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -121,7 +125,8 @@ class Operator:
         shape = tuple(example.shape if shape is None else shape)
         with refusing_as(self.name, self.statuses):
             combination = prototype.combination_named(dtype)
-            require(all(size >= 0 for size in shape), f"the shape {list(shape)} has a negative size")
+            possible = min(shape, default=0) >= 0 and math.prod(filter(None, shape)) < _MAX_ELEMENTS
+            require(possible, f"no tensor can have the shape {list(shape)}")
             fits = not example.axes or len(shape) == len(example.axes.split(","))
             require(fits, f"the shape must be {example.axes}, not {','.join(map(str, shape))}")
             if example.inputs is None:
@@ -143,7 +148,9 @@ class Operator:
         """Seeded random inputs for a shape and a dtype. A call that would be refused is, before any data is made."""
         specs = self.input_specs(shape, dtype, **attributes)
         with refusing_as(self.name, self.statuses):
-            _require_fit(bind(self, specs, {**self.example.attributes, **attributes}), current_device().chip)
+            call = bind(self, specs, {**self.example.attributes, **attributes})
+            _require_fit(call, current_device().chip)
+        require_host_memory(call.nbytes)
         generator = np.random.default_rng(seed)
         return [each(lambda spec: random_array(spec, generator, self.example.span), value) for value in specs]
 
@@ -169,6 +176,5 @@ def _as_specs(value: Any, dtype: str, dynamic: bool) -> Any:
 
 
 def _require_fit(call: Call, chip: Chip) -> None:
-    needed = sum(spec.nbytes for value in call.specs.values() for spec in members(value))
-    if needed > chip.hbm_bytes:
-        raise OperatorError(f"its tensors take {needed:,} bytes, but {chip.name} has {chip.hbm_bytes:,} bytes of GM")
+    reason = f"its tensors take {call.nbytes:,} bytes, but {chip.name} has {chip.hbm_bytes:,} bytes of GM"
+    require(call.nbytes <= chip.hbm_bytes, reason)

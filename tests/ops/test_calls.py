@@ -106,6 +106,12 @@ def test_tensors_larger_than_the_chips_memory_are_refused_before_they_are_made()
     refused(add.make_inputs, (1 << 40,), match="bytes of GM")
 
 
+def test_inputs_larger_than_the_hosts_memory_are_not_generated(monkeypatch):
+    monkeypatch.setattr("os.sysconf", {"SC_PHYS_PAGES": 10, "SC_PAGE_SIZE": 4096}.get, raising=False)
+    with pytest.raises(ascemu.InputError, match="take 120,000 bytes, but this machine has 40,960; run without values"):
+        add.make_inputs((10_000,))
+
+
 def test_a_refusal_survives_pickling():
     with pytest.raises(ops.OperatorError) as refusal:
         add(X)
