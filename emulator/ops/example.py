@@ -31,7 +31,7 @@ class Example:
 
 
 def require_host_memory(nbytes: int) -> None:
-    """Refuse tensors that this machine cannot hold: the system would kill the process rather than fail an allocation."""
+    """Refuse what this machine cannot hold: the system would sooner kill the process than fail an allocation."""
     if hasattr(os, "sysconf") and nbytes > (present := os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")):
         raise InputError(
             f"the tensors take {nbytes:,} bytes, but this machine has {present:,}; "

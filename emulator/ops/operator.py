@@ -15,7 +15,7 @@ from ascemu.ops.checking import Tolerance
 from ascemu.ops.example import Example, random_array, require_host_memory
 from ascemu.ops.execution import Executor, Result
 from ascemu.ops.prototype import RESERVED_NAMES, Prototype
-from ascemu.ops.status import FAMILIES, OperatorError, refusing_as, require
+from ascemu.ops.status import FAMILIES, refusing_as, require
 from ascemu.ops.tensors import TensorSpec, each, members
 from ascemu.ops.tiling import Option, Tiling
 from ascemu.runtime.device import current_device
