@@ -16,8 +16,6 @@ from benchmarks.silicon.kernels import LAUNCHERS
 from benchmarks.silicon.recipes import interpret
 
 PUBLISHED = Path(__file__).parent / "measured.jsonl"
-# What was timed: the profiler's Task Duration, a region inside the kernel, or launches between two events of a stream.
-METHODS = ("task", "region", "stream")
 
 
 @dataclass(frozen=True)
@@ -31,7 +29,7 @@ class Case:
     kernel: str
     launcher: Callable[..., Any]
     parameters: Mapping[str, Any]
-    method: str
+    method: str  # the profiler's "task" duration, a "region" of the kernel, or the time between "stream" events
     measured_us: float | None
     pipes_us: Mapping[str, float]  # mean busy time over cores, by the profiler's names: "aiv_vec", "aic_mte2"...
     problem: str | None  # the same for tilings of one computation
@@ -87,7 +85,7 @@ def _case(row: Any, path: Path) -> Case:
         kernel=kernel,
         launcher=_launcher(kernel, path),
         parameters=parameters,
-        method="region" if in_region or "GetSystemCycle" in timing else "stream" if "stream" in timing else "task",
+        method="region" if in_region or re.search("region|GetSystemCycle", timing) else "stream" if "stream" in timing else "task",
         measured_us=compared,
         pipes_us={key[:-8]: _positive(pipes, key, 0) or 0 for key in pipes if re.fullmatch(r"ai[cv]_\w+_time_us", key)},
         problem=row.get("problem") or _problem(row),

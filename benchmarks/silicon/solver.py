@@ -56,14 +56,14 @@ class Problem:
         rules = (PARAMETERS[key] for key in self.keys)
         return {k: min(max(v, rule.low), rule.high) for k, v, rule in zip(self.keys, rounded, rules, strict=True)}
 
-    def chip_for(self, recording: Recording, point: Vector) -> Chip:
-        chip = recording.case.chip
+    def fitted(self, chip: Chip, point: Vector) -> Chip:
         shared = {key: value for key, value in self.values(point).items() if chip[key] == self.base[key]}
         return chip.with_figures({key: Figure(value, "fitted", "") for key, value in shared.items()})
 
     def residuals(self, point: Vector, short: bool = False) -> Vector:
         recordings = self._short if short else self.recordings
-        predicted = [each.predict(self.chip_for(each, point)) for each in recordings]
+        chips = {chip: self.fitted(chip, point) for chip in {each.case.chip for each in recordings}}
+        predicted = [each.predict(chips[each.case.chip]) for each in recordings]
         ratios = [
             predicted[index].pipes_us.get(pipe, 0) / recordings[index].case.pipes_us[pipe]
             if pipe
@@ -113,7 +113,7 @@ class Problem:
         """Each case's time, simulated with figures refitted (by one step from `point`) without its ladder."""
         refitted = {ladder: self.solve(point, residuals, slopes, ladder) for ladder in set(self.ladders)}
         return {
-            each.case.id: each.predict(self.chip_for(each, refitted[each.case.ladder])).us for each in self.recordings
+            each.case.id: each.predict(self.fitted(each.case.chip, refitted[each.case.ladder])).us for each in self.recordings
         }
 
 
