@@ -18,9 +18,9 @@ Vector = NDArray[np.float64]
 _NOISE = 0.05  # the relative error at which a measurement starts to count as an outlier
 _PIPE_WEIGHT = 0.15  # of a pipe's busy time, beside a total
 _FITTED_PIPES = ("mte2", "mte3", "fixpipe", "scalar")
-_NUDGE = 0.08  # times move in small jumps, so a slope needs a wide step
+_NUDGE = 0.1  # times move in small jumps, so a slope needs a wide step
 _LONGEST_STEP = 0.7
-_SLOPE_EFFORT = 400_000  # slopes come from shortened runs; the errors to be removed always from whole ones
+_SLOPE_EFFORT = 300_000  # slopes come from shortened runs; the errors to be removed always from whole ones
 
 
 @dataclass(frozen=True)
@@ -81,9 +81,9 @@ class Problem:
         }
 
     def slopes(self, point: Vector) -> NDArray[np.float64]:
-        nudges = _NUDGE * np.eye(len(point))
-        changes = [self.residuals(point + nudge, True) - self.residuals(point - nudge, True) for nudge in nudges]
-        return np.array(changes).T / (2 * _NUDGE)
+        here = self.residuals(point, short=True)
+        nudged = [self.residuals(point + nudge, short=True) for nudge in _NUDGE * np.eye(len(point))]
+        return (np.array(nudged) - here).T / _NUDGE
 
     def loss(self, point: Vector, residuals: Vector) -> float:
         misfit = 2 * self.weights @ (np.sqrt(1 + (residuals / _NOISE) ** 2) - 1)
