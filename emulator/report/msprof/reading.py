@@ -7,6 +7,7 @@ import io
 import itertools
 import os
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,8 +28,12 @@ _MOST_TITLE_ROWS = 20
 _LONGEST_NUMBER = 60
 
 
+def _bare(cell: str) -> str:
+    return re.sub(r"[\s'\u2019]", "", unicodedata.normalize("NFKC", cell).lower())
+
+
 def _key(column: str) -> str:
-    return re.sub(r"[\s_'\ufeff]", "", column.lower()).replace("µ", "u").replace("μ", "u")
+    return re.sub(r"[_\ufeff]", "", _bare(column)).replace("\u03bc", "u")
 
 
 _KNOWN = {_key(column): column for columns in COLUMNS.values() for column in columns} | {
@@ -113,7 +118,8 @@ def _rows(path: Path) -> list[dict[str, str | float | None]]:
         if column in row:
             raise InputError(f"{where}: the column is given twice")
         row[column] = cell.strip().removeprefix("'") if column in _NOT_NUMBERS else _number(cell, mark, where)
-    return list(rows.values())
+    # A row of totals or means that someone has added is no core's.
+    return [row for row in rows.values() if re.fullmatch(r"\d+([.,]0*)?", _bare(str(row.get("block_id", 0))))]
 
 
 def _table(path: Path) -> tuple[list[str], list[tuple[int, list[str]]]]:
@@ -143,10 +149,6 @@ def _table(path: Path) -> tuple[list[str], list[tuple[int, list[str]]]]:
 
 def _without_empty_end(cells: list[str]) -> list[str]:
     return cells[: max((index + 1 for index, cell in enumerate(cells) if cell.strip()), default=0)]
-
-
-def _bare(cell: str) -> str:
-    return re.sub(r"[\s'\u2019]", "", cell.lower())
 
 
 def _reading(text: str, mark: str) -> float | None:
