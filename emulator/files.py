@@ -20,6 +20,7 @@ _DEFAULT_LIMITS = {"ASCEMU_MAX_FILE_BYTES": 256 << 20, "ASCEMU_MAX_NESTING": 64}
 _READ_BYTES = 1 << 20
 _STRING = r'"(?:[^"\\]++|\\.)*+"'
 _TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*[\]}}])")
+_COMMENT = re.compile(rf"({_STRING})|//[^\n]*+|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _NOT_BRACKETS = re.compile(rf'{_STRING}|[^\[\]{{}}"]++|".*', re.DOTALL)
 
 
@@ -77,7 +78,9 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def parse_json(text: str, source: str) -> Any:
-    """JSON, forgiving trailing commas. `source` names the text in messages."""
+    """JSON, forgiving trailing commas and comments. `source` names the text in messages."""
+    if "//" in text or "/*" in text:
+        text = _COMMENT.sub(lambda found: found[1] or re.sub(".", " ", found[0]), text)
     depth, limit = 0, _limit("ASCEMU_MAX_NESTING")
     for bracket in _NOT_BRACKETS.sub("", text):
         depth += 1 if bracket in "[{" else -1

@@ -21,6 +21,10 @@ def test_json_as_people_save_it(tmp_path, saved):
     assert files.read_json(tmp_path / "a.json") == {"µs": [1, 2]}
 
 
+def test_comments_are_passed_over_outside_strings():
+    assert files.parse_json('["a//b", // one ]\n /* "two" */ 2]', "text") == ["a//b", 2]
+
+
 def test_a_comma_inside_a_string_is_kept():
     assert files.parse_json('["a,]", "\\",}",]', "text") == ["a,]", '",}']
 

@@ -23,7 +23,7 @@ _NODE_BYTES = 8 * NODE_WORDS
 # A stamp, from its low bits: pipe, two flags, site, time.
 _CHAINED, _FLIPS_UNIT_FLAG = 1 << 3, 1 << 4
 _SITE_SHIFT, _TIME_SHIFT = 5, 31
-_S, _M, _FIX = int(Pipe.S), int(Pipe.M), int(Pipe.FIX)
+_S = int(Pipe.S)
 
 
 @native.shared
@@ -69,15 +69,12 @@ def _join(state_address: int, cell: int) -> None:
 
 
 @native.function
-def _hardware_orders(clock_address: int, plan_address: int, cell: int, stamp: int) -> bool:
+def _hardware_orders(clock_address: int, plan_address: int, stamp: int) -> bool:
     """The orders that need no flag: scalar after scalar, chained Mmads, and L0C's full/empty bits."""
     plan, other = plan_at(plan_address, 0), stamp_pipe(stamp)
     if other == plan.pipe and (other == _S or plan.chained or stamp & _CHAINED):
         return True
-    if plan.unit_flag and other == plan.pipe == _M:
-        drained = i64(cell)[1 + _FIX]
-        return drained & _FLIPS_UNIT_FLAG != 0 and drained > stamp
-    if plan.unit_flag and other != plan.pipe and stamp & _FLIPS_UNIT_FLAG:
+    if plan.unit_flag and stamp & _FLIPS_UNIT_FLAG:
         i64(clock_address)[other] = stamp >> _TIME_SHIFT
         return True
     return False
@@ -102,14 +99,14 @@ def visit(state_address: int, core_address: int, operand: int, mode: int, base: 
             shift -= 5
             parent, cell = cell, _node(state.nodes, cell) + (at >> shift & (_FAN_OUT - 1)) * _CELL_BYTES
         stamps = i64(cell)
-        for index in range(1 if mode == READ else CELL_WORDS):
+        # A write need only follow the reads since the last write, if there are any: they were held against that one.
+        read_since = 0
+        for index in range(1, 1 if mode == READ else CELL_WORDS):
+            read_since |= stamps[index]
+        for index in range(1 if read_since else 0, CELL_WORDS if read_since else 1):
             stamp = stamps[index]
             then = stamp >> _TIME_SHIFT
-            if (
-                then > i64(clock)[stamp_pipe(stamp)]
-                and then != time
-                and not _hardware_orders(clock, core.plan, cell, stamp)
-            ):
+            if then > i64(clock)[stamp_pipe(stamp)] and then != time and not _hardware_orders(clock, core.plan, stamp):
                 key = core.site << 28 | stamp_site(stamp)
                 noted = note(state.shared, key, RACE, operand, mode, at - base, at - base + (1 << shift))
                 if noted >= 0:

@@ -9,9 +9,9 @@ result, so a barrier that mends a race also costs time.
 import numpy as np
 from numpy.typing import NDArray
 
-from ascemu.engine.layout import bound_at, core_at, plan_at
+from ascemu.engine.layout import bound_at, core_at, operand_at, plan_at, region_at
 from ascemu.isa import native
-from ascemu.isa.machine import PIPES, CoreKind, Pipe
+from ascemu.isa.machine import PIPES, CoreKind, Pipe, Space
 from ascemu.isa.native import i64
 from ascemu.isa.plan import SyncKind
 from ascemu.isa.record import READ
@@ -21,6 +21,7 @@ _COUNT, _SEALED_BY, _FIRST = 0, 1, 2  # then (low, high, writes) for each range
 _LIST_WORDS = _FIRST + 3 * _RANGES
 PENDING_WORDS = PIPES * PIPES * _LIST_WORDS
 _SPACE_SHIFT = 48
+_GM = int(Space.GM)
 _SET, _WAIT, _BARRIER, _BARRIER_ALL = map(int, (SyncKind.SET, SyncKind.WAIT, SyncKind.BARRIER, SyncKind.BARRIER_ALL))
 
 
@@ -66,32 +67,41 @@ def _remember(ranges_address: int, low: int, high: int, writes: int) -> None:
 
 
 @native.function
+def _footprint(core_address: int, index: int) -> tuple[int, int, int]:
+    """An operand's range and whether it is written. The range is empty if it is not touched."""
+    core = core_at(core_address, 0)
+    plan, bound = plan_at(core.plan, 0), bound_at(core.bound, index)
+    base, modes = bound.space << _SPACE_SHIFT, operand_at(plan.operands, index).modes
+    if modes:
+        return base + bound.low, base + bound.high, int(modes != 1 << READ)
+    if bound.space == _GM:
+        return 0, 0, 0
+    # Data decides what a gather or a scatter touches, so a compiler must assume the whole buffer.
+    region = region_at(bound.region, 0)
+    return base + region.start, base + region.end, int(index == 0)
+
+
+@native.function
 def order(core_address: int) -> int:
     """The bits of the pipes that the instruction being run must wait for."""
     core = core_at(core_address, 0)
     plan = plan_at(core.plan, 0)
     pipe, watching = plan.pipe, i64(core.watchers)
     after = 0
-    for other in range(PIPES):
-        ranges = i64(_list(core.pending, other, pipe))
-        if watching[other] >> pipe & 1 == 0 or ranges[_COUNT] == 0:
-            continue
-        for index in range(plan.operand_count):
-            bound = bound_at(core.bound, index)
-            low, high = (bound.space << _SPACE_SHIFT) + bound.low, (bound.space << _SPACE_SHIFT) + bound.high
-            for each in range(ranges[_COUNT] if bound.modes else 0):
+    for index in range(plan.operand_count):
+        low, high, writes = _footprint(core_address, index)
+        for other in range(PIPES):
+            ranges = i64(_list(core.pending, other, pipe))
+            for each in range(ranges[_COUNT]):
                 at = _FIRST + 3 * each
-                if ranges[at] < high and low < ranges[at + 1] and (bound.modes != 1 << READ or ranges[at + 2]):
+                if ranges[at] < high and low < ranges[at + 1] and writes | ranges[at + 2]:
                     after |= 1 << other
-        if after >> other & 1:
-            ranges[_COUNT] = 0
-    for other in range(PIPES):
-        for index in range(plan.operand_count if watching[pipe] >> other & 1 else 0):
-            bound = bound_at(core.bound, index)
-            if bound.modes:
-                base = bound.space << _SPACE_SHIFT
-                writes = int(bound.modes != 1 << READ)
-                _remember(_list(core.pending, pipe, other), base + bound.low, base + bound.high, writes)
+                    ranges[_COUNT] = 0
+    for index in range(plan.operand_count):
+        low, high, writes = _footprint(core_address, index)
+        for other in range(PIPES if high > low else 0):
+            if watching[pipe] >> other & 1:
+                _remember(_list(core.pending, pipe, other), low, high, writes)
     return after
 
 

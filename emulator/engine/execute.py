@@ -134,7 +134,7 @@ def run(core_address: int, records: int, first: int, count: int) -> int:
             flags[flag] = core.site + 1 if plan.sync == _SET else 0
         if plan.sync:
             auto_sync.credit(core_address)
-        elif plan.operand_count:
+        elif plan.access_count + i64(core.frame)[record.TOUCHED_COUNT]:
             core.after = auto_sync.order(core_address)
         _trace(core_address)
         # A second set is lost, so it orders nothing and the observer does not hear of it.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NoReturn
 
 from ascemu.isa.dtypes import as_dtype
 from ascemu.isa.fault import Fault
@@ -180,6 +180,11 @@ class TPipe(_Allocator):
         if not ids.taken & bit:
             raise Fault("queue", f"id {id} of {event.name} is not taken, so it cannot be released")
         ids.taken &= ~bit
+
+    def init_spm_buffer(self, *arguments: Any, **keywords: Any) -> NoReturn:
+        raise Fault("not-modelled", "the SPM buffer is not modelled; spill to a workspace with data_copy")
+
+    read_spm_buffer = write_spm_buffer = init_spm_buffer
 
     def get_base_addr(self, logic_pos: TPosition | None = None) -> int:
         """Every on-chip memory starts at 0."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 from ascemu.isa.dtypes import DType, as_dtype, uint8
 from ascemu.isa.fault import Fault
@@ -17,7 +17,7 @@ from ascemu.lang.enums import EVENT_PIPES, HardEvent, TPosition, space_of
 from ascemu.lang.events import LOWEST_FREE, EventIds
 from ascemu.lang.tensor import LocalTensor, ShapeInfo, local_view, whole_number
 
-__all__ = ["TBuf", "TQue", "TQueBind"]
+__all__ = ["TSCM", "TBuf", "TQue", "TQueBind"]
 
 _P = TPosition
 # TQue(position) is TQueBind(source, target).
@@ -279,6 +279,11 @@ class TQueBind:
                 self._core.issue(sync.WAIT_FLAG, (*EVENT_PIPES[ids.event], 0, 0), immediate=slot.event_id)
                 slot.event_id = -1
 
+    def init_buf_handle(self, *arguments: Any, **keywords: Any) -> NoReturn:
+        raise Fault("not-modelled", "custom buffer pools are not modelled; use TBufPool")
+
+    init_start_buf_handle = init_buf_handle
+
     def get_tensor_count_in_que(self) -> int:
         return len(self._queued)
 
@@ -300,6 +305,13 @@ class TQue(TQueBind):
         if pos not in _ENDS:
             raise Fault("queue", f"a TQue cannot be at {TPosition(pos).name}; use VECIN, VECOUT or a cube position")
         super().__init__(*_ENDS[pos], 1 if depth is None else depth, mask)
+
+
+class TSCM(TQueBind):
+    """A queue into L1 from GM or from a vector position."""
+
+    def __init__(self, pos: TPosition, depth: int = 1, mask: int = 0) -> None:
+        super().__init__(pos, TPosition.TSCM, depth, mask)
 
 
 class TBuf:

@@ -60,5 +60,8 @@ class Sink(Protocol):
     def block_until(self, ready: Callable[[], bool], what: str, site: int) -> None:
         """Let other cores run until `ready()`. `what` finishes "waits for ..." if that can never happen."""
 
+    def pause(self) -> None:
+        """Let every other core that can run have a turn."""
+
     def cycle(self) -> int:
         """The core clock, in cycles since the launch began."""

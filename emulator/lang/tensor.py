@@ -59,12 +59,23 @@ class ShapeInfo:
 
     def __init__(
         self,
+        *given: Any,
         shape: Sequence[int] = (),
         original_shape: Sequence[int] | None = None,
         data_format: DataFormat | None = None,
     ) -> None:
-        self._shape = tuple(shape)
-        self._original_shape = self._shape if original_shape is None else tuple(original_shape)
+        """`(shape[, original_shape][, data_format])`. As in C++, each shape may follow its number of dimensions."""
+        shapes: list[tuple[int, ...]] = []
+        rank = None
+        for each in given:
+            if isinstance(each, DataFormat):
+                data_format = each
+            elif isinstance(each, int):
+                rank = each
+            elif each is not None:
+                shapes.append(tuple(each)[:rank])
+        self._shape = shapes[0] if shapes else tuple(shape)
+        self._original_shape = shapes[1] if len(shapes) > 1 else tuple(original_shape or self._shape)
         self.data_format = DataFormat.ND if data_format is None else data_format
 
     def shape(self, dim: int) -> int:

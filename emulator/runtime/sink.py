@@ -38,7 +38,7 @@ class CoreSink:
             raise Fault("queue", "this queue belongs to a core that has finished; make queues inside the kernel")
         if self._scalar.should_pause:  # not at the load itself, so that a read-modify-write stays whole
             self._scalar.should_pause = False
-            self._execution.scheduler.pause()
+            self.pause()
         self.engine.run(records)
         self._execution.count(len(records) // record.LAYOUT.size, self._place)
 
@@ -99,11 +99,14 @@ class CoreSink:
     def block_until(self, ready: Callable[[], bool], what: str, site: int) -> None:
         self._execution.scheduler.block_until(ready, lambda: what, site)
 
+    def pause(self) -> None:
+        self._execution.scheduler.pause()
+
     def cycle(self) -> int:
         if self._clock is None:
             from ascemu.timing import CoreClock
 
-            self._clock = CoreClock(self._execution.device.chip, self._place)
+            self._clock = CoreClock(self._execution.device.chip, self._place, self._execution.device.l2)
         steps = self.engine.steps
         return self._clock.advance(self._execution.launch.plans, steps.array[: steps.count])
 

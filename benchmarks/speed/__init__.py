@@ -1,0 +1,1 @@
+"""How fast the emulator is, as ratios to baselines measured in the same run."""

@@ -1,0 +1,34 @@
+"""Ways to time things."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+class Unavailable(Exception):
+    """A row needs something that is not installed."""
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def best_of(rounds: int, first: Callable[[], object], second: Callable[[], object]) -> tuple[float, float]:
+    """The best time of each after a warm-up. They take turns, so that a busy machine slows both alike."""
+    first(), second()
+    times = [(seconds(first), seconds(second)) for _ in range(rounds)]
+    return min(a for a, _ in times), min(b for _, b in times)
+
+
+def python(*arguments: str, **environment: str) -> subprocess.CompletedProcess[str]:
+    """A fresh interpreter that, like an installed program, keeps its bytecode."""
+    variables = os.environ | {"PYTHONDONTWRITEBYTECODE": ""} | environment
+    command = [sys.executable, *arguments]
+    return subprocess.run(command, env=variables, cwd=ROOT, check=True, capture_output=True, text=True)
