@@ -75,8 +75,9 @@ def for_each_tile(
     tile = parts * tiling.tile
     sources = [global_tensor(address, start) for address in inputs]
     target = global_tensor(output, start)
-    queues = [new_queue(pipe, asc.TPosition.VECIN, tiling.buffers, tile * each.dtype.sizeof()) for each in inputs]
+    # The output's queue first: it puts the inputs in other UB banks than the scratch that the caller has allocated.
     out_queue = new_queue(pipe, asc.TPosition.VECOUT, tiling.buffers, tile * output.dtype.sizeof())
+    queues = [new_queue(pipe, asc.TPosition.VECIN, tiling.buffers, tile * each.dtype.sizeof()) for each in inputs]
     for offset in range(0, length, tile):
         count = min(tile, length - offset)
         for queue, source in zip(queues, sources, strict=True):

@@ -148,9 +148,11 @@ def sum_tiling(
 
 
 def tolerance(x: np.ndarray, axis: int) -> ops.Tolerance:
-    """Rounding errors of either sign add up like a random walk, and so do the partial sums that they follow."""
+    """Mixed signs leave errors that add up like a random walk. Equal terms can round the same way at every step."""
     length = x.shape[axis]
-    return float32_tolerance(x.dtype, largest(x) * math.sqrt(length) * (1 + math.sqrt(length) / 256))
+    steps = length if math.prod(x.shape[axis:][1:]) > 1 else length / 4096  # along a row, chunks are summed apart
+    usual = float32_tolerance(x.dtype, largest(x) * math.sqrt(length) * (1 + math.sqrt(length) / 256))
+    return replace(usual, rtol=usual.rtol + steps * 2.0**-25)
 
 
 reduce_sum = ops.register(

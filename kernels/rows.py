@@ -87,6 +87,7 @@ class Rows:
         self.out_queue = new_queue(pipe, asc.TPosition.VECOUT, tiling.buffers, elements * x.dtype.sizeof())
         self.values, self.squares = staggered(pipe, elements), staggered(pipe, elements)
         self.lanes = scratch(pipe, asc.float32, tiling.tile_rows * LANES)
+        self.chunk_lanes = scratch(pipe, asc.float32, LANES)
         self.results = scratch(pipe, asc.float32, most_rows)
         self.spread = scratch(pipe, asc.float32, most_rows * PER_BLOCK)
         self.weights: dict[asc.GlobalAddress, tuple[asc.LocalTensor, Chunk | None]] = {}
@@ -177,12 +178,17 @@ class Rows:
     def _fold(self, operation: Callable[..., None], identity: float, squared: bool) -> None:
         """Reduce each row to 64 lanes, which is much faster than a reduction instruction for every repeat."""
         asc.duplicate(self.lanes, identity, self.count * LANES)
-        lanes = Walk(self.lanes, LANES, 0)
         for chunk in self._chunks():
             if squared:
                 asc.mul(self.squares, self.values, self.values, self.count * chunk.pitch)
             terms = Walk(self.squares if squared else self.values, chunk.pitch, LANES)
-            sweep(operation, lanes, terms, lanes, self.count, chunk.width)
+            # A long row's chunks are each folded apart: small terms added to one growing total would lose digits.
+            lanes = self.lanes if self.resident else self.chunk_lanes
+            if not self.resident:
+                asc.duplicate(lanes, identity, LANES)
+            sweep(operation, Walk(lanes, LANES, 0), terms, Walk(lanes, LANES, 0), self.count, chunk.width)
+            if not self.resident:
+                operation(self.lanes, self.lanes, lanes, LANES)
 
     def _weight(self, address: asc.GlobalAddress, chunk: Chunk) -> asc.LocalTensor:
         """A weight's columns in float32, loaded only if they are not the ones already in UB."""

@@ -68,6 +68,12 @@ def test_long_sums_of_one_sign_are_within_the_tolerance(shape):
     checked(reduce_sum, np.abs(random(shape, "float32")) + 1, axis=0, cores=1)
 
 
+def test_a_long_row_of_equal_terms_keeps_its_digits():
+    x = np.full(2_000_003, 0.1, np.float32)
+    assert reduce_sum(x, cores=1) == pytest.approx(200_000.3, rel=1e-5)
+    np.testing.assert_allclose(rms_norm(x, epsilon=0), 1, rtol=1e-5)
+
+
 def test_refusals():
     x = np.ones((2, 3), np.float32)
     refused(softmax, np.float32(1), match="x is a scalar")
