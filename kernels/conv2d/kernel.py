@@ -13,7 +13,7 @@ from ascemu import asc
 from ascemu.kernels.common import BLOCK, global_tensor, padded, round_up
 from ascemu.kernels.conv2d.tiling import ConvTiling
 from ascemu.kernels.cube.core import Cube
-from ascemu.kernels.cube.operands import FRACTAL, Constant, Matrix, Operand, Right, RightTransposed, copy_to_nz
+from ascemu.kernels.cube.operands import FRACTAL, Constant, Loader, Matrix, Operand, Right, RightTransposed, copy_to_nz
 
 
 @dataclass
@@ -39,7 +39,7 @@ class Patches:
             part = self.image.part(row * width + left, chunk.start // self.taps, run, len(chunk) // self.taps)
             copy_to_nz(l1[done * per_block], part, pixels)
 
-    def load(self, l0: asc.LocalTensor, l1: asc.LocalTensor, size: int, chunk: range, step: range) -> None:
+    def loader(self, l1: asc.LocalTensor, size: int, chunk: range) -> Loader:
         t, rows, columns = self.tiling, self.real_rows, self.real_columns
         left, right = columns.start - self.columns.start, self.columns.stop - columns.stop
         top, bottom = rows.start - self.rows.start, self.rows.stop - rows.stop
@@ -48,9 +48,7 @@ class Patches:
             l1_h=len(rows),
             l1_w=len(columns),
             channel_size=len(chunk) // self.taps,
-            k_extension=len(step),
             m_extension=size,
-            k_start_pt=step.start,
             stride_w=t.across.stride,
             stride_h=t.down.stride,
             filter_w=t.across.taps,
@@ -58,7 +56,12 @@ class Patches:
             dilation_filter_w=t.across.dilation,
             dilation_filter_h=t.down.dilation,
         )
-        asc.load_data(l0, l1, unrolling)
+
+        def load(l0: asc.LocalTensor, offset: int, depth: int) -> None:
+            unrolling.k_start_pt, unrolling.k_extension = offset, depth
+            asc.load_data(l0, l1, unrolling)
+
+        return load
 
 
 @dataclass

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ascemu import asc
 from ascemu.kernels.common import new_queue, round_up
-from ascemu.kernels.cube.operands import FRACTAL, Left, Matrix, Operand, Right, RightTransposed, square_side
+from ascemu.kernels.cube.operands import FRACTAL, Left, Loader, Matrix, Operand, Right, RightTransposed, square_side
 from ascemu.kernels.cube.tiling import ACCUMULATOR, CubeTiling
 
 _CHAINED_FRACTALS = 10  # with a smaller result than this, the hardware does not order one Mmad after the last
@@ -39,6 +39,8 @@ class Cube:
     def start(self, m: int, n: int, bias: asc.LocalTensor | None = None) -> None:
         """Begin a tile from zeros, or from a row in the bias table."""
         self.m, self.n, self.bias = m, n, bias
+        # With m = 1 the cube would read A as a plain row instead of as fractals.
+        self.params = asc.MmadParams(max(m, 2), n, cmatrix_init_val=bias is None)
         self.is_empty = True
         self.is_chained = (m // FRACTAL) * (n // FRACTAL) >= _CHAINED_FRACTALS
         self.sums = self.co1.alloc_tensor(self.sum_type)
@@ -49,11 +51,12 @@ class Cube:
         for start in range(0, k, chunk_k):
             chunk = range(start, min(start + chunk_k, k))
             a, b = self.fetch(self.a1, left, self.m, chunk), self.fetch(self.b1, right, self.n, chunk)
+            load_a, load_b = left.loader(a, self.m, chunk), right.loader(b, self.n, chunk)
             for offset in range(0, len(chunk), tile_k):
-                step = range(offset, min(offset + tile_k, len(chunk)))
-                self.load(self.a2, left, a, self.m, chunk, step)
-                self.load(self.b2, right, b, self.n, chunk, step)
-                self.accumulate(len(step))
+                depth = min(tile_k, len(chunk) - offset)
+                self.load(self.a2, load_a, offset, depth)
+                self.load(self.b2, load_b, offset, depth)
+                self.accumulate(depth)
             self.a1.free_tensor(a)
             self.b1.free_tensor(b)
 
@@ -63,24 +66,18 @@ class Cube:
         queue.enque(l1)
         return queue.deque(self.dtype)
 
-    def load(
-        self, queue: asc.TQue, operand: Operand, l1: asc.LocalTensor, size: int, chunk: range, step: range
-    ) -> None:
+    def load(self, queue: asc.TQue, loader: Loader, offset: int, depth: int) -> None:
         l0 = queue.alloc_tensor(self.dtype)
-        operand.load(l0, l1, size, chunk, step)
+        loader(l0, offset, depth)
         queue.enque(l0)
 
     def accumulate(self, depth: int) -> None:
-        a, b = self.a2.deque(self.dtype), self.b2.deque(self.dtype)
-        # With m = 1 the cube would read A as a plain row instead of as fractals.
-        params = asc.MmadParams(max(self.m, 2), self.n, depth, cmatrix_init_val=self.is_empty and self.bias is None)
-        if self.is_empty and self.bias is not None:
-            asc.mmad(self.sums, a, b, self.bias, params)
-        else:
-            if not self.is_empty and not self.is_chained:
-                asc.pipe_barrier(asc.PipeID.PIPE_M)
-            asc.mmad(self.sums, a, b, params)
-        self.is_empty = False
+        a, b, params = self.a2.deque(self.dtype), self.b2.deque(self.dtype), self.params
+        if not (self.is_empty or self.is_chained):
+            asc.pipe_barrier(asc.PipeID.PIPE_M)
+        params.k = depth
+        asc.mmad(self.sums, a, b, self.bias, params)
+        self.is_empty, self.bias, params.cmatrix_init_val = False, None, False
         self.a2.free_tensor(a)
         self.b2.free_tensor(b)
 

@@ -5,15 +5,19 @@ L1 holds a matrix as columns of 32-byte blocks (NZ). A fractal is 16 rows of suc
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple, Protocol
 
 from ascemu import asc
 from ascemu.kernels.common import BLOCK, ceil_div, global_tensor, round_up
 
 FRACTAL = 16  # rows
-FRACTAL_BYTES = FRACTAL * BLOCK
 _LONGEST_PITCH = 65535  # elements between rows that one ND to NZ copy can step
+_KEEP_REGISTERS = asc.IsResetLoad3dConfig(is_set_f_matrix=False, is_set_padding=False)
+
+Loader = Callable[[asc.LocalTensor, int, int], None]  # (l0, offset, depth): loads that step of a chunk
 
 
 def square_side(itemsize: int) -> int:
@@ -60,26 +64,23 @@ def _fetch(l1: asc.LocalTensor, matrix: Matrix, rows: int, columns: int, height:
         copy_to_nz(l1, matrix, height)
 
 
-def _load_rectangle(l0: asc.LocalTensor, l1: asc.LocalTensor, height: int, rows: range, columns: range) -> None:
-    """Seen as an image under a 1×1 filter, any rectangle takes one 3D load. Into L0B that load also transposes."""
-    channels = round_up(columns.stop, BLOCK // l1.dtype.sizeof())
-    window = asc.LoadData3DParamsV2(
-        l1_w=height,
-        channel_size=channels,
-        m_start_pt=rows.start,
-        m_extension=len(rows),
-        k_start_pt=columns.start,
-        k_extension=channels - columns.start,
-    )
-    asc.load_data(l0, l1, window)
+def _as_image(height: int, channels: int, register: asc.FmatrixMode) -> asc.LoadData3DParamsV2:
+    """Seen as an image under a 1×1 filter, a matrix in L1 gives any rectangle to one 3D load.
+
+    Each side has a register for the image's size, so that is set once for all the loads of a chunk.
+    """
+    asc.set_fmatrix(1, height, (0, 0, 0, 0), register)
+    return asc.LoadData3DParamsV2(channel_size=channels, k_extension=channels, f_matrix_ctrl=bool(register))
 
 
 class Operand(Protocol):
-    """One side of a product. `size` is its side of the result tile, `chunk` a range of K, and `step` one within it."""
+    """One side of a product. `size` is its side of the result tile, and `chunk` a range of K."""
 
-    def fetch(self, l1: asc.LocalTensor, size: int, chunk: range) -> None: ...
+    def fetch(self, l1: asc.LocalTensor, size: int, chunk: range) -> None:
+        """Copy the chunk from GM to L1."""
 
-    def load(self, l0: asc.LocalTensor, l1: asc.LocalTensor, size: int, chunk: range, step: range) -> None: ...
+    def loader(self, l1: asc.LocalTensor, size: int, chunk: range) -> Loader:
+        """Prepare to load it from there."""
 
 
 @dataclass
@@ -91,17 +92,29 @@ class Left:
     def fetch(self, l1: asc.LocalTensor, size: int, chunk: range) -> None:
         _fetch(l1, self.matrix.part(0, chunk.start, size, len(chunk)), size, len(chunk), round_up(size, FRACTAL))
 
-    def load(self, l0: asc.LocalTensor, l1: asc.LocalTensor, size: int, chunk: range, step: range) -> None:
-        _load_rectangle(l0, l1, round_up(size, FRACTAL), range(size), step)
+    def loader(self, l1: asc.LocalTensor, size: int, chunk: range) -> Loader:
+        per_block = BLOCK // l1.dtype.sizeof()
+        window = _as_image(round_up(size, FRACTAL), round_up(len(chunk), per_block), asc.FmatrixMode.FMATRIX_LEFT)
+        window.m_extension = size
+
+        def load(l0: asc.LocalTensor, offset: int, depth: int) -> None:
+            window.k_start_pt, window.k_extension = offset, round_up(depth, per_block)
+            asc.load_data(l0, l1, window, _KEEP_REGISTERS)
+
+        return load
 
 
 class RightTransposed(Left):
     """B, stored as [N, K]. Fetched like A, its fractals are already in L0B's order."""
 
-    def load(self, l0: asc.LocalTensor, l1: asc.LocalTensor, size: int, chunk: range, step: range) -> None:
-        width, strips = BLOCK // l1.dtype.sizeof(), ceil_div(size, FRACTAL)
-        first, count = step.start // width * strips, ceil_div(len(step), width) * strips
-        asc.load_data(l0, l1, asc.LoadData2DParams(first, count, src_stride=1))
+    def loader(self, l1: asc.LocalTensor, size: int, chunk: range) -> Loader:
+        per_block, strips = BLOCK // l1.dtype.sizeof(), ceil_div(size, FRACTAL)
+
+        def load(l0: asc.LocalTensor, offset: int, depth: int) -> None:
+            first, count = offset // per_block * strips, ceil_div(depth, per_block) * strips
+            asc.load_data(l0, l1, asc.LoadData2DParams(first, count, src_stride=1))
+
+        return load
 
 
 @dataclass
@@ -114,19 +127,31 @@ class Right:
         height = round_up(len(chunk), square_side(l1.dtype.sizeof()))
         _fetch(l1, self.matrix.part(chunk.start, 0, len(chunk), size), len(chunk), size, height)
 
-    def load(self, l0: asc.LocalTensor, l1: asc.LocalTensor, size: int, chunk: range, step: range) -> None:
-        side = square_side(l1.dtype.sizeof())
-        if side == FRACTAL:
-            _load_rectangle(l0, l1, round_up(len(chunk), side), step, range(size))
-            return
-        # The 3D load cannot transpose bytes, so they go by rows of 32×32 squares, each of two fractals.
-        strips = ceil_div(size, FRACTAL)
-        for row in range(0, len(step), side):
-            if row and strips % 2:  # the last square's spare fractal went where this row starts
-                asc.pipe_barrier(asc.PipeID.PIPE_MTE1)
-            first, down = (step.start + row) // side, ceil_div(len(chunk), side)
-            squares = asc.LoadData2dTransposeParams(first, ceil_div(size, side), src_stride=down, dst_gap=1)
-            asc.load_data_with_transpose(l0[row * strips * FRACTAL], l1, squares)
+    def loader(self, l1: asc.LocalTensor, size: int, chunk: range) -> Loader:
+        itemsize = l1.dtype.sizeof()
+        if itemsize == 1:
+            return partial(_load_bytes_transposed, l1, size, len(chunk))
+        channels = round_up(size, BLOCK // itemsize)
+        window = _as_image(round_up(len(chunk), FRACTAL), channels, asc.FmatrixMode.FMATRIX_RIGHT)
+
+        def load(l0: asc.LocalTensor, offset: int, depth: int) -> None:
+            window.m_start_pt, window.m_extension = offset, depth
+            asc.load_data(l0, l1, window, _KEEP_REGISTERS)  # into L0B, a 3D load always transposes
+
+        return load
+
+
+def _load_bytes_transposed(
+    l1: asc.LocalTensor, columns: int, rows: int, l0: asc.LocalTensor, offset: int, depth: int
+) -> None:
+    """The 3D load cannot transpose bytes, so they go by rows of 32×32 squares, each of two fractals."""
+    side, strips = square_side(1), ceil_div(columns, FRACTAL)
+    across, down = ceil_div(columns, side), ceil_div(rows, side)
+    for row in range(0, depth, side):
+        if row and strips % 2:  # the last square's spare fractal went where this row starts
+            asc.pipe_barrier(asc.PipeID.PIPE_MTE1)
+        squares = asc.LoadData2dTransposeParams((offset + row) // side, across, src_stride=down, dst_gap=1)
+        asc.load_data_with_transpose(l0[row * strips * FRACTAL], l1, squares)
 
 
 @dataclass
@@ -138,6 +163,9 @@ class Constant:
     def fetch(self, l1: asc.LocalTensor, size: int, chunk: range) -> None:
         pass
 
-    def load(self, l0: asc.LocalTensor, l1: asc.LocalTensor, size: int, chunk: range, step: range) -> None:
-        fractals = ceil_div(size, FRACTAL) * ceil_div(len(step) * l0.dtype.sizeof(), BLOCK)
-        asc.fill(l0, asc.InitConstValueParams(1, fractals, 0, self.value))
+    def loader(self, l1: asc.LocalTensor, size: int, chunk: range) -> Loader:
+        def load(l0: asc.LocalTensor, offset: int, depth: int) -> None:
+            fractals = ceil_div(size, FRACTAL) * ceil_div(depth * l0.dtype.sizeof(), BLOCK)
+            asc.fill(l0, asc.InitConstValueParams(1, fractals, 0, self.value))
+
+        return load
