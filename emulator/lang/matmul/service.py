@@ -169,7 +169,7 @@ def serve() -> NoReturn:
         core.flush()
         what = "a Matmul message or for its vector cores to finish; each of them must call register_matmul"
         core.sink.block_until(lambda: any(clients.values()), what, core.site())
-        if not all(clients.values()) and hasattr(core.sink, "pause"):
+        if not all(clients.values()):
             core.sink.pause()  # so that the other client gets its turn on the chip too
         for client, mailbox in list(clients.items()):
             if mailbox:

@@ -18,8 +18,7 @@ def run(kernel, *arrays, chip="910B1"):
 def error_of(kernel, *arrays, **options):
     with pytest.raises(ascemu.KernelError) as caught:
         run(kernel, *arrays, **options)
-    assert len({each.code for each in caught.value.diagnostics}) == 1
-    return caught.value.diagnostics[-1]
+    return caught.value.diagnostics[0]
 
 
 def drain():

@@ -6,7 +6,6 @@ import pytest
 import ascemu
 from ascemu import asc
 from ascemu.asc import HardEvent, LayoutMode, TPosition
-from ascemu.lang.sink import Sink
 from tests.isa.rows.cube.bench import nz
 from tests.lang.matmul.kernels import CUBE_ONLY, MIXED, NZ, by_hand, in_gm, kind, launch
 
@@ -213,7 +212,6 @@ def test_using_an_asynchronous_result_without_waiting_races():
         chained(wait=False)
 
 
-@pytest.mark.skipif(not hasattr(Sink, "pause"), reason="the sink cannot give way to other cores")
 def test_the_cube_core_serves_its_vector_cores_in_turn():
     a, b = matrices((256, 64), (64, 64))
 
