@@ -35,7 +35,8 @@ class VectorWork:
 
 
 class Derived(VectorWork):
-    pass
+    def on_the_cube(self):
+        cube_work()
 
 
 WORKERS = {"cube": cube_work}
@@ -53,6 +54,7 @@ def imports_late():
         (lambda: None, {}, "AIV_ONLY"),
         (lambda: Derived().process(), {}, "AIV_ONLY"),
         (lambda: cube_work(), {}, "AIC_ONLY"),
+        (lambda: Derived().on_the_cube(), {}, "AIC_ONLY"),
         (lambda: WORKERS["cube"](), {}, "AIC_ONLY"),
         (lambda: imports_late(), {}, "AIC_ONLY"),
         (lambda: (cube_work(), Derived().process()), {}, "MIX_AIC_1_2"),

@@ -96,7 +96,8 @@ def _rewrite(function: FunctionType, text: str | None, pyasc: bool) -> CodeType:
         index = next((i for i, each in enumerate(before) if [*each.co_positions()] == [*code.co_positions()]), 0)
     Transform(function, definition, pyasc).apply(definition)
     rewritten = list(source.namesakes(source.compile_quietly(module, code.co_filename, flags), code))[index]
-    return _link(rewritten)
+    # With other variables than the function has, the text is not its source: the file was edited while it ran.
+    return _link(rewritten) if set(rewritten.co_freevars) <= set(code.co_freevars) else patched(function)
 
 
 def _link(code: CodeType) -> CodeType:

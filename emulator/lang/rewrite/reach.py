@@ -6,6 +6,7 @@ import builtins
 import dis
 import functools
 import sys
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from enum import Enum, EnumType
 from types import CodeType, FunctionType, MethodType, ModuleType
@@ -79,6 +80,13 @@ def _paths(code: CodeType) -> frozenset[tuple[str, ...]]:
     return frozenset(map(tuple, paths))
 
 
+@functools.lru_cache(maxsize=4096)
+def _names(code: CodeType) -> frozenset[str]:
+    """The attributes that `code` may read, directly or through `getattr`."""
+    nested = (_names(each) for each in code.co_consts if isinstance(each, CodeType))
+    return frozenset(code.co_names).union((each for each in code.co_consts if type(each) is str), *nested)
+
+
 def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
     yield from dis.get_instructions(code)
     for constant in code.co_consts:
@@ -96,7 +104,8 @@ def _named_by(function: FunctionType) -> Iterator[Any]:
     yield from (function.__kwdefaults__ or {}).values()
 
 
-def _parts(thing: Any) -> Iterable[Any]:
+def _parts(thing: Any, members: dict[str, list[Any]]) -> Iterable[Any]:
+    """What `thing` leads to. The members of a class or an object go into `members`, to wait until code names them."""
     if isinstance(thing, Wrapper):
         return [thing.original]
     if isinstance(thing, ConstExpr):
@@ -118,21 +127,28 @@ def _parts(thing: Any) -> Iterable[Any]:
         return [thing.__wrapped__] if isinstance(thing, FunctionType) and hasattr(thing, "__wrapped__") else []
     if isinstance(thing, FunctionType):
         return _named_by(thing)
-    if isinstance(thing, type):
-        return [*vars(thing).values(), *thing.__bases__]
-    return [type(thing), *getattr(thing, "__dict__", {}).values()]
+    for name, member in getattr(thing, "__dict__", {}).items():
+        members[name].append(member)
+    return thing.__bases__ if isinstance(thing, type) else [type(thing)]
 
 
 def reachable(*roots: Any) -> Iterator[Any]:
     """Everything that `roots` lead to, without looking inside the emulator or well-known libraries."""
     seen: dict[int, Any] = {}
+    members: dict[str, list[Any]] = defaultdict(list)
+    named: set[str] = set()
     waiting = list(roots)
     while waiting:
         thing = waiting.pop()
         if id(thing) not in seen:
             seen[id(thing)] = thing
             yield thing
-            waiting.extend(_parts(thing))
+            waiting.extend(_parts(thing, members))
+            if isinstance(thing, FunctionType):
+                named |= _names(thing.__code__)
+        if not waiting:
+            for name in [each for each in members if each in named or each.startswith("__")]:
+                waiting.extend(members.pop(name))
 
 
 def gives_run_time_values(callee: Any) -> bool:

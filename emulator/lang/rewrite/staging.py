@@ -31,7 +31,9 @@ def _bound_by(node: ast.AST) -> Iterator[str]:
         yield node.id
     elif isinstance(node, ast.arg):
         yield node.arg
-    elif isinstance(node, ast.FunctionDef | ast.ClassDef | ast.MatchAs | ast.MatchStar) and node.name:
+    elif (
+        isinstance(node, ast.FunctionDef | ast.ClassDef | ast.ExceptHandler | ast.MatchAs | ast.MatchStar) and node.name
+    ):
         yield node.name
 
 
@@ -51,11 +53,9 @@ class Staging:
         self._definition = definition
         self._locals = assigned([definition.args, *self._body(definition)])
         self._shared = {name for node in ast.walk(definition) if isinstance(node, ast.Nonlocal) for name in node.names}
-        self._dynamic = assigned([definition.args]) - constexpr_parameters(function).keys()
+        self._parameters = assigned([definition.args])
+        self._dynamic = self._parameters - constexpr_parameters(function).keys()
         self._visit_all(self._body(definition))
-
-    def is_local(self, name: str) -> bool:
-        return name in self._locals
 
     def resolve(self, node: ast.expr) -> Any:
         """The object that a global name or a dotted path from one stands for now, or UNKNOWN."""
@@ -118,7 +118,7 @@ class Staging:
         if callee is not UNKNOWN:
             return dynamic_arguments or gives_run_time_values(callee)
         if isinstance(node.func, ast.Attribute):
-            if node.func.attr in ("append", "extend", "insert", "update"):
+            if _root(node.func) not in self._parameters:  # a method may keep what it is given
                 self._store_into(node.func, dynamic_arguments)
             return dynamic_callee or dynamic_arguments
         return True
@@ -151,6 +151,10 @@ class Staging:
         self._visit(node.context_expr)
         if node.optional_vars is not None:
             self._bind(node.optional_vars, True)
+
+    def _visit_ExceptHandler(self, node: ast.ExceptHandler) -> None:
+        self._dynamic |= assigned([node])
+        self._visit_all(node.body)
 
     def _visit_If(self, node: ast.If) -> None:
         self._branches(self._visit(node.test), [node.body, node.orelse])

@@ -188,3 +188,14 @@ def test_topk(inner, n, k, mode, dtype, largest):
     assert (values[:, :k] == np.take_along_axis(x, order, 1)).all()
     order[1] = n
     assert (indices[:, :k] == order).all()
+
+
+def test_int4_goes_there_and_back():
+    x, packed, back = integers(256, np.float16, -20, 20), junk(128, np.uint8), junk(256, np.float16)
+
+    def round_trip(source, nibbles, result):
+        adv.ascend_quant(nibbles.reinterpret_cast(asc.int4), source, 0.5, 0.0, 256)
+        adv.ascend_anti_quant(result, nibbles.reinterpret_cast(asc.int4), 0.0, 2.0, 256)
+
+    call(round_trip, x, packed, back)
+    assert (back == np.rint(x / 2).clip(-8, 7) * 2).all()

@@ -3,6 +3,8 @@
 import ml_dtypes
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import ascemu
 from ascemu import AscendC, asc
@@ -191,3 +193,19 @@ def test_welford_steps_give_the_mean_and_variance(length, with_counts):
     para = adv.WelfordFinalizePara(3, 40, 3, head, 2, 40 - head, 1 / 40, 1 / length)
     call(adv.welford_finalize, *outputs, mean, squares, *counts, Temp(4096), para)
     assert_close(np.concatenate(outputs), [x.mean(dtype=np.float64), x.var(dtype=np.float64)])
+
+
+@settings(max_examples=40, deadline=None)
+@given(st.integers(1, 70), st.integers(1, 200), st.integers(32, 20_000), st.sampled_from(FLOATS))
+def test_any_shape_in_any_temporary_space(rows, length, space, dtype):
+    stride = -(-length // 16) * 16
+    x, gamma = normal((rows, stride), dtype), normal(length, dtype, 1)
+    unit, mean, variance = standard(x[:, :length])
+    y, rstd = junk(x.shape, dtype), junk(rows, np.float32)
+    statistics = mean.astype(np.float32), variance.astype(np.float32)
+    call(adv.normalize, y, rstd, *statistics, x, gamma, None, Temp(space), 1e-3, (rows, length, stride))
+    assert_close(y[:, :length], unit * gamma, 4)
+    assert_close(rstd, 1 / np.sqrt(variance + 1e-3))
+    call(adv.softmax, y, x, Temp(space), None, (rows, stride, rows, length))
+    assert_close(y[:, :length], softmax_of(x[:, :length])[0])
+    assert (y[:, length:] == 77).all()

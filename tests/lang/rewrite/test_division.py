@@ -101,10 +101,14 @@ def test_values_become_run_time_as_in_pyasc():
         def nested():
             return late / 2
 
+        try:
+            raise ValueError(n)
+        except ValueError as error:
+            values.append(error.args[0] / 2)
         late = n
         return [*values, box[0] / 2, grown[0] / 2, nested(), *[each / 2 for each in (n,)], (lambda m: m / 2)(-7)]
 
-    assert on_core(variables, -7) == ([-3] * 12, [])
+    assert on_core(variables, -7) == ([-3] * 13, [])
 
 
 def test_other_types_keep_their_meaning():
