@@ -1,6 +1,9 @@
-"""A matrix product on one cube core: GM -> L1 -> L0A and L0B -> Mmad -> L0C -> GM, with a queue at each stop."""
+"""A matrix product on one cube core: GM -> L1 -> L0A and L0B -> Mmad -> L0C -> GM."""
 
 from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import cycle
 
 from ascemu import asc
 from ascemu.kernels.common import new_queue, round_up
@@ -9,6 +12,16 @@ from ascemu.kernels.cube.tiling import ACCUMULATOR, CubeTiling
 
 _CHAINED_FRACTALS = 10  # with a smaller result than this, the hardware does not order one Mmad after the last
 _NARROWING = {asc.float16: asc.QuantModes.F322F16, asc.bfloat16: asc.QuantModes.F322BF16}
+
+
+def _in_turn(
+    pipe: asc.TPipe, position: asc.TPosition, dtype: asc.DataType, count: int, nbytes: int
+) -> Iterator[asc.LocalTensor]:
+    """Buffers in the order in which a queue would give them out, but without its flags."""
+    buffers = [asc.TBuf(position) for _ in range(count)]
+    for buffer in buffers:
+        pipe.init_buffer(buffer, nbytes)
+    return cycle([buffer.get(dtype) for buffer in buffers])
 
 
 @asc.jit
@@ -21,9 +34,10 @@ class Cube:
         size = dtype.sizeof()
         left, right = t.tile_m * size, round_up(t.tile_n, square_side(size)) * size  # bytes for each k
         self.a1 = new_queue(pipe, asc.TPosition.A1, t.buffers, left_l1_bytes or left * t.chunk_k)
-        self.b1 = new_queue(pipe, asc.TPosition.B1, t.buffers, right * t.chunk_k)
         self.a2 = new_queue(pipe, asc.TPosition.A2, t.buffers, left * t.tile_k)
-        self.b2 = new_queue(pipe, asc.TPosition.B2, t.buffers, right * t.tile_k)
+        # B always moves together with A, so the flags of A's queues guard its buffers too, at half the scalar work.
+        self.b1 = _in_turn(pipe, asc.TPosition.B1, dtype, t.buffers, right * t.chunk_k)
+        self.b2 = _in_turn(pipe, asc.TPosition.B2, dtype, t.buffers, right * t.tile_k)
         self.co1 = new_queue(pipe, asc.TPosition.CO1, t.accumulators, t.tile_m * t.tile_n * ACCUMULATOR)
 
     def multiply(self, c: Matrix, a: Matrix, b: Matrix, transpose_b: bool = False) -> None:
@@ -50,36 +64,30 @@ class Cube:
         k = max(k, 1)  # an empty product still has to write its zeros
         for start in range(0, k, chunk_k):
             chunk = range(start, min(start + chunk_k, k))
-            a, b = self.fetch(self.a1, left, self.m, chunk), self.fetch(self.b1, right, self.n, chunk)
+            a, b = self.a1.alloc_tensor(self.dtype), next(self.b1)
+            left.fetch(a, self.m, chunk)
+            right.fetch(b, self.n, chunk)
+            self.a1.enque(a)
+
+            a = self.a1.deque(self.dtype)
             load_a, load_b = left.loader(a, self.m, chunk), right.loader(b, self.n, chunk)
             for offset in range(0, len(chunk), tile_k):
-                depth = min(tile_k, len(chunk) - offset)
-                self.load(self.a2, load_a, offset, depth)
-                self.load(self.b2, load_b, offset, depth)
-                self.accumulate(depth)
+                self.step(load_a, load_b, offset, min(tile_k, len(chunk) - offset))
             self.a1.free_tensor(a)
-            self.b1.free_tensor(b)
 
-    def fetch(self, queue: asc.TQue, operand: Operand, size: int, chunk: range) -> asc.LocalTensor:
-        l1 = queue.alloc_tensor(self.dtype)
-        operand.fetch(l1, size, chunk)
-        queue.enque(l1)
-        return queue.deque(self.dtype)
+    def step(self, load_a: Loader, load_b: Loader, offset: int, depth: int) -> None:
+        a, b = self.a2.alloc_tensor(self.dtype), next(self.b2)
+        load_a(a, offset, depth)
+        load_b(b, offset, depth)
+        self.a2.enque(a)
 
-    def load(self, queue: asc.TQue, loader: Loader, offset: int, depth: int) -> None:
-        l0 = queue.alloc_tensor(self.dtype)
-        loader(l0, offset, depth)
-        queue.enque(l0)
-
-    def accumulate(self, depth: int) -> None:
-        a, b, params = self.a2.deque(self.dtype), self.b2.deque(self.dtype), self.params
-        if not (self.is_empty or self.is_chained):
+        a, params = self.a2.deque(self.dtype), self.params
+        if not (self.is_chained or self.is_empty):
             asc.pipe_barrier(asc.PipeID.PIPE_M)
         params.k = depth
         asc.mmad(self.sums, a, b, self.bias, params)
         self.is_empty, self.bias, params.cmatrix_init_val = False, None, False
         self.a2.free_tensor(a)
-        self.b2.free_tensor(b)
 
     def store(self, c: Matrix) -> None:
         """Write the tile's top left corner, as large as `c` and rounded to its type."""

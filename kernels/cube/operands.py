@@ -39,9 +39,10 @@ class Matrix(NamedTuple):
         return Matrix(global_tensor(address, index * rows * columns), rows, columns, columns)
 
     def part(self, top: int, left: int, rows: int, columns: int) -> Matrix:
-        """A rectangle, clipped to the matrix. Its offset is taken in 64 bits."""
+        """A rectangle, clipped to the matrix."""
         rows, columns = max(0, min(rows, self.rows - top)), max(0, min(columns, self.columns - left))
-        return Matrix(self.data[asc.int64(top * self.pitch + left)], rows, columns, self.pitch)
+        offset = top * self.pitch + left
+        return Matrix(self.data[offset if offset < 1 << 31 else asc.int64(offset)], rows, columns, self.pitch)
 
 
 def copy_to_nz(l1: asc.LocalTensor, matrix: Matrix, height: int) -> None:
