@@ -145,9 +145,10 @@ def conv_tiling(
         tile_k=tile_k,
         workspace=offsets[2] + y.nbytes,
     )
-    # A chunk of K is whole groups of channels, each with all its taps.
-    chunk_channels = min(round_up(ceil_div(tiles.chunk_k, taps), FRACTAL), room // tile.in_l1(down, across))
-    chunk_channels = round_down(chunk_channels, FRACTAL)
+    # A chunk of K is whole groups of channels, each with all its taps. The more channels, the longer the bursts.
+    fitting = round_down(room // tile.in_l1(down, across), FRACTAL)
+    chunks = ceil_div(channels, min(fitting, LINE // size))
+    chunk_channels = round_up(ceil_div(channels, chunks), FRACTAL)
 
     def transposing(matrices: int, rows: int, columns: int) -> TransposeTiling:
         return transpose_tiling(chip, ops.TensorSpec((matrices, rows, columns), x.dtype))

@@ -14,7 +14,7 @@ from ascemu.kernels.cube.slabs import SLABS
 from ascemu.kernels.cube.tiling import CubeTiling, cube_tiling, require_multiples
 from ascemu.kernels.strips import LANES, PER_BLOCK
 
-_TILE_Q, _TILE_KV, _TILE_N = 128, 256, 128
+_TILE_Q, _TILE_KV, _TILE_N = 128, 512, 128
 _UB_SHARES = 5.5  # of one band's size: two for each queue, one for the output so far, and the rest for statistics
 
 

@@ -22,14 +22,14 @@ def test_matches_its_reference_on_awkward_shapes(chip, dtype):
 
 
 @either_mask
-@pytest.mark.parametrize("options", [{}, {"tile_q": 48, "tile_kv": 64, "buffers": 1}], ids=str)
+@pytest.mark.parametrize("options", [{"tile_kv": 256}, {"tile_q": 48, "tile_kv": 64, "buffers": 1}], ids=str)
 def test_one_block_takes_many_steps(causal, options):
     checked(attention, *inputs(271, 293, 24, 40, heads=(2,)), causal=causal, cores=1, **options)
 
 
 @pytest.mark.parametrize("dtype", ["float16", "float32"])
 def test_the_largest_head_size(dtype):
-    checked(attention, *inputs(70, 300, 512, 512, dtype), cores=1)
+    checked(attention, *inputs(70, 521, 512, 512, dtype), cores=1)
 
 
 @either_mask
