@@ -27,6 +27,7 @@ from benchmarks.silicon.solver import Prior, Problem
 PRIORS = {
     "launch.fixed_ns": Prior(600, 0.3),
     "launch.block_ns": Prior(40, 0.5),
+    "launch.mixed_ns": Prior(500, 0.7),
     "launch.stream_gap_ns": Prior(5000, 1),
     "scalar.first_use": Prior(200, 0.7),
     "scalar.queue": Prior(25, 0.5),
@@ -34,7 +35,6 @@ PRIORS = {
     "rate.nd_to_nz": Prior(128, 0.3),
     "rate.ub_to_gm": Prior(128, 0.3),
     "dma.instruction_interval": Prior(20, 0.5),
-    "l2.bytes_per_cycle": Prior(3300, 0.3),
     "l2.read_latency": Prior(190, 0.2),
     "l2.write_latency": Prior(190, 0.2),
     "l2.loaded_latency": Prior(100, 1),
@@ -53,7 +53,7 @@ _SMALLEST_GAIN = 0.01
 def main(argv: Sequence[str] | None = None) -> int:
     parser = parser_for("benchmarks.silicon.fit", __doc__)
     parser.add_argument("--chip", help="the chip that all the cases ran on; default: the one that each names")
-    parser.add_argument("--rounds", type=int, default=6, help="the most steps of the fit (default 6)")
+    parser.add_argument("--rounds", type=int, default=3, help="the most steps of the fit (default 3)")
     where = parser.add_mutually_exclusive_group()
     where.add_argument("--out", metavar="FILE", help="write a chip file that extends the chip with the fitted figures")
     where.add_argument("--update", action="store_true", help="rewrite the fitted figures of the built-in 910B1")

@@ -17,7 +17,7 @@ Vector = NDArray[np.float64]
 
 _NOISE = 0.05  # the relative error at which a measurement starts to count as an outlier
 _PIPE_WEIGHT = 0.15  # of a pipe's busy time, beside a total
-_FITTED_PIPES = ("mte2", "mte3", "fixpipe", "scalar")
+_FITTED_PIPES = ("mte2", "mte3", "fixpipe")
 _NUDGE = 0.1  # times move in small jumps, so a slope needs a wide step
 _LONGEST_STEP = 0.7
 _SLOPE_EFFORT = 300_000  # slopes come from shortened runs; the errors to be removed always from whole ones

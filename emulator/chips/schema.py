@@ -62,6 +62,7 @@ PARAMETERS: dict[str, Parameter] = {
     "model.resolution": Parameter("relative difference below which two runs count as a tie", 0, 1),
     "launch.fixed_ns": _time("from the start of the task until its first block runs, and after its last"),
     "launch.block_ns": _time("between the starts of two blocks"),
+    "launch.mixed_ns": _time("added to a launch when blocks have both cube and vector cores"),
     "launch.stream_gap_ns": _time("between two launches on a stream; only for comparing with times that include it"),
     "scalar.queue_depth": Parameter("operations that a pipe's queue holds", 1, 1024, 1),
     "scalar.first_use": _time("cycles to fetch the code for a pipe, or for queues, when a core first needs it"),

@@ -1,9 +1,13 @@
 """Each mechanism inside a core, against a count made by hand on a chip with round numbers."""
 
+from dataclasses import replace
+
 import pytest
 
 from ascemu.isa import dtypes
-from ascemu.isa.machine import Pipe, Space
+from ascemu.isa.machine import CoreKind, Pipe, Space
+from ascemu.isa.trace import Place
+from ascemu.timing import simulate
 from tests.timing import programs as p
 
 ADD_LATENCY = 22
@@ -107,6 +111,13 @@ def test_the_next_unit_flag_mmad_waits_only_if_it_uses_the_same_l0c():
 def test_launch_cost_grows_with_the_cores():
     timing = p.time(*[[p.spin(5)]] * 10, launch__fixed_ns=600, launch__block_ns=40)
     assert (timing.cycles, timing.launch_cycles) == (600 + 9 * 40 + 5, 960)
+
+
+def test_a_mixed_launch_costs_more():
+    trace = p.trace_of([p.spin(5)], [p.spin(5)], per_group=2)
+    cube = replace(trace.programs[0], place=Place(CoreKind.AIC, 0, 0, 0))
+    mixed = replace(trace, programs=[cube, trace.programs[1]])
+    assert [simulate(each, p.round_chip(launch__mixed_ns=300)).cycles for each in (trace, mixed)] == [5, 305]
 
 
 def test_a_later_block_takes_the_first_core_that_falls_free():
