@@ -13,7 +13,8 @@ from ascemu.isa.native import i64
 OPERANDS = 5
 WORDS = 8
 PLAN, SITE, OPERAND, IMMEDIATE = 0, 1, 2, 7
-LAYOUT = struct.Struct(f"<{WORDS}q")
+LAYOUT = struct.Struct(f"{WORDS}q")
+ONE_OPERAND = struct.Struct(f"3q{8 * (OPERANDS - 1)}xq")  # the same, quicker to pack
 
 REGION_SHIFT = 46
 # The bias keeps a view that starts before address 0 inside its own region number, so that it can be reported.

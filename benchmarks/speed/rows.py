@@ -68,7 +68,9 @@ def _tuning() -> Pair:
     x, y = _inputs(LARGE, np.float32)
     tiles = [1024, 1536, 2048, 3072, 4096, 5120, 6144, 7168, 7680, 8192]
     grid = {"tile": tiles, "buffers": [1, 2], "cores": [8, 16, 20, 24, 28, 32, 36, 40, 44, 48]}
-    ours = seconds(lambda: ascemu.tune("add", grid, shape=LARGE, search="exhaustive", workers=2, fresh=True, progress=False))
+    with tempfile.TemporaryDirectory() as empty:
+        running: dict[str, Any] = {"search": "exhaustive", "workers": 2, "store": f"{empty}/sweep", "progress": False}
+        ours = seconds(lambda: ascemu.tune("add", grid, shape=LARGE, **running))
     return ours, 1000 * best_of(5, lambda: x + y, lambda: None)[0]
 
 

@@ -12,12 +12,12 @@ from ascemu.check.messages import Side
 from ascemu.check.observe import observe
 from ascemu.engine.core import CoreEngine, Engine
 from ascemu.engine.finding import Finding
-from ascemu.engine.memory import memory_offsets
 from ascemu.engine.rendezvous import Meeting
-from ascemu.engine.rows import Rows, address, aligned
+from ascemu.engine.rows import Rows, aligned
 from ascemu.engine.scalar_cache import Line
+from ascemu.engine.tables import Tables
 from ascemu.isa import record
-from ascemu.isa.machine import PIPES, SPACES, CoreKind, Pipe, Space
+from ascemu.isa.machine import PIPES, CoreKind, Pipe, Space
 from ascemu.isa.rows.sync import EVENT_IDS
 from ascemu.isa.trace import Place
 
@@ -52,14 +52,29 @@ class Checker:
         self.epochs: list[Clock] = [{}]
         self.signalled: dict[int, _Signalled] = {}
         self.dirty_lines: list[tuple[int, int, int]] = []
-        self.spare_shadows: dict[CoreKind, list[np.ndarray]] = {kind: [] for kind in CoreKind}
+        self.spare: dict[CoreKind, list[Tables]] = {kind: [] for kind in CoreKind}
         self.log = Rows(layout.LOG, 0)
-        self.notes = np.zeros(layout.MAX_NOTES, layout.NOTE)
-        self._seen = np.zeros(layout.SEEN_SLOTS, np.int64)
-        self.shared = np.zeros((), layout.SHARED)
-        self.shared["seen"], self.shared["notes"] = address(self._seen), address(self.notes)
-        self.shared["digests"] = allow_repeats and engine.values
+        self.shared = Tables(layout.SHARED, digests=allow_repeats and engine.values)
+        self.shared.attach("notes", np.zeros(layout.MAX_NOTES, layout.NOTE), None)
+        self.shared.attach("seen", np.empty(layout.SEEN_SLOTS, np.int64))
         self.grow_log()
+
+    def tables(self, kind: CoreKind) -> Tables:
+        """What is known of a core at the start of a kernel: nothing is ordered, and every byte is garbage."""
+        if self.spare[kind]:
+            tables = self.spare[kind].pop()
+            tables.reset()
+            return tables
+        offsets, size = self.engine.offsets[kind]
+        tables = Tables(layout.STATE, shared=self.shared.address)
+        tables.attach("clocks", np.empty((PIPES, PIPES), np.int64))
+        tables.attach("flag_clocks", np.empty(PIPES * PIPES * EVENT_IDS * PIPES, np.int64), None)
+        tables.attach("offsets", np.array([offsets.get(space, 0) for space in Space], np.int64), None)
+        tables.attach("pages", np.empty(size // history.PAGE_BYTES * history.CELL_WORDS, np.int64))
+        if self.engine.values:
+            tables.attach("shadow", aligned(size), 0xFF)
+            tables.attach("tainted_pages", np.empty(size // garbage.PAGE_BYTES, np.uint8), 1)
+        return tables
 
     def grow_log(self) -> None:
         self.log.reserve(len(self.log.array) + 1024)
@@ -107,46 +122,31 @@ class CoreChecker:
         self._checker, self._core = checker, core
         self._number = len(checker.places)
         checker.places.append(core.place)
-        offsets, size = memory_offsets(core.place.kind, checker.engine.capacity)
         self._epoch = 0
-        self._clocks = np.zeros((PIPES, PIPES), np.int64)
-        self._nodes = Rows(_NODE, 0)
-        spare = checker.spare_shadows[core.place.kind]
-        self._shadow = spare.pop() if spare else aligned(size if checker.engine.values else 0)
-        self._shadow.fill(0xFF)
-        self._tables = {
-            "shared": checker.shared,
-            "clocks": self._clocks,
-            "flag_clocks": np.zeros(PIPES * PIPES * EVENT_IDS * PIPES, np.int64),
-            "offsets": np.array([offsets.get(Space(space), 0) for space in range(SPACES)], np.int64),
-            "pages": np.zeros(size // history.PAGE_BYTES * history.CELL_WORDS, np.int64),
-            "tainted_pages": np.ones(size // garbage.PAGE_BYTES, np.uint8),
-        }
-        self._state = np.zeros((), layout.STATE)
-        for name, table in self._tables.items():
-            self._state[name] = address(table)
-        self._state["number"] = self._number
-        if checker.engine.values:
-            self._state["shadow"] = address(self._shadow)
-            self._state["shadow_distance"] = address(self._shadow) - core.memory.host
-        core.observe(observe.address, address(self._state), self._attend)
+        self._nodes: Rows | None = None
+        self._state = state = checker.tables(core.place.kind)
+        self._clocks = state.arrays["clocks"]
+        state["number"], state["shadow_distance"] = self._number, state["shadow"] - core.state["memory"]
+        core.observe(observe.address, state.address, self._attend)
 
     def close(self) -> None:
-        self._checker.spare_shadows[self._core.place.kind].append(self._shadow)
+        self._checker.spare[self._core.place.kind].append(self._state)
+        self._nodes = None
 
     def _attend(self) -> None:
         checker, shared = self._checker, self._checker.shared
-        while need := int(shared["need"]):
+        while need := shared["need"]:
             shared["need"] = layout.NOTHING
             if need == layout.MORE_LOG:
                 checker.grow_log()
             elif need == layout.MORE_NODES:
+                self._nodes = self._nodes or Rows(_NODE, 0)
                 self._nodes.reserve(2 * len(self._nodes.array) + 1)
                 self._state["nodes"], self._state["node_capacity"] = self._nodes.address, len(self._nodes.array)
             else:
-                checker.engine.table.resolve_shadow(self._core.now("plan_number"))
-            observe(address(self._state), self._core.address)
-        for _, *note in checker.notes[: shared["note_count"]].tolist():
+                checker.engine.table.resolve_shadow(self._core.state["plan_number"])
+            observe(self._state.address, self._core.state.address)
+        for _, *note in shared.arrays["notes"][: shared["note_count"]].tolist():
             finding = self._read(*note)
             if finding is not None:
                 checker.engine.report(finding)
@@ -163,7 +163,7 @@ class CoreChecker:
         where = core.memory.describe(plan.form.operands[operand].space, low, high, core.region_number(operand))
         if kind == layout.RACE:
             earlier = Side(core.place, Pipe(history.stamp_pipe(stamp)), history.stamp_site(stamp), bool(stamp_writes))
-            later = Side(core.place, plan.pipe, core.now("site"), mode != record.READ)
+            later = Side(core.place, plan.pipe, core.state["site"], mode != record.READ)
             return messages.race(earlier, later, where, self._checker.has_event)
         if kind == layout.USE_AFTER_FREE:
             return core.finding(
@@ -228,7 +228,7 @@ class CoreChecker:
 
     def accessed(self, line: Line, dirties: bool) -> None:
         """The GM access just logged went through the scalar cache."""
-        row = int(self._checker.shared["log_count"]) - 1
+        row = self._checker.shared["log_count"] - 1
         if line.note is None:
             line.note = row
         self._checker.log.array["fetch"][row] = line.note

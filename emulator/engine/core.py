@@ -9,9 +9,10 @@ import numpy as np
 from ascemu.engine import auto_sync, execute, layout
 from ascemu.engine.finding import Finding, Halt
 from ascemu.engine.held import HeldPipes, Stuck
-from ascemu.engine.memory import GlobalMemory, LocalMemory
+from ascemu.engine.memory import DIRTY, GlobalMemory, LocalMemory, memory_offsets
 from ascemu.engine.plans import PlanTable
 from ascemu.engine.rows import Rows, address, aligned
+from ascemu.engine.tables import Tables
 from ascemu.isa import record
 from ascemu.isa.machine import PIPES, CoreKind, Pipe, Space
 from ascemu.isa.plan import Plan, SyncWork
@@ -19,8 +20,6 @@ from ascemu.isa.rows.sync import EVENT_IDS
 from ascemu.isa.trace import STEP, Place
 
 _RECORD_BYTES = record.LAYOUT.size
-_FIELD = {name: index for index, name in enumerate(layout.CORE.names or ())}
-_STATUS, _STEP_COUNT = _FIELD["status"], _FIELD["step_count"]
 
 
 class Engine:
@@ -44,56 +43,50 @@ class Engine:
         self.values = values
         self.auto_sync = auto_sync
         self.insert_sync = insert_sync
-        self.spare: dict[CoreKind, list[np.ndarray]] = {kind: [] for kind in CoreKind}
+        self.spare: dict[CoreKind, list[Tables]] = {kind: [] for kind in CoreKind}
+        self.offsets = {kind: memory_offsets(kind, capacity) for kind in CoreKind}
         self._scratch = aligned(record.SCRATCH_BYTES if values else 0)
         self._touched = np.empty(record.MAX_TOUCHED if values else 0, record.ACCESS)
         self.frame = np.zeros(record.FRAME_WORDS, np.int64)
         self.frame[record.SCRATCH], self.frame[record.TOUCHED] = address(self._scratch), address(self._touched)
+
+    def tables(self, kind: CoreKind) -> Tables:
+        """A core's state at the start of a kernel."""
+        if self.spare[kind]:
+            tables = self.spare[kind].pop()
+            tables.reset()
+            return tables
+        tables = Tables(layout.CORE, frame=address(self.frame))
+        tables.attach("memory", aligned(self.offsets[kind][1] if self.values else 0), DIRTY)
+        tables.attach("flags", np.empty((PIPES, PIPES, EVENT_IDS), np.int64))
+        tables.attach("pending", np.empty(auto_sync.PENDING_WORDS, np.int64))
+        tables.attach("registers", np.empty(record.REGISTER_BYTES, np.uint8))
+        tables.attach("bound", np.zeros(record.OPERANDS, layout.BOUND), None)
+        tables.attach("watchers", auto_sync.watchers(kind, self.auto_sync, self.insert_sync), None)
+        return tables
 
 
 class CoreEngine:
     def __init__(self, engine: Engine, place: Place) -> None:
         self.engine = engine
         self.place = place
-        self.memory = LocalMemory(place.kind, engine.capacity, engine.values, engine.spare[place.kind])
+        self.state = state = engine.tables(place.kind)  # laid out as `layout.CORE`
+        self.memory = LocalMemory(engine.capacity, engine.offsets[place.kind][0], state["memory"])
         self.steps = Rows(STEP, 0)
-        self.registers = np.zeros(record.REGISTER_BYTES, np.uint8)
-        self.bound = np.zeros(record.OPERANDS, layout.BOUND)
+        self.registers, self.bound, self._flags = (state.arrays[name] for name in ("registers", "bound", "flags"))
         self.on_observed: Callable[[], None] | None = None
-        self._flags = np.zeros((PIPES, PIPES, EVENT_IDS), np.int64)
-        self._pending = np.zeros(auto_sync.PENDING_WORDS, np.int64)
-        self._watchers = auto_sync.watchers(place.kind, engine.auto_sync, engine.insert_sync)
         self._lost_sets: dict[tuple[int, int, int], int] = {}
         self._held: HeldPipes | None = None
         self._laid_out: tuple[int, ...] = ()
-        self._struct = np.zeros(len(_FIELD), np.int64)
-        self._words = self._struct.data
-        self.address = address(self._struct)
-        self._set(
-            flags=address(self._flags),
-            pending=address(self._pending),
-            watchers=address(self._watchers),
-            frame=address(engine.frame),
-            registers=address(self.registers),
-            bound=address(self.bound),
-        )
-
-    def _set(self, **fields: int) -> None:
-        for name, value in fields.items():
-            self._words[_FIELD[name]] = value
-
-    def now(self, field: str) -> int:
-        """A field of `layout.CORE`, such as the site of the instruction being run."""
-        return self._words[_FIELD[field]]
 
     @property
     def plan(self) -> Plan:
         """That of the instruction being run."""
-        return self.engine.table.plans[self.now("plan_number")]
+        return self.engine.table.plans[self.state["plan_number"]]
 
     def observe(self, observer: int, state: int, on_observed: Callable[[], None]) -> None:
         """Call a compiled observer after each instruction, and `on_observed` whenever it returns non-zero."""
-        self._set(observer=observer, observer_state=state)
+        self.state["observer"], self.state["observer_state"] = observer, state
         self.on_observed = on_observed
 
     def run(self, records: bytes) -> None:
@@ -114,19 +107,19 @@ class CoreEngine:
 
     def _run(self, records: bytes, count: int) -> int:
         """Run up to the first wait whose flag is clear, and return its index, or `count`."""
-        table, regions, steps, words = self.engine.table, self.engine.memory.regions, self.steps, self._words
-        sizes = (len(table.plans), regions.count, self.memory.regions.count)
+        table, steps, state = self.engine.table, self.steps, self.state
+        shared, own = self.engine.memory.regions, self.memory.regions
+        sizes = (len(table.plans), shared.count, own.count)
         if steps.reserve(steps.count + count) or sizes != self._laid_out:
             self._laid_out = sizes
             table.catch_up()
-            self._set(plans=table.rows.address, steps=steps.address)
-            self._set(global_regions=regions.address, global_count=regions.count)
-            self._set(local_regions=self.memory.regions.address, local_count=self.memory.regions.count)
+            state["plans"], state["steps"] = table.rows.address, steps.address
+            state["global_regions"], state["global_count"] = shared.address, shared.count
+            state["local_regions"], state["local_count"] = own.address, own.count
         index = 0
         while True:
-            index = execute.run.function(self.address, records, index, count)
-            steps.count = words[_STEP_COUNT]
-            status = words[_STATUS]
+            index = execute.run.function(state.address, records, index, count)
+            steps.count, status = state["step_count"], state["status"]
             if index == count or status == layout.FLAG_CLEAR:
                 return index
             if status == layout.FLAG_SET_TWICE:
@@ -139,7 +132,7 @@ class CoreEngine:
 
     def finding(self, code: str, message: str) -> Finding:
         """A finding at the instruction being run."""
-        return Finding(code, message, self.place, self.plan.pipe, ((self.now("site"), ""),))
+        return Finding(code, message, self.place, self.plan.pipe, ((self.state["site"], ""),))
 
     def operand_name(self, index: int) -> str:
         instruction = self.plan.form.instruction
@@ -152,7 +145,7 @@ class CoreEngine:
         return (int(bound["region"]) - table.address) // layout.REGION.itemsize
 
     def _bad_operand(self, status: int) -> tuple[str, str]:
-        index = self.now("culprit")
+        index = self.state["culprit"]
         name = self.operand_name(index)
         if status == layout.BAD_REFERENCE:
             return "out-of-bounds", f"{name} belongs to another core or launch; make it inside the kernel"
@@ -183,7 +176,7 @@ class CoreEngine:
         )
 
     def _lose_set(self) -> None:
-        work, event_id, site = self.plan.work, self.now("immediate"), self.now("site")
+        work, event_id, site = self.plan.work, self.state["immediate"], self.state["site"]
         assert isinstance(work, SyncWork)
         flag = (work.source, work.target, event_id)
         self._lost_sets[flag] = site
@@ -217,13 +210,13 @@ class CoreEngine:
 
     def flags_left_set(self) -> list[tuple[Pipe, Pipe, int, int]]:
         """The source, target, event id and setter's site of each flag that is still set."""
-        if not self._flags.any():
+        if not np.count_nonzero(self._flags):
             return []
         return [(Pipe(s), Pipe(t), n, int(self._flags[s, t, n]) - 1) for s, t, n in np.argwhere(self._flags).tolist()]
 
     def close(self) -> None:
         """Give up the core's memory. Its trace stays."""
-        self.engine.spare[self.place.kind].append(self.memory.bytes)
+        self.engine.spare[self.place.kind].append(self.state)
         self.on_observed = self._held = None
         self.steps.trim()
 

@@ -48,6 +48,7 @@ CORE = native.words(
     "watchers",  # for each pipe, the bits of the pipes that the compiler orders after it
     "frame",
     "registers",
+    "memory",  # all of the core's on-chip bytes
     "observer",  # an entry called as observer(observer_state, core) after each instruction, or 0
     "observer_state",
     # The instruction being run.

@@ -5,11 +5,12 @@ from __future__ import annotations
 import ctypes
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from ascemu.engine import layout
-from ascemu.engine.rows import Rows, address, aligned
+from ascemu.engine.rows import Rows, address
 from ascemu.isa import record
 from ascemu.isa.fault import Fault
 from ascemu.isa.machine import SPACES_OF, CoreKind, Space
@@ -126,8 +127,7 @@ def _shared_windows(arrays: Sequence[Array]) -> list[tuple[int, int] | None]:
     return [windows.get(index) for index in range(len(arrays))]
 
 
-@dataclass(frozen=True)
-class Buffer:
+class Buffer(NamedTuple):
     space: Space
     start: int
     size: int | None  # None reaches to the memory's end
@@ -145,17 +145,13 @@ def memory_offsets(kind: CoreKind, capacity: Mapping[Space, int]) -> tuple[dict[
 
 
 class LocalMemory(_Regions):
-    """One core's memories. They start dirty. `spare` recycles the bytes of cores that have finished."""
+    """One core's memories, which lie at `offsets` from the host address `host`."""
 
-    def __init__(self, kind: CoreKind, capacity: Mapping[Space, int], values: bool, spare: list[np.ndarray]) -> None:
+    def __init__(self, capacity: Mapping[Space, int], offsets: Mapping[Space, int], host: int) -> None:
         super().__init__()
         self.buffers: list[Buffer] = []
-        self._capacity = capacity
+        self._capacity, self._offsets, self._host = capacity, offsets, host
         self._refs: dict[tuple[Space, int, int | None, str], int] = {}
-        self._offsets, size = memory_offsets(kind, capacity)
-        self.bytes = spare.pop() if spare else aligned(size if values else 0)
-        self.bytes.fill(DIRTY)
-        self.host = address(self.bytes)
 
     def reserve(self, space: Space, start: int, size: int | None, label: str, site: int) -> int:
         ref = self._refs.get((space, start, size, label))
@@ -172,7 +168,7 @@ class LocalMemory(_Regions):
             self.buffers.append(buffer)
             # A memory of the block's other core can be named but not reached.
             reachable = space if space in self._offsets else -1
-            number = self.regions.append((reachable, start, end, self.host + self._offsets.get(space, 0), 0, 0, 0))
+            number = self.regions.append((reachable, start, end, self._host + self._offsets.get(space, 0), 0, 0, 0))
             ref = self._refs[space, start, size, label] = record.reference(number, start)
         return ref
 

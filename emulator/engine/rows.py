@@ -22,7 +22,7 @@ class Rows:
 
     def __init__(self, dtype: np.dtype[Any], capacity: int = 16) -> None:
         self.array = np.zeros(capacity, dtype)
-        self.address = address(self.array)
+        self.address = address(self.array) if capacity else 0
         self.count = 0
 
     def reserve(self, capacity: int) -> bool:

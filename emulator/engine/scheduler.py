@@ -5,7 +5,6 @@ A core runs until it ends or blocks, and the lowest core that can run goes next,
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -26,10 +25,11 @@ class _Wait:
     site: int
 
 
-@dataclass
+@dataclass(eq=False)
 class _Task:
     place: Place
-    thread: greenlet
+    thread: greenlet | None = None
+    done: bool = False
     wait: _Wait | None = None
     paused: bool = False
 
@@ -38,36 +38,47 @@ class Scheduler:
     def __init__(self, blocks: int, wave: int, places: Callable[[int], Sequence[Place]]) -> None:
         self._blocks, self._wave, self._places = blocks, wave, places
         self._started = 0
-        self._live: Counter[int] = Counter()
+        self._live: dict[int, int] = {}  # the unfinished cores of each block
         self._tasks: list[_Task] = []
         self._running: _Task | None = None
         self._home = getcurrent()
+        self._idle: list[greenlet] = []  # starting a greenlet costs more than a short kernel does
 
     def run(self, program: Callable[[Place], None]) -> None:
+        def work(task: _Task) -> None:
+            while True:
+                program(task.place)
+                task.done = True
+                task = self._home.switch()
+
         try:
-            while self._admit(program):
+            while self._admit():
                 task = self._running = self._next()
                 task.wait = None
-                if task.thread:
-                    task.thread.switch()
-                else:
-                    task.thread.switch(task.place)
-                if task.thread.dead:
-                    self._tasks.remove(task)
-                    self._live -= Counter([task.place.group])
+                task.thread = task.thread or (self._idle.pop() if self._idle else greenlet(work))
+                task.thread.switch(task)
+                if task.done:
+                    self._retire(task, task.thread)
         finally:
-            for task in self._tasks:
-                if task.thread:
-                    task.thread.throw()
-            self._tasks, self._running = [], None
+            for thread in (*(task.thread for task in self._tasks), *self._idle):
+                if thread:
+                    thread.throw()
+            self._tasks, self._idle, self._running = [], [], None
 
-    def _admit(self, program: Callable[[Place], None]) -> bool:
+    def _admit(self) -> bool:
         while self._started < self._blocks and len(self._live) < self._wave:
-            for place in self._places(self._started):
-                self._tasks.append(_Task(place, greenlet(program)))
-                self._live[place.group] += 1
+            tasks = [_Task(place) for place in self._places(self._started)]
+            self._tasks += tasks
+            self._live[self._started] = len(tasks)
             self._started += 1
         return bool(self._tasks)
+
+    def _retire(self, task: _Task, thread: greenlet) -> None:
+        self._tasks.remove(task)
+        self._idle.append(thread)
+        self._live[task.place.group] -= 1
+        if not self._live[task.place.group]:
+            del self._live[task.place.group]
 
     def _next(self) -> _Task:
         for task in self._tasks:

@@ -24,6 +24,7 @@ T = TypeVar("T")
 SKIPPED = -1  # the plan number of a form that this kind of core compiles to nothing
 
 _pack = record.LAYOUT.pack
+_pack_one_operand = record.ONE_OPERAND.pack
 _getframe = sys._getframe
 
 
@@ -144,7 +145,7 @@ class Core:
             base = self._bases.get(id(frame.f_code))
             site = self.site() if base is None else base + frame.f_lasti
             records = self._records
-            records.append(_pack(number, site, ref, 0, 0, 0, 0, immediate))
+            records.append(_pack_one_operand(number, site, ref, immediate))
             if len(records) >= self._batch:
                 self.flush()
 
@@ -153,6 +154,8 @@ class Core:
         launch = self.launch
         key = (instruction, fields, *operands, *[None] * (record.OPERANDS - len(operands)))
         try:
+            if key in self._numbers:
+                return self._numbers[key]
             number = launch._decoded.get(key)
         except TypeError:
             number = None  # a field that is no integer, which decoding names

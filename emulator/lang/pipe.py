@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
@@ -51,7 +51,7 @@ class _Allocator:
     def __init__(self, max_buffers: int) -> None:
         self._max_buffers = max_buffers
         self._buffers = 0
-        self._tops: Counter[Space] = Counter()
+        self._tops: defaultdict[Space, int] = defaultdict(int)
         self._users: list[TQueBind | TBuf | TBufPool] = []
 
     def _take(self, space: Space, size: int) -> int:
@@ -86,8 +86,9 @@ class _Allocator:
         core, space = current(), space_of(user._position)
         if space is Space.GM:
             raise Fault("dtype", "init_buffer gives out on-chip memory; GM comes from the kernel's arguments")
-        labels = [user._name] if isinstance(user, TBuf) else [f"{user._name} buffer {n}" for n in range(count)]
-        refs = [core.sink.reserve(space, self._take(space, size), size, label, core.site()) for label in labels]
+        name, site = user._name, core.site()
+        labels = [name] if isinstance(user, TBuf) else [f"{name} buffer {n}" for n in range(count)]
+        refs = [core.sink.reserve(space, self._take(space, size), size, label, site) for label in labels]
         user._attach(core, core.state(_CoreState).ids, refs, size)
         self._users.append(user)
         return True

@@ -50,6 +50,7 @@ _FORWARD = {
     (Space.L1, Space.FB): HardEvent.MTE1_FIX,
     (Space.L0C, Space.GM): HardEvent.M_FIX,
 }
+_REVERSE = {event: HardEvent["_".join(reversed(event.name.split("_")))] for event in _FORWARD.values()}
 _FREE, _HELD, _QUEUED = range(3)
 _new = object.__new__
 
@@ -115,10 +116,9 @@ class TQueBind:
 
     def _attach(self, core: Core, events: Callable[[HardEvent], EventIds], refs: Sequence[int], size: int) -> None:
         buffer = self._places[uint8]
-        source, target = EVENT_PIPES[self._event]
         self._core, self._events = core, events
         self._forward = _Flag(core, events(self._event), buffer, leases=False)
-        self._backward = _Flag(core, events(HardEvent[f"{target.name}_{source.name}"]), buffer, leases=True)
+        self._backward = _Flag(core, events(_REVERSE[self._event]), buffer, leases=True)
         self._first_lease = core.plan(sync.QUEUE_STEP, (1,), buffer)
         slots = [_Slot(ref, size) for ref in refs]
         for slot, following in zip(slots, slots[1:] + slots[:1], strict=True):
