@@ -84,9 +84,7 @@ class Launch:
         nodes = state.tables.get("nodes")
         self._step_times = None if nodes is None else nodes.view("i8").reshape(-1, NODE.itemsize // 8)[:, :4]
         self.cores: dict[int, CoreTiming] = {}
-        fixed = tariff.nanoseconds(state.chip, "launch.fixed_ns")
-        if len({program.place.kind for program in trace.programs}) > 1:
-            fixed += tariff.nanoseconds(state.chip, "launch.mixed_ns")
+        fixed = tariff.start_up(state.chip, state.cold, trace.plans, {each.place.kind for each in trace.programs})
         self.last = (fixed, NOBODY, fixed)  # the last seat to finish: when, through whose work, and when it began
         for seat in range(seats):
             env.process(self._seat(seat, groups[seat], fixed + seat * self._dispatch))

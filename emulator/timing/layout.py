@@ -55,7 +55,7 @@ def _rows(dtype: np.dtype[Any]) -> Callable[[int, int], Row]:
 WORLD = _words(
     "prices cores pipes sites site_mask nodes credits lines line_mask line_bits epochs banks bank_memo "
     # Constants, in ticks where they are times.
-    "flag_issue flag_latency barrier_latency cross_core_latency first_use queue_depth "
+    "flag_issue flag_latency barrier_latency cross_core_latency queue_depth "
     "bank_groups bank_shift write_lag "
     "request_interval instruction_interval read_window write_window read_latency write_latency "
     "l2_sector l2_loaded l2_shared_line write_serial shared_line_time "
@@ -70,7 +70,7 @@ WORLD = _words(
 )
 CORE = _words(
     "index program steps count cursor first_step open "
-    "owed half active fetched drain_low drain_high "  # the scalar unit's progress in a step, and what it has seen
+    "owed half active drain_low drain_high "  # the scalar unit's progress in a step, and what it has seen
     "bank_conflict l2_read_hit l2_read_miss l2_write_hit l2_write_miss "
     "state"  # the compiled scheduler's
 )
@@ -85,7 +85,7 @@ PIPE = _words(
 OPERATION = _words("kind pipe flag step own issued issued_by stamp stamp_by")
 # What a plan costs. `details` is the address of its STREAM or RUN rows.
 PRICE = _words(
-    "kind pipe flag issue code drains occupancy latency counted miss "
+    "kind pipe flag issue drains occupancy latency counted miss "
     "details detail_count repeats rate floor setup "
     "bytes byte_ticks writes atomic skips_l2 aligned_requests unit_flag l0c l0c_blocks"
 )

@@ -42,11 +42,9 @@ def _decode(world: Row, core: Row, step: Row, price: Row) -> None:
     """Find what the next step has to wait for, and charge the scalar unit for issuing it."""
     owed = step.after + 0
     cost = price.issue
-    if owed or price.code & ~core.fetched:
-        for bit in range(PIPES + 1):
+    if owed:
+        for bit in range(PIPES):
             cost += ((owed >> bit) & 1) * world.flag_issue * (1 if bit == price.pipe else 2)
-            cost += (((price.code & ~core.fetched) >> bit) & 1) * world.first_use
-        core.fetched |= price.code
     if price.drains:
         owed |= core.active & ~(1 << SCALAR)
     if price.unit_flag:

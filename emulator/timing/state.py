@@ -35,7 +35,7 @@ class State:
         self.tables: dict[str, NDArray[Any]] = {"world": np.zeros(1, layout.WORLD)}
         self.address: int = self.tables["world"].ctypes.data
         self.world = world = layout.world_at(self.address, 0)
-        for name, value in tariff.constants(chip, cold).items():
+        for name, value in tariff.constants(chip).items():
             setattr(world, name, value)
         world.line_bits = min(_MOST_LINE_BITS, (gm_bytes // layout.LINE_BYTES + 1).bit_length())
         world.line_mask = (1 << world.line_bits) - 1
@@ -92,12 +92,11 @@ class State:
         return dict(zip(_PIPE_FIELDS, self._pipe_words[core].T.tolist(), strict=True))
 
     def seat(self, index: int, program: int, first_step: int, start: Stamp) -> None:
-        """Make a core ready to run a program from `start`. Code that it has fetched before stays fetched."""
+        """Make a core ready to run a program from `start`."""
         core = self.core(index)
-        fetched = core.fetched
         ctypes.memset(ctypes.addressof(core), 0, ctypes.sizeof(core))
         core.index, core.program, core.first_step = index, program, first_step
-        core.owed, core.fetched = BETWEEN_STEPS, fetched
+        core.owed = BETWEEN_STEPS
         self._pipe_words[index, :, _FREE:] = start + _IDLE
 
     def feed(self, index: int, steps: NDArray[np.void]) -> None:

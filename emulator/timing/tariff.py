@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 from math import ceil
 
 import numpy as np
 
 from ascemu.chips import Chip
-from ascemu.isa.machine import BLOCK_BYTES, PIPES, Pipe, Space
+from ascemu.isa.machine import BLOCK_BYTES, CoreKind, Pipe, Space
 from ascemu.isa.plan import Access, CubeWork, MoveWork, Plan, ScalarWork, SyncKind, SyncWork, VectorWork
 from ascemu.isa.record import ATOMIC, READ
 from ascemu.timing import layout
@@ -18,7 +19,6 @@ Fields = dict[str, int]
 Details = list[tuple[int, ...]]
 
 EPOCHS_IN_L2 = 128  # how finely L2 remembers the order of use
-QUEUE_CODE = 1 << PIPES  # beside a bit for each pipe: the kinds of code that a core has to fetch once
 _PRICE_FIELDS = PRICE.names or ()
 _SYNC_KINDS = {
     SyncKind.SET: layout.SET,
@@ -37,6 +37,25 @@ def ticks(cycles: float) -> int:
 def nanoseconds(chip: Chip, key: str) -> int:
     """A figure in nanoseconds, in ticks."""
     return ticks(chip[key] * chip.clock_mhz / 1000)
+
+
+def start_up(chip: Chip, cold: bool, plans: Sequence[Plan], kinds: Collection[CoreKind]) -> int:
+    """The time before the first block runs. A kernel has more code to fetch the more pipes it uses."""
+    code = max((len({_code(plan) for plan in plans if plan.runs_on(kind)} - {None}) for kind in kinds), default=0)
+    return (
+        nanoseconds(chip, "launch.fixed_ns")
+        + nanoseconds(chip, "launch.mixed_ns") * (len(kinds) > 1)
+        + nanoseconds(chip, "launch.cold_code_ns" if cold else "launch.code_ns") * code
+    )
+
+
+def _code(plan: Plan) -> Pipe | str | None:
+    work = plan.work
+    if isinstance(work, SyncWork):
+        return "queue" if work.from_queue else None
+    if isinstance(work, ScalarWork):
+        return "queue" if work.cost_class == "queue" else None
+    return plan.pipe
 
 
 def hbm_bytes_per_cycle(chip: Chip) -> float:
@@ -68,7 +87,7 @@ def peak_rates(chip: Chip) -> dict[str, float]:
 
 
 @lru_cache(maxsize=64)
-def constants(chip: Chip, cold: bool) -> Fields:
+def constants(chip: Chip) -> Fields:
     """The WORLD record's constants."""
     hbm_byte = 1 / hbm_bytes_per_cycle(chip)
     l2_lines = chip.l2_bytes // LINE_BYTES
@@ -77,7 +96,6 @@ def constants(chip: Chip, cold: bool) -> Fields:
         "flag_latency": chip["sync.flag"],
         "barrier_latency": chip["sync.barrier"],
         "cross_core_latency": chip["sync.cross_core"],
-        "first_use": chip["scalar.first_use_cold" if cold else "scalar.first_use"],
         "request_interval": chip["dma.request_interval"],
         "instruction_interval": chip["dma.instruction_interval"],
         "read_latency": chip["l2.read_latency"],
@@ -123,12 +141,12 @@ def price(plan: Plan, chip: Chip, cold: bool) -> Price:
     if isinstance(work, VectorWork):
         fields = _vector(work, chip)
         details = [(s.operand, int(s.writes), s.block_stride, s.repeat_stride, s.blocks) for s in work.streams]
-        return Price({"pipe": plan.pipe, "code": 1 << plan.pipe} | fields, list(details))
+        return Price({"pipe": plan.pipe} | fields, list(details))
     if isinstance(work, SyncWork):
         return Price({"pipe": plan.pipe} | _sync(work, chip), [])
     if isinstance(work, ScalarWork):
         return Price(_scalar(work, chip, cold), [])
-    fields = {"pipe": plan.pipe, "code": 1 << plan.pipe} | _unit_flag(plan)
+    fields = {"pipe": plan.pipe} | _unit_flag(plan)
     if isinstance(work, CubeWork):
         return Price(fields | _cube(work, chip), [])
     in_gm = [each for each in plan.accesses if plan.form.operands[each.operand].space is Space.GM and each.size > 0]
@@ -206,7 +224,6 @@ def _sync(work: SyncWork, chip: Chip) -> Fields:
         "kind": _SYNC_KINDS[work.kind],
         "flag": layout.flag_number(work.source, work.target, 0),
         "issue": ticks(chip["scalar.queue" if work.from_queue else "scalar.flag"]),
-        "code": QUEUE_CODE if work.from_queue else 0,
         "drains": work.kind is SyncKind.BARRIER_ALL,
     }
 
@@ -217,5 +234,4 @@ def _scalar(work: ScalarWork, chip: Chip, cold: bool) -> Fields:
     return {
         "occupancy": ticks(chip[f"scalar.{work.cost_class}"]),
         "miss": ticks(chip["l2.read_latency"]) + (nanoseconds(chip, "hbm.latency_ns") if cold else 0),
-        "code": QUEUE_CODE if work.cost_class == "queue" else 0,
     }

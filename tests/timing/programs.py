@@ -25,7 +25,7 @@ from ascemu.timing import simulate
 
 ROUND = {
     "cores.clock_mhz": 1000,
-    **dict.fromkeys(["launch.fixed_ns", "launch.block_ns", "scalar.first_use", "scalar.first_use_cold"], 0),
+    **dict.fromkeys(["launch.fixed_ns", "launch.block_ns", "launch.code_ns", "launch.cold_code_ns"], 0),
     **dict.fromkeys([f"scalar.{name}" for name in ("vector", "move", "cube", "flag", "queue", "register")], 0),
     **dict.fromkeys(["sync.flag", "sync.barrier", "sync.cross_core", "cube.interval"], 0),
     **dict.fromkeys(["dma.instruction_interval", "dma.local_interval", "l2.loaded_latency", "l2.shared_line"], 0),

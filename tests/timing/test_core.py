@@ -66,11 +66,10 @@ def test_a_full_queue_stalls_the_scalar_unit():
     assert (timing.cycles, timing.cores[0].stalled[Pipe.V]) == (1300, 300)
 
 
-def test_code_is_fetched_once_for_each_pipe_and_more_slowly_when_cold():
-    program = [p.vector(64), p.vector(64), p.to_l0(Space.L0A, 1)]
-    costs = {"scalar__first_use": 100, "scalar__first_use_cold": 1000}
-    assert p.time(program, **costs).cores[0].busy[Pipe.S] == 200
-    assert p.time(program, l2="cold", **costs).cores[0].busy[Pipe.S] == 2000
+def test_the_launch_fetches_code_once_for_each_pipe_and_more_slowly_when_cold():
+    program = [p.vector(64), p.vector(64), p.load(512), p.spin(1)]
+    costs = {"launch__code_ns": 100, "launch__cold_code_ns": 1000}
+    assert [p.time(program, l2=l2, **costs).launch_cycles for l2 in ("warm", "cold")] == [200, 2000]
 
 
 def test_a_flag_and_its_automatic_twin_cost_the_same():
