@@ -69,7 +69,7 @@ def matmul_tiling(
 ) -> MatmulTiling:
     (m, k), n, cores = a.shape, b.shape[1], cores or chip.cube_cores
     ops.require(pad_to in (1, 16, 32, 64, 128), f"pad_to is {pad_to}, but must be 1, 16, 32, 64 or 128")
-    tile_m, tile_n = result_tile(chip, m, n, cores, tile_m, tile_n, max(FRACTAL, pad_to))
+    tile_m, tile_n = result_tile(chip, m, n, k, cores, tile_m, tile_n, max(FRACTAL, pad_to))
     blocks = min(cores, ceil_div(m, tile_m) * ceil_div(n, tile_n))
     tiles = cube_tiling(
         chip, a.itemsize, tile_m, tile_n, round_up(k, pad_to), blocks=blocks, buffers=buffers, tile_k=tile_k

@@ -127,7 +127,9 @@ def conv_tiling(
     down, across = axes_of(x, weight, stride, padding, dilation)
     (images, filters, height, width), channels, size = y.shape, x.shape[1], x.itemsize
     cores = cores or chip.cube_cores
-    pixels, tile_n = result_tile(chip, images * height * width, filters, cores, tile_m, tile_n)
+    depth = round_up(channels, FRACTAL) * down.taps * across.taps
+    overlap = max(1, down.taps * across.taps // (down.stride * across.stride))
+    pixels, tile_n = result_tile(chip, images * height * width, filters, depth, cores, tile_m, tile_n, reuse=overlap)
     room = l1_budget(chip) // (buffers * size)  # elements
     wanted = _Tile(min(height, max(1, pixels // width)), min(width, pixels), tile_n, down.taps)
     tile = _fitting(wanted, down, across, room // FRACTAL)

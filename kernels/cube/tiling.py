@@ -13,7 +13,9 @@ ACCUMULATOR = 4  # bytes in an element of L0C
 _SIDES = (256, 128, 64, 32, 16)
 _DEEPEST_STEP = 512
 _STEPS_IN_CHUNK = 4
-_FETCH_WEIGHT = 64  # fetching an element takes about as long as this many multiply-adds
+# Roughly how many multiply-adds a core loses for each element that it fetches, and that any core does, as they share L2.
+_OWN_FETCH, _ANY_FETCH = 64, 8
+_START = 1 << 17  # and for each core that the launch has to start
 _L1_RESERVED = 4096  # for a bias row, and the bytes that the system keeps
 
 
@@ -57,10 +59,19 @@ def require_multiples(unit: int, **sizes: int | None) -> None:
 
 
 def result_tile(
-    chip: ops.Chip, m: int, n: int, cores: int, tile_m: int | None, tile_n: int | None, unit: int = FRACTAL
+    chip: ops.Chip,
+    m: int,
+    n: int,
+    k: int,
+    cores: int,
+    tile_m: int | None,
+    tile_n: int | None,
+    unit: int = FRACTAL,
+    reuse: int = 1,
 ) -> tuple[int, int]:
-    """The tile that gives the busiest core the least to do. Large tiles fetch less, and small ones use more cores.
+    """The tile that should finish first. Large tiles fetch less, and small ones use more cores.
 
+    `reuse` is how often each element fetched for the left side appears in it.
     A side that was asked for is only clipped to the shape, whether or not it fits.
     """
     require_multiples(unit, tile_m=tile_m, tile_n=tile_n)
@@ -71,8 +82,9 @@ def result_tile(
     def cost(tile: tuple[int, int]) -> tuple[int, int, int]:
         rows, columns = tile
         excess = max(0, rows * columns * ACCUMULATOR - _capacity(chip, "l0c"))
-        turns = ceil_div(ceil_div(m, rows) * ceil_div(n, columns), cores)
-        return excess, turns * (rows * columns + _FETCH_WEIGHT * (rows + columns)), rows
+        tiles, fetched = ceil_div(m, rows) * ceil_div(n, columns), rows // reuse + columns
+        busiest = ceil_div(tiles, cores) * (rows * columns + _OWN_FETCH * fetched)
+        return excess, k * (busiest + _ANY_FETCH * tiles * fetched) + _START * min(tiles, cores), rows
 
     return min(product(choices(tile_m, m), choices(tile_n, n)), key=cost)
 
