@@ -54,6 +54,10 @@ def launch(
         findings.add_fatal(Finding(fault.code, fault.message, None, None, ((0, "the kernel"), (call, "launched here"))))
         raise KernelError(findings.diagnostics()) from None
     progress = Progress(function.__name__)
+    if device.timing and device.scheduler == "compiled":
+        from ascemu.timing.dataflow import advance
+
+        advance.compile_ahead()  # it takes as long to compile as all the rest
     try:
         execution = Execution(device, shared, arguments.memory, findings, progress)
         _execute(execution, arguments.call, findings)

@@ -2,7 +2,13 @@
 
 from __future__ import annotations
 
+import atexit
+import contextlib
 import ctypes
+import gc
+import os
+import subprocess
+import sys
 import threading
 from collections.abc import Callable
 from functools import cached_property
@@ -44,6 +50,7 @@ class Entry:
 
     def __init__(self, body: Callable[..., int]) -> None:
         self.body = body
+        self._other_process: subprocess.Popen[bytes] | None = None
 
     def __call__(self, *args: int | bytes) -> int:
         return self.function(*args)
@@ -56,15 +63,48 @@ class Entry:
     @cached_property
     def address(self) -> int:
         with _BUILDING:
-            key = fingerprint(self.body)
-            return objects.load(key) or self._compile(key)
+            if self._other_process is not None:
+                self._other_process.wait()
+            return objects.load(self._key) or self._compile()
 
-    def _compile(self, key: str) -> int:
+    @cached_property
+    def _key(self) -> str:
+        return fingerprint(self.body)
+
+    def compile_ahead(self) -> None:
+        """Have another process fill the cache with this module-level entry, while this one compiles others.
+
+        If that comes to nothing, `address` compiles it here as usual.
+        """
+        with _BUILDING:
+            if "address" in vars(self) or self._other_process or (os.cpu_count() or 1) < 2:
+                return
+            if not objects.can_add(self._key) or not sys.executable:
+                return
+            if Entry.on_compile is not None:
+                Entry.on_compile()
+            program = f"from {self.body.__module__} import {self.body.__name__} as entry; entry.address"
+            nowhere = subprocess.DEVNULL
+            with contextlib.suppress(OSError):
+                process = subprocess.Popen(
+                    [sys.executable, "-Pc", program], stdin=nowhere, stdout=nowhere, stderr=nowhere
+                )
+                self._other_process = process
+                atexit.register(process.wait)
+                atexit.register(process.kill)  # the last registered runs first
+
+    def _compile(self) -> int:
         if Entry.on_compile is not None:
             Entry.on_compile()
         signature = numba.int64(*[numba.int64] * self.body.__code__.co_argcount)
-        self._compiled = numba.cfunc(signature, **_OPTIONS, forceinline=True)(self.body)
-        objects.store(key, self._compiled.inspect_llvm(), self._compiled.native_name)
+        collecting = gc.isenabled()
+        gc.disable()  # numba makes millions of objects, and searching them for cycles only slows it
+        try:
+            self._compiled = numba.cfunc(signature, **_OPTIONS, forceinline=True)(self.body)
+        finally:
+            if collecting:
+                gc.enable()
+        objects.store(self._key, self._compiled.inspect_llvm(), self._compiled.native_name)
         return self._compiled.address
 
 

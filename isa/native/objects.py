@@ -49,6 +49,15 @@ def _machine() -> llvm.TargetMachine:
     )
 
 
+def can_add(key: str) -> bool:
+    """Whether the cache lacks a key, and could be written."""
+    try:
+        folder().mkdir(parents=True, exist_ok=True)
+        return not (folder() / key).exists() and os.access(folder(), os.W_OK)
+    except OSError:
+        return False
+
+
 def load(key: str) -> int | None:
     """The address of the cached function, or None if it has to be compiled."""
     try:
