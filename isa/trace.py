@@ -61,3 +61,4 @@ class Trace:
     rendezvous: Sequence[int]  # the number of signals that completes each; any number of cores may await it
     sites: int  # one more than the highest site
     arrays: Sequence[tuple[int, int]]  # the GM address and size of each array passed
+    hosts: Sequence[int | None] = ()  # where each array is in the host's memory; None for a placeholder

@@ -13,6 +13,11 @@ def is_kernel_frame(frame: FrameType) -> bool:
     return not str(frame.f_globals.get("__name__")).startswith((*_LIBRARY, _RUNTIME, "contextlib"))
 
 
+def _has_sites(frame: FrameType) -> bool:
+    """A module that sets `__ascemu_helpers__` has its instructions put down to its callers' lines."""
+    return is_kernel_frame(frame) and not frame.f_globals.get("__ascemu_helpers__")
+
+
 class Sites:
     """A site is the base given to a code object plus a bytecode offset. Site 0 is the kernel's first line."""
 
@@ -39,7 +44,7 @@ class Sites:
             if base is not None:
                 return base + frame.f_lasti
             if id(code) not in self._library:
-                if is_kernel_frame(frame):
+                if _has_sites(frame):
                     return self._add(code) + frame.f_lasti
                 self._library[id(code)] = code
             frame = frame.f_back
@@ -49,7 +54,7 @@ class Sites:
         site = 0
         while traceback is not None:
             code = traceback.tb_frame.f_code
-            if id(code) in self.bases or is_kernel_frame(traceback.tb_frame):
+            if id(code) in self.bases or _has_sites(traceback.tb_frame):
                 site = (self.bases[id(code)] if id(code) in self.bases else self._add(code)) + traceback.tb_lasti
             traceback = traceback.tb_next
         return site

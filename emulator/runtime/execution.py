@@ -131,6 +131,7 @@ class Execution:
             rendezvous=self.rendezvous.needed,
             sites=self.launch.sites.count,
             arrays=[(start, array.size) for start, array in zip(memory.starts, memory.arrays, strict=True)],
+            hosts=[array.host for array in memory.arrays],
         )
 
 
