@@ -49,23 +49,29 @@ class Polling:
         self.news = 0  # how often a poll has read something new
         self._launch = launch
         self._rendezvous = rendezvous
-        self._lines: dict[int, tuple[CodeType, frozenset[int]]] = {}
+        self._lines: dict[int, tuple[CodeType, dict[int, bool]]] = {}
         self._written: list[tuple[int, int]] = []
         self._added: defaultdict[Place, list[tuple[int, int, int, int]]] = defaultdict(list)
         self._plans: dict[tuple[object, ...], int] = {}
 
-    def is_poll(self) -> bool:
-        """Whether the kernel is now on a line that decides if a `while` loop goes on."""
+    def loop_counts(self) -> bool | None:
+        """None unless the kernel is on a line that decides if a `while` loop goes on; then whether the loop counts."""
         frame: FrameType | None = sys._getframe(1)
         while frame is not None:
             code = frame.f_code
             if id(code) not in self._lines:
-                self._lines[id(code)] = code, poll_lines(code) if is_kernel_frame(frame) else frozenset()
+                self._lines[id(code)] = code, poll_lines(code) if is_kernel_frame(frame) else {}
             lines = self._lines[id(code)][1]
             if lines and frame.f_lineno in lines:
-                return True
+                return lines[frame.f_lineno]
             frame = frame.f_back
-        return False
+        return None
+
+    def goes_in_circles(self, place: Place, first: int) -> bool:
+        """Whether the later half of a core's steps since `first` did nothing that the earlier half had not."""
+        trace = self.traces[place]
+        steps = trace.array[["plan", "value"]][first : trace.count].tolist()
+        return set(steps[len(steps) // 2 :]) <= set(steps[: len(steps) // 2])
 
     def origin(self, place: Place, ub_address: int) -> tuple[int, int, int] | None:
         """The step that lately copied a UB byte from GM, and the GM range that it read."""

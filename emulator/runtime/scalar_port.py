@@ -29,6 +29,7 @@ class ScalarPort:
         self._global = execution.engine.memory
         self._last_read: dict[tuple[int, int], int] = {}
         self._repeats = 0  # loads in a row that read what the same line read there before
+        self._first_repeat = 0
         self._news = 0
         self.should_pause = False
         self._values = execution.launch.values
@@ -56,7 +57,8 @@ class ScalarPort:
         if len(self._last_read) >= _REMEMBERED_READS:
             self._last_read.clear()
         self._last_read[site, ref] = bits
-        if not polling.is_poll():
+        counts = polling.loop_counts()
+        if counts is None:
             self.should_pause = self._repeats % _PATIENCE == _PATIENCE - 1  # it may be a poll of a form not recognised
             return
         if fresh:
@@ -65,7 +67,12 @@ class ScalarPort:
         self.should_pause = repeated
         if self._news != polling.news:
             self._news, self._repeats = polling.news, 0
-        if self._repeats > self._execution.device.limits.polls:
+        if self._repeats <= 1:
+            self._first_repeat = self._engine.steps.count
+        if self._repeats > self._execution.device.limits.polls and not counts:
+            if not polling.goes_in_circles(self._engine.place, self._first_repeat):
+                self._repeats = 0
+                return
             cause = "no core that can still run changes it"
             if not fresh:
                 cause = "it comes from this core's data cache; call data_cache_clean_and_invalid before each read"

@@ -142,3 +142,29 @@ def test_rereading_a_value_in_a_counted_loop_is_no_poll():
         assert total == 1000
 
     assert codes(reread, floats(), limits=ascemu.Limits(polls=10)) == []
+
+
+def test_a_working_loop_that_checks_an_unchanging_flag_is_not_stuck():
+    @asc.jit
+    def counted(x):
+        step = 0
+        while step < 100:
+            if gm(x).get_value(0):
+                break
+            step += 1
+
+    @asc.jit
+    def by_a_helper(x):
+        places = iter(range(1, 100))
+
+        def more():
+            place = next(places, None)
+            if place is not None:
+                asc.data_copy(ub(32 * place, 8), gm(x)[8 * place :], 8)
+            return gm(x).get_value(0) == 0 and place is not None
+
+        while more():
+            pass
+
+    for kernel in (counted, by_a_helper):
+        assert codes(kernel, floats(800), limits=ascemu.Limits(polls=10)) == []
