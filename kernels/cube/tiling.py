@@ -13,10 +13,11 @@ ACCUMULATOR = 4  # bytes in an element of L0C
 _SIDES = (256, 128, 64, 32, 16)
 _DEEPEST_STEP = 512
 _STEPS_IN_CHUNK = 4
-# Roughly the multiply-adds that a core loses for each element that it fetches, for each that any core does,
-_OWN_FETCH, _ANY_FETCH = 64, 8
-_START = 1 << 17  # and for each core that the launch has to start
 _L1_RESERVED = 4096  # for a bias row, and the bytes that the system keeps
+# Rough costs to a core, counted in multiply-adds.
+_OWN_FETCH = 64  # of an element that it fetches
+_ANY_FETCH = 8  # of one that any core fetches, as they share L2
+_START = 1 << 17  # of each core that the launch has to start
 
 
 def _core_counts(chip: ops.Chip) -> list[int]:
