@@ -28,8 +28,10 @@ def on_path(profile: Profile, line: Line) -> float:
 
 
 def load_while_running(profile: Profile, cycles: int, path: str) -> float:
-    """A path's rate against its peak, leaving out the launch overhead."""
-    return (profile.paths[path].utilisation or 0) * cycles / running_cycles(profile, cycles)
+    """A path's rate against its peak, from the first core's start: it moves data while the others are launched."""
+    starts, ends = [core.start for core in profile.cores], [core.end for core in profile.cores]
+    span = max(max(ends, default=0) - min(starts, default=0), running_cycles(profile, cycles))
+    return (profile.paths[path].utilisation or 0) * cycles / span
 
 
 def busiest_pipe(profile: Profile) -> tuple[Core, str]:

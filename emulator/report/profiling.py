@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import linecache
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -32,7 +31,7 @@ from ascemu.report.model import (
     share,
 )
 from ascemu.report.outcome import Outcome
-from ascemu.report.source import excerpts
+from ascemu.report.source import excerpts, statement_at
 from ascemu.report.tally import Tally, path_bytes, tally, work_done
 from ascemu.timing.result import SITE_TIMING, Timing
 
@@ -44,7 +43,7 @@ def locator(outcome: Outcome) -> Locator:
     @cache
     def locate(site: int) -> Where:
         file, line = outcome.resolve(site)
-        return Where(file, line, linecache.getline(file, line).strip())
+        return Where(file, line, statement_at(file, line))
 
     return locate
 

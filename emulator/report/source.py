@@ -9,7 +9,19 @@ from collections.abc import Iterable
 from ascemu.report.model import Excerpt, Where
 
 _DEF = re.compile(r"\s*(async\s+)?def\s")
+_LONGEST_CALL = 12  # lines
 _CONTEXT_LINES = 2  # around a line that is in no function
+
+
+def statement_at(file: str, line: int) -> str:
+    """A line's text, with the lines that finish a call which it opens."""
+    text = linecache.getline(file, line).strip()
+    for following in range(line + 1, line + _LONGEST_CALL) if text.endswith(("(", ",")) else ():
+        if text.count("(") <= text.count(")"):
+            break
+        more = linecache.getline(file, following).strip()
+        text = text.removesuffix(",") + more if more.startswith(")") else text + " " * (not text.endswith("(")) + more
+    return text
 
 
 def excerpts(places: Iterable[Where]) -> list[Excerpt]:

@@ -10,7 +10,9 @@ import ascemu
 from ascemu import kernels
 from ascemu.chips import load_chip
 from ascemu.report import build_report
+from ascemu.report.bottleneck import load_while_running
 from ascemu.report.report import outcome_of
+from ascemu.report.source import statement_at
 from tests.report import samples
 from tests.report.samples import line_of, run_stream
 
@@ -142,3 +144,15 @@ def test_a_kernel_that_does_nothing():
     assert (report.bottleneck.resource, report.advice) == ("launch", [])
     assert "launch overhead" in str(report)
     assert ascemu.Report.from_json(report.to_json()).cycles == report.cycles
+
+
+@pytest.mark.parametrize("length", [1 << 20, 1 << 21])
+def test_memory_never_runs_above_its_peak_though_cores_start_in_turn(length):
+    with ascemu.Device(values=False):
+        (report,) = ascemu.kernels.add.run(*ascemu.kernels.add.input_specs([length]), tile=4096).reports
+    assert 0.5 < load_while_running(report.profile, report.cycles, "HBM") <= 1
+
+
+def test_a_call_over_several_lines_is_shown_whole(tmp_path):
+    (file := tmp_path / "k.py").write_text("copy(\n    dst,\n    Params(1, 2),\n)\nadd(z)  # (\n")
+    assert statement_at(str(file), 1) == "copy(dst, Params(1, 2))"
