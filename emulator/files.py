@@ -21,6 +21,7 @@ _READ_BYTES = 1 << 20
 _STRING = r'"(?:[^"\\]++|\\.)*+"'
 _TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*[\]}}])")
 _COMMENT = re.compile(rf"({_STRING})|//[^\n]*+|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_KEY_PART = rf"\.[ \t]*+(?:[\w-]++|{_STRING}|'[^']*+')[ \t]*+"
 _NOT_BRACKETS = re.compile(rf'{_STRING}|[^\[\]{{}}"]++|".*', re.DOTALL)
 
 
@@ -105,6 +106,9 @@ def read_json(path: FilePath) -> Any:
 
 def read_toml(path: FilePath) -> dict[str, Any]:
     text = read_text(path)
+    # The parser takes quadratic time over a key of many dotted parts.
+    if re.search(f"(?:{_KEY_PART}){{{min(_limit('ASCEMU_MAX_NESTING'), len(text)) + 1}}}", text):
+        raise _too_deep(str(path))
     try:
         table = tomllib.loads(text)
     except RecursionError:
