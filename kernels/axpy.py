@@ -88,6 +88,7 @@ axpy = ops.register(
         reference=reference,
         options=[*OPTIONS, ops.Option("form", ("count", "mask"), "the form of the instruction", "string")],
         strategies=BUFFERING,
+        aliases={"alpha": "scalar"},
         example=ops.Example(shape=(1 << 18,), attributes={"scalar": 2.5}),
     )
 )

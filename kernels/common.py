@@ -9,6 +9,8 @@ import numpy as np
 import ascemu
 from ascemu import asc, ops
 
+__ascemu_helpers__ = True  # reports and diagnostics name the line that called these
+
 BLOCK = 32  # bytes: the unit of UB addresses and strides
 REPEAT = 256  # bytes that a vector instruction handles in one repeat
 LINE = 512  # bytes: cores that split GM at multiples of this never queue for one cache line
@@ -116,6 +118,22 @@ def carve(workspace: Any, offset: int, spec: ops.TensorSpec) -> Any:
     if isinstance(workspace, np.ndarray):
         return workspace[offset : offset + spec.nbytes].view(spec.dtype).reshape(spec.shape)
     return ascemu.placeholder(spec.shape, spec.dtype)
+
+
+def require_within_limit(instructions: int) -> None:
+    """Refuse at once a tiling that needs at least this many instructions, if the launch would be stopped for them."""
+    limit = ascemu.current_device().limits.instructions
+    ops.require(
+        instructions <= limit,
+        f"this tiling needs at least {instructions:,} instructions, but the limit is {limit:,}; use larger tiles, "
+        "or raise it with --limit instructions=N or Device(limits=Limits(instructions=N))",
+    )
+
+
+def axis_number(axis: int, rank: int, name: str = "axis") -> int:
+    """An axis of x, counted from the front."""
+    ops.require(-rank <= axis < rank, f"{name} is {axis}, but x has {rank} axes")
+    return axis % rank
 
 
 def require_same_shape(**tensors: ops.TensorSpec) -> None:

@@ -17,6 +17,7 @@ from ascemu.kernels.common import (
     cores_for,
     global_tensor,
     new_queue,
+    require_within_limit,
     round_down,
     round_up,
     staggered,
@@ -24,6 +25,7 @@ from ascemu.kernels.common import (
 )
 
 OPTIONS = (ops.Option("tile", (256, 512, 1024, 2048, 4096, 8192, 16384), "elements in a tile"), BUFFERS, CORES)
+_FEWEST_INSTRUCTIONS = 11  # for a tile: two copies, an operation, and four flags to set and wait for
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +61,7 @@ def split_flat(
         fitting = max(line, round_down(ub_budget(chip) // (queued * buffers + temporary), line))
         tile = round_up(ceil_div(per_core, ceil_div(per_core, fitting)), line)
     blocks = ceil_div(tensor.size, per_core)
+    require_within_limit(ceil_div(tensor.size, tile) * _FEWEST_INSTRUCTIONS)
     return FlatTiling(blocks=blocks, length=tensor.size, per_core=per_core, tile=tile, buffers=buffers)
 
 

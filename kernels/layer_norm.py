@@ -65,6 +65,7 @@ layer_norm = ops.register(
         tolerance=tolerance,
         options=OPTIONS,
         strategies=BUFFERING,
+        aliases={"weight": "gamma", "bias": "beta", "eps": "epsilon"},
         example=ops.Example(shape=(512, 1024), inputs=lambda shape: [shape, shape[-1:], shape[-1:]]),
     )
 )

@@ -1,4 +1,4 @@
-"""The sum along one axis, accumulated in float32."""
+"""The sum along one axis, adjacent axes or all, accumulated in float32."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from ascemu.kernels.common import (
     BUFFERING,
     FLOATS,
     LINE,
+    axis_number,
     carve,
     ceil_div,
     convert,
@@ -113,17 +114,29 @@ def launch(x: Any, y: Any, workspace: Any, tiling: ops.Tiling) -> None:
         (sum_columns if isinstance(tiling, ColumnTiling) else sum_rows)[tiling.blocks](x, y, tiling)
 
 
-def infer(x: ops.TensorSpec, axis: int, keepdims: bool) -> tuple[int, ...]:
-    ops.require(-x.ndim <= axis < x.ndim, f"axis is {axis}, but x has {x.ndim} axes")
-    axis %= x.ndim
-    return x.shape[:axis] + (1,) * keepdims + x.shape[axis + 1 :]
+def _cut(shape: tuple[int, ...], axis: list[int]) -> list[tuple[int, ...]]:
+    """The sizes before, of and after the axes that are summed. No axes stands for all, as in aclnnReduceSum."""
+    axes = sorted(axis_number(each, len(shape)) for each in axis)
+    first, end = (axes[0], axes[-1] + 1) if axes else (0, len(shape))
+    reason = f"axis is {axis}, but must be adjacent axes, each named once; sum others in a second call"
+    ops.require(not axes or axes == list(range(first, end)), reason)
+    return [shape[:first], shape[first:end], shape[end:]]
+
+
+def infer(x: ops.TensorSpec, axis: list[int], keepdims: bool) -> tuple[int, ...]:
+    before, summed, after = _cut(x.shape, axis)
+    return before + (1,) * (keepdims * len(summed)) + after
 
 
 def sum_tiling(
-    chip: ops.Chip, x: ops.TensorSpec, axis: int, tile: int | None = None, buffers: int = 2, cores: int | None = None
+    chip: ops.Chip,
+    x: ops.TensorSpec,
+    axis: list[int],
+    tile: int | None = None,
+    buffers: int = 2,
+    cores: int | None = None,
 ) -> ops.Tiling:
-    axis %= x.ndim
-    outer, length, inner = math.prod(x.shape[:axis]), x.shape[axis], math.prod(x.shape[axis + 1 :])
+    outer, length, inner = map(math.prod, _cut(x.shape, axis))
     cores = cores or cores_for(chip, x.nbytes)
     if inner != 1 or not length:  # the sums of nothing are zeros, which the column kernel writes too
         tile = tile or ub_budget(chip) // ((buffers + 1) * x.itemsize + 8)
@@ -147,10 +160,10 @@ def sum_tiling(
     return SplitTiling(blocks=first.blocks, workspace=4 * first.blocks, parts=parts, first=first, second=second)
 
 
-def tolerance(x: np.ndarray, axis: int) -> ops.Tolerance:
+def tolerance(x: np.ndarray, axis: list[int]) -> ops.Tolerance:
     """Mixed signs leave errors that add up like a random walk. Equal terms can round the same way at every step."""
-    length = x.shape[axis]
-    steps = length if math.prod(x.shape[axis:][1:]) > 1 else length / 4096  # along a row, chunks are summed apart
+    _, length, inner = map(math.prod, _cut(x.shape, axis))
+    steps = length if inner > 1 else length / 4096  # along a row, chunks are summed apart
     usual = float32_tolerance(x.dtype, largest(x) * math.sqrt(length) * (1 + math.sqrt(length) / 256))
     return replace(usual, rtol=usual.rtol + steps * 2.0**-25)
 
@@ -162,18 +175,19 @@ reduce_sum = ops.register(
             [ops.Tensor("x", FLOATS)],
             [ops.Tensor("y", FLOATS)],
             [
-                ops.Attribute("axis", "int", -1, "the axis to sum along"),
-                ops.Attribute("keepdims", "bool", False, "keep that axis, with size 1"),
+                ops.Attribute("axis", "list_int", [-1], "the axis, or adjacent axes, to sum along; none for all"),
+                ops.Attribute("keepdims", "bool", False, "keep those axes, with size 1"),
             ],
         ),
         summary="the sum along one axis",
         infer=infer,
         tiling=sum_tiling,
         kernel=launch,
-        reference=lambda x, axis, keepdims: x.astype(np.float64).sum(axis=axis, keepdims=keepdims),
+        reference=lambda x, axis, keepdims: x.astype(np.float64).sum(axis=tuple(axis) or None, keepdims=keepdims),
         tolerance=tolerance,
         options=OPTIONS,
         strategies=BUFFERING,
+        aliases={"dim": "axis", "axes": "axis", "keepdim": "keepdims", "keep_dims": "keepdims"},
         example=ops.Example(shape=(512, 2048)),
     )
 )

@@ -42,6 +42,7 @@ rms_norm = ops.register(
         tolerance=norm_tolerance,
         options=OPTIONS,
         strategies=BUFFERING,
+        aliases={"weight": "gamma", "eps": "epsilon"},
         example=ops.Example(shape=(512, 1024), inputs=lambda shape: [shape, shape[-1:]]),
     )
 )

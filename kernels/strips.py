@@ -8,6 +8,8 @@ from typing import NamedTuple
 from ascemu import asc
 from ascemu.kernels.common import MAX_REPEATS, ceil_div
 
+__ascemu_helpers__ = True  # reports and diagnostics name the line that called these
+
 LANES = 64  # float32 elements in a repeat
 PER_BLOCK = 8  # and in a block
 

@@ -1,9 +1,10 @@
-"""Swap the last two axes."""
+"""Reorder the axes; by default, swap the last two."""
 
 from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from ascemu.kernels.common import (
     BUFFERS,
     CORES,
     FLOATS,
+    axis_number,
+    carve,
     ceil_div,
     copy_rows,
     cores_for,
@@ -38,6 +41,11 @@ class TransposeTiling(ops.Tiling):
     tile_rows: int
     tile_columns: int
     buffers: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class PermuteTiling(ops.Tiling):
+    passes: tuple[TransposeTiling, ...]
 
 
 def odd_pitch(elements: int, size: int) -> int:
@@ -75,9 +83,53 @@ def transpose_kernel(
         out_queue.free_tensor(result)
 
 
-def infer(x: ops.TensorSpec) -> tuple[int, ...]:
-    ops.require(x.ndim >= 2, f"x has shape {list(x.shape)}, but must have at least two axes")
-    return (*x.shape[:-2], x.shape[-1], x.shape[-2])
+def launch(x: Any, y: Any, workspace: Any, tiling: PermuteTiling) -> None:
+    """Passes write to y and to the workspace in turn, so that the last one writes y."""
+    spec = ops.TensorSpec(y.shape, y.dtype)
+    for number, one in enumerate(tiling.passes, 1):
+        target = carve(workspace, 0, spec) if (len(tiling.passes) - number) % 2 else y
+        transpose_kernel[one.blocks](x, target, None, one)
+        x = target
+
+
+def axis_order(rank: int, perm: list[int] | None) -> list[int]:
+    if perm is None:
+        ops.require(rank >= 2, f"x is {rank}-D, but must have at least two axes")
+        return [*range(rank - 2), rank - 1, rank - 2]
+    order = [axis_number(axis, rank, "a member of perm") for axis in perm]
+    ops.require(sorted(order) == list(range(rank)), f"perm is {perm}, but must name each of the {rank} axes of x once")
+    return order
+
+
+def matrix_shapes(shape: tuple[int, ...], order: list[int]) -> list[tuple[int, int, int]]:
+    """A batch of matrices to transpose for each pass. One pass brings an axis to its place, by rotating those left."""
+    shapes = []
+    wanted = [axis for axis in order if shape[axis] != 1]
+    axes = sorted(wanted)
+    for place, axis in enumerate(wanted):
+        if (cut := axes.index(axis)) != place:
+            done, rows, columns = axes[:place], axes[place:cut], axes[cut:]
+            sizes = [math.prod(shape[each] for each in part) for part in (done, rows, columns)]
+            shapes.append((sizes[0], sizes[1], sizes[2]))
+            axes = done + columns + rows
+    # Where no element moves, transposing one long row makes the copy.
+    return shapes or [(1, 1, math.prod(shape))]
+
+
+def permute_tiling(
+    chip: ops.Chip,
+    x: ops.TensorSpec,
+    perm: list[int] | None,
+    tile_rows: int | None = None,
+    tile_columns: int | None = None,
+    buffers: int = 2,
+    cores: int | None = None,
+) -> PermuteTiling:
+    passes = tuple(
+        transpose_tiling(chip, ops.TensorSpec(shape, x.dtype), tile_rows, tile_columns, buffers, cores)
+        for shape in matrix_shapes(x.shape, axis_order(x.ndim, perm))
+    )
+    return PermuteTiling(blocks=passes[0].blocks, workspace=x.nbytes if len(passes) > 1 else 0, passes=passes)
 
 
 def transpose_tiling(
@@ -114,12 +166,17 @@ def transpose_tiling(
 
 transpose = ops.register(
     ops.Operator(
-        ops.Prototype("transpose", [ops.Tensor("x", DTYPES)], [ops.Tensor("y", DTYPES)]),
-        summary="swap the last two axes",
-        infer=infer,
-        tiling=transpose_tiling,
-        kernel=transpose_kernel,
-        reference=lambda x: np.swapaxes(x, -1, -2),
+        ops.Prototype(
+            "transpose",
+            [ops.Tensor("x", DTYPES)],
+            [ops.Tensor("y", DTYPES)],
+            [ops.Attribute("perm", "list_int", None, "the axes of x in their new order")],
+        ),
+        summary="reorder the axes; by default, swap the last two",
+        infer=lambda x, perm: [x.shape[axis] for axis in axis_order(x.ndim, perm)],
+        tiling=permute_tiling,
+        kernel=launch,
+        reference=lambda x, perm: np.swapaxes(x, -1, -2) if perm is None else x.transpose(perm),
         tolerance=ops.EXACT,
         options=[
             ops.Option("tile_rows", (32, 64, 128), "rows of x in a tile"),
@@ -128,6 +185,7 @@ transpose = ops.register(
             CORES,
         ],
         strategies=BUFFERING,
+        aliases={"axes": "perm", "dims": "perm"},
         example=ops.Example(shape=(512, 1024)),
     )
 )

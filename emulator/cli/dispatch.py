@@ -6,6 +6,7 @@ import argparse
 import importlib
 import io
 import os
+import re
 import sys
 from collections.abc import Sequence
 
@@ -17,6 +18,8 @@ FAILED = 1
 BAD_INPUT = 2
 _INTERRUPTED = 130  # 128 + SIGINT, as a shell reports it
 _BROKEN_PIPE = 141  # 128 + SIGPIPE
+
+_ASSIGNING_FLAGS = ("--input", "--output", "--golden", "--grid", "--set", "--attr", "--limit")
 
 COMMANDS = {
     "run": "Run an operator and check it, or run a script and report each launch.",
@@ -69,6 +72,8 @@ def _dispatch(argv: list[str]) -> int:
     if not argv or argv[0].startswith("-"):
         return _without_command(argv)
     name, *arguments = argv
+    if name == "help":
+        return _dispatch([*arguments[:1], "--help"])
     if name not in COMMANDS:
         raise InputError(unknown("command", name, COMMANDS))
     command = importlib.import_module(f"{__package__}.{name}")
@@ -82,9 +87,23 @@ def _dispatch(argv: list[str]) -> int:
     if parser.get_default("extra") is None:
         return command.execute(parser.parse_args(arguments))
     ours = arguments.index("--") if "--" in arguments else len(arguments)
-    args, extra = parser.parse_known_args(arguments[:ours])
+    args, extra = parser.parse_known_args(_one_value_a_flag(arguments[:ours]))
     args.extra = extra + arguments[ours:]
     return command.execute(args)
+
+
+def _one_value_a_flag(words: list[str]) -> list[str]:
+    """Take `--input x=a y=b` and `--shape 8 2048`. With argparse's nargs="+" they would swallow a target after them."""
+    result: list[str] = []
+    for word in words:
+        flag = result[-2] if len(result) > 1 else ""
+        if flag in _ASSIGNING_FLAGS and re.match(r"\w[\w-]*=", word):
+            result += [flag, word]
+        elif flag == "--shape" and re.fullmatch(r"[\d,]+", word):
+            result[-1] += f" {word}"
+        else:
+            result.append(word)
+    return result
 
 
 def _without_command(argv: list[str]) -> int:

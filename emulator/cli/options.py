@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Iterable, Sequence
+from dataclasses import fields
 from typing import Any
 
 import ascemu
-from ascemu.files import InputError, unknown
+from ascemu.files import InputError, known_keys, unknown
 from ascemu.ops import Operator
 from ascemu.ops.values import parse_value
 
+_LIMITS = [field.name for field in fields(ascemu.Limits)]
 _SWITCHES = {
     "values": "compute no values, and so check no results: fast, and needs no memory for the tensors",
     "checks": "do not look for races and uninitialised data",
@@ -25,12 +27,27 @@ def add_device_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--l2", choices=("cold", "warm"), default="cold", help="L2 at the launch (default: cold)")
     for name, meaning in _SWITCHES.items():
         group.add_argument(f"--no-{name.replace('_', '-')}", dest=name, action="store_false", help=meaning)
+    add_limit_option(group)
+
+
+def add_limit_option(group: argparse._ArgumentGroup) -> None:
+    names = ", ".join(_LIMITS)
+    group.add_argument("--limit", action="append", default=[], metavar="NAME=N", help=f"a launch's bound on {names}")
+
+
+def parse_limits(assignments: Sequence[str]) -> ascemu.Limits:
+    texts = known_keys(
+        {name.replace("-", "_"): text for name, text in map(_assignment, assignments)}, _LIMITS, "--limit"
+    )
+    return ascemu.Limits(**{name: parse_value(text, "int", name) for name, text in texts.items()})
 
 
 def make_device(args: argparse.Namespace, **settings: Any) -> ascemu.Device:
     if args.chip is not None:  # otherwise a pyasc script may choose it, with config.set_platform
         settings["chip"] = args.chip
-    return ascemu.Device(l2=args.l2, **{name: getattr(args, name) for name in _SWITCHES}, **settings)
+    return ascemu.Device(
+        l2=args.l2, limits=parse_limits(args.limit), **{name: getattr(args, name) for name in _SWITCHES}, **settings
+    )
 
 
 def setting_types(operator: Operator) -> dict[str, str]:
@@ -51,6 +68,7 @@ def parse_settings(
     settings: dict[str, Any] = {}
     for spelling, text in pairs:
         name = spelling.removeprefix("--").replace("-", "_")
+        name = operator.aliases.get(name, name)
         if name not in types:
             flag_names = [*(f"--{each.replace('_', '-')}" for each in types), *other_flags]
             known = flag_names if spelling.startswith("--") else types
@@ -63,7 +81,7 @@ def parse_settings(
     return settings
 
 
-def _assignment(text: str) -> tuple[str, str | None]:
+def _assignment(text: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
     if not equals:
         raise InputError(f"{text!r} must be NAME=VALUE")

@@ -6,7 +6,9 @@ import contextlib
 import json
 import os
 import sys
+import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from ascemu.files import InputError, write_text
@@ -50,11 +52,23 @@ def check_writable(destinations: Iterable[tuple[str, str | None]], sources: Iter
             raise InputError(f"{flag} needs the name of a file, not {path!r}")
         if flag != "--msprof" and not os.path.isdir(os.path.dirname(real)):
             raise InputError(f"cannot write {path}: there is no folder {os.path.dirname(path)}")
+        if flag == "--msprof" and os.path.exists(real) and not os.path.isdir(real):
+            raise InputError(f"{flag} needs a folder, but {path} is a file")
         if real in read:
             raise InputError(f"{flag} {path} would overwrite a file that this run reads; choose another name")
         if real in taken and real != os.devnull:
             raise InputError(f"{flag} and {taken[real]} both write {path}; give each a file of its own")
         taken[real] = flag
+        if os.path.isfile(path) or not os.path.exists(path):  # a device or a pipe is not replaced
+            _try_folder_of(real, path)
+
+
+def _try_folder_of(real: str, path: str) -> None:
+    folder = next(parent for parent in Path(real).parents if parent.exists())
+    try:
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {folder} takes no new file ({error.strerror or error})") from None
 
 
 def write_json(destination: str, document: Any) -> None:

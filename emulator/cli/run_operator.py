@@ -14,8 +14,18 @@ from ascemu.cli import FAILED
 from ascemu.cli.options import parse_settings
 from ascemu.cli.run_record import RunRecord
 from ascemu.files import InputError, unknown
-from ascemu.ops.datafiles import SUFFIXES, Source, parse_shape, read_archive, read_array, split_assignment, write_arrays
+from ascemu.ops.datafiles import (
+    SUFFIXES,
+    Source,
+    archive_keys,
+    parse_shape,
+    read_archive,
+    read_array,
+    split_assignment,
+    write_arrays,
+)
 from ascemu.ops.tensors import dtype_name, each, members, spec_of
+from ascemu.ops.writers import with_writers
 
 _OPTIONS = ("shape", "dtype", "seed", "input", "output", "set", "strategy", "golden")
 _LIMITS = ("rtol", "atol", "error_ratio")
@@ -32,7 +42,9 @@ def add_operator_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--input", **repeated, help="an input; repeat a name for a list; one .npz may hold them all")
     group.add_argument("--output", **repeated, help="save an output, or all of them to an .npz")
     group.add_argument("--strategy", metavar="NAME", help="one of the operator's named tilings")
-    group.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help="the same as --NAME VALUE")
+    group.add_argument(
+        "--set", "--attr", action="append", default=[], metavar="NAME=VALUE", help="the same as --NAME VALUE"
+    )
     group = parser.add_argument_group("golden files", "Every element must be within the operator's own tolerance.")
     group.add_argument("--golden", **repeated, help="also compare an output with this file")
     group.add_argument(
@@ -70,7 +82,9 @@ def run(operator: ops.Operator, args: argparse.Namespace, flags: Sequence[str], 
     checks = [("the reference", comparison) for comparison in result.comparisons or ()]
     for path in dict.fromkeys(source.path for _, source in destinations):
         write_arrays(path, {name: outputs[name] for name, source in destinations if source.path == path})
-    checks += [(path, ops.compare(outputs[name], golden, tolerance, name)) for name, path, tolerance, golden in goldens]
+    for name, path, tolerance, golden in goldens:
+        comparison = ops.compare(outputs[name], golden, tolerance, name)
+        checks.append((path, with_writers(comparison, outputs[name], result.reports)))
 
     if len(result.reports) > 1 and result.cycles is not None:
         print(f"In all, {len(result.reports)} launches: {result.cycles:,} cycles, {result.duration_us:.2f} µs")
@@ -145,6 +159,8 @@ def _read_inputs(operator: ops.Operator, args: argparse.Namespace, settings: dic
     dtype = None if args.dtype is None else dtype_name(args.dtype)
     shape = None if args.shape is None else parse_shape(args.shape)
     files = _files_by_name(args.input, names, "input", [tensor.name for tensor in tensors if tensor.kind == "dynamic"])
+    if len(args.input) == 1:
+        files = _in_saved_order(files)
     inputs = []
     for position, tensor in enumerate(tensors):
         arrays: list[np.ndarray] = []
@@ -166,6 +182,19 @@ def _read_inputs(operator: ops.Operator, args: argparse.Namespace, settings: dic
     if dtype and leading and leading != [ops.TensorSpec((), dtype).dtype.name]:
         raise InputError(f"--dtype is {dtype}, but the file for {names[0]} holds {leading[0]}; files are not converted")
     return inputs
+
+
+def _in_saved_order(files: list[tuple[str, Source]]) -> list[tuple[str, Source]]:
+    """`np.savez(file, x, y)` keeps no names, so its arrays go to the inputs in order."""
+    source = files[0][1]
+    if len(files) == 1 or not _is_whole_archive(source):
+        return files
+    keys = archive_keys(source.path)
+    if keys != [f"arr_{number}" for number in range(len(keys))]:
+        return files
+    if len(keys) > len(files):
+        raise InputError(f"{source.path} has {len(keys)} arrays, but the inputs are {', '.join(dict(files))}")
+    return [(name, replace(source, key=key)) for (name, _), key in zip(files, keys, strict=False)]
 
 
 def _read_input(source: Source, name: str, expected: ops.TensorSpec | None, dtype: str | None) -> np.ndarray:

@@ -12,9 +12,9 @@ from typing import Any
 import ascemu
 from ascemu import ops
 from ascemu.cli import FAILED
-from ascemu.cli.options import parse_value, setting_types
+from ascemu.cli.options import add_limit_option, parse_limits, parse_settings, parse_value, setting_types
 from ascemu.cli.output import STANDARD_OUTPUT, check_writable, text_aside, write_json
-from ascemu.files import InputError
+from ascemu.files import InputError, unknown
 from ascemu.ops.datafiles import parse_shape
 from ascemu.tuning import Ranking
 from ascemu.tuning.space import MOST_CANDIDATES
@@ -41,15 +41,20 @@ def add_sweep_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--strategy", **repeated, metavar="NAME[,NAME]", help="the operator's named tilings")
     group.add_argument("--shape", **repeated, help="as in 8,2048; repeat it for several shapes")
     group.add_argument("--dtype", help="the inputs' element type, as in fp16")
-    group.add_argument("--set", **repeated, metavar="NAME=VALUE", help="an attribute or option for every candidate")
+    group.add_argument(
+        "--set", "--attr", **repeated, metavar="NAME=VALUE", help="for every candidate; also --NAME VALUE"
+    )
     group = parser.add_argument_group("device")
     group.add_argument("--chip", help="a name from `ascemu chips`, or a TOML file (default: 910B1)")
     group.add_argument("--l2", choices=("cold", "warm"), help="L2 at each launch (default: cold)")
     group.add_argument(
         "--no-values", dest="values", action="store_false", default=None, help="compute no values, so check no results"
     )
+    add_limit_option(group)
     group = parser.add_argument_group("running", "Results are saved as they come; the same command resumes a sweep.")
-    group.add_argument("--workers", type=int, metavar="N", help="local processes (default: one for each core)")
+    group.add_argument(
+        "--workers", "--jobs", "-j", type=int, metavar="N", help="local processes (default: one for each core)"
+    )
     group.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster instead")
     group.add_argument("--store", metavar="FOLDER", help="where results are saved (default: the user's cache)")
     group.add_argument("--fresh", action="store_true", help="run everything again, whatever is saved")
@@ -59,6 +64,7 @@ def add_sweep_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--json", metavar="FILE", help="every candidate; - for standard output")
     group.add_argument("--csv", metavar="FILE", help="the table, for a spreadsheet")
     group.add_argument("--html", metavar="FILE", help="one page with the candidates side by side")
+    parser.set_defaults(extra=[], own_flags=list(parser._option_string_actions))
 
 
 def run_sweep(sweeper: Callable[..., Ranking], args: argparse.Namespace, own_keys: Iterable[str] = ()) -> int:
@@ -69,13 +75,14 @@ def run_sweep(sweeper: Callable[..., Ranking], args: argparse.Namespace, own_key
     sweep |= {key: getattr(args, key) for key in ("dtype", *_DEVICE_KEYS, *own_keys) if getattr(args, key) is not None}
     read = [args.target, re.sub(r"\.py:\w*$", ".py", sweep["target"]), sweep.get("chip", "")]
     check_writable([(f"--{name}", getattr(args, name)) for name in ("json", "csv", "html")], read)
-    device = ascemu.Device(**{key: sweep[key] for key in _DEVICE_KEYS if key in sweep})
+    device = ascemu.Device(limits=parse_limits(args.limit), **{key: sweep[key] for key in _DEVICE_KEYS if key in sweep})
     with text_aside(args.json), device:
         found = find(sweep["target"])
+        candidates = _candidates(args, sweep, found.value if isinstance(found.value, ops.Operator) else None)
         try:
             ranking = sweeper(
                 found,
-                **_candidates(args, sweep, setting_types(found.value) if isinstance(found.value, ops.Operator) else {}),
+                **candidates,
                 **{key: sweep[key] for key in ("dtype", *own_keys) if key in sweep},
                 workers=args.workers,
                 scheduler=args.scheduler,
@@ -97,13 +104,18 @@ def run_sweep(sweeper: Callable[..., Ranking], args: argparse.Namespace, own_key
     return 0 if any(ranking.best_by_shape.values()) else FAILED
 
 
-def _candidates(args: argparse.Namespace, sweep: dict[str, Any], types: dict[str, str]) -> dict[str, Any]:
+def _candidates(args: argparse.Namespace, sweep: dict[str, Any], operator: ops.Operator | None) -> dict[str, Any]:
     """The sweep file's, with each part that the command line gives put in its place."""
-    types = {name.lower(): kind for name, kind in types.items()}
-    grid, attributes = {}, {}
+    if args.extra and operator is None:
+        raise InputError(f"{unknown('option', args.extra[0], args.own_flags)} (a function's parameters go in --set)")
+    types = {name.lower(): kind for name, kind in (setting_types(operator) if operator else {}).items()}
+    grid, attributes = {}, parse_settings(operator, (), args.extra, args.own_flags) if operator else {}
     for name, text in _assignments(args.grid, "--grid").items():
         grid[name] = [value for word in _words(text) for value in _values(word, types.get(name.lower()), name)]
     for name, text in _assignments(args.set, "--set").items():
+        name = operator.aliases.get(name, name) if operator else name
+        if name in attributes:
+            raise InputError(f"{name} is given twice")
         attributes[name] = _value(text, types.get(name.lower()), name)
     for key, given in (("grid", grid), ("attributes", attributes)):
         kept = {name: value for name, value in sweep.get(key, {}).items() if name.lower() not in map(str.lower, given)}

@@ -55,8 +55,8 @@ def bind(operator: Operator, arguments: Sequence[Any], keywords: Mapping[str, An
     require(len(arguments) <= len(order), f"{len(arguments)} arguments were given, but it takes {', '.join(order)}")
     given = dict(zip(order, arguments, strict=False))
     known = [*order, *(option.name for option in operator.options), "out", "strategy"]
-    for name, value in keywords.items():
-        if name not in known:
+    for spelling, value in keywords.items():
+        if (name := operator.aliases.get(spelling, spelling)) not in known:
             raise OperatorError(unknown("argument", name, known))
         require(name not in given, f"{name} is given twice")
         given[name] = value

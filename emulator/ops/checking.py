@@ -54,6 +54,11 @@ class Mismatch:
     index: tuple[int, ...]
     expected: Any
     actual: Any
+    origin: str | None = None  # the core and line that last wrote it, if that is known
+
+    def __str__(self) -> str:
+        values = f"{list(self.index)}: expected {self.expected!s}, got {self.actual!s}"
+        return f"{values}; {self.origin}" if self.origin else values
 
 
 @dataclass(frozen=True)
@@ -74,7 +79,7 @@ class Comparison:
         if not self.wrong:
             return f"{self.name}: all {self.size:,} elements match ({self.tolerance})"
         lines = [f"{self.name}: {self.wrong:,} of {self.size:,} elements differ ({self.tolerance})"]
-        lines += [f"  {list(each.index)}: expected {each.expected}, got {each.actual}" for each in self.first]
+        lines += [f"  {each}" for each in self.first]
         if self.wrong > len(self.first):
             lines.append(f"  and {self.wrong - len(self.first):,} more")
         return "\n".join(lines)
@@ -82,7 +87,12 @@ class Comparison:
     def to_dict(self) -> dict[str, Any]:
         """Plain data for JSON. Values are text, because they may be NaN or complex."""
         first = [
-            {"index": list(each.index), "expected": str(each.expected), "actual": str(each.actual)}
+            {
+                "index": list(each.index),
+                "expected": str(each.expected),
+                "actual": str(each.actual),
+                "origin": each.origin,
+            }
             for each in self.first
         ]
         counts = {"size": self.size, "wrong": self.wrong, "first": first, "tolerance": asdict(self.tolerance)}

@@ -82,6 +82,11 @@ def read_archive(path: str, wanted: set[str] | None = None) -> dict[str, np.ndar
         return arrays
 
 
+def archive_keys(path: str) -> list[str]:
+    with _opened(path) as file, zipfile.ZipFile(file) as archive:
+        return list(_members(archive))
+
+
 def _members(archive: zipfile.ZipFile) -> dict[str, zipfile.ZipInfo]:
     return {each.filename[: -len(".npy")]: each for each in archive.infolist() if each.filename.endswith(".npy")}
 
@@ -95,8 +100,7 @@ def read_array(source: Source, name: str, expected: TensorSpec | None = None, dt
         head = file.read(len(npy.MAGIC_PREFIX))
         file.seek(0)
         if suffix == ".npz" or (suffix == ".npy" and head.startswith(_ZIP_MAGIC)):
-            with zipfile.ZipFile(file) as archive:
-                keys = list(_members(archive))
+            keys = archive_keys(path)
             key = source.key or (keys[0] if len(keys) == 1 else name)
             if key not in keys:
                 raise InputError(f"{path}: {unknown('array', key, keys)} (pick one as in {path}:KEY)")
@@ -141,7 +145,10 @@ def _raw_spec(source: Source, size: int, expected: TensorSpec | None, dtype: str
     else:
         spec = TensorSpec(source.shape or (size // TensorSpec((), dtype).nbytes,), dtype)
     if spec.nbytes != size:
-        raise InputError(f"{source.path} has {size:,} bytes, but {spec} takes {spec.nbytes:,}; check dtype and shape")
+        raise InputError(
+            f"{source.path} has {size:,} bytes, but {spec} takes {spec.nbytes:,}; "
+            f"check dtype and shape, or give this file its own, as in {source.path}:{spec.dtype.name}:8x2048"
+        )
     return spec
 
 

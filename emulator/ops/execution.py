@@ -16,6 +16,7 @@ from ascemu.ops.checking import Comparison, Tolerance, compare, usual_tolerance
 from ascemu.ops.status import Status, refusing_as, require
 from ascemu.ops.tensors import TensorSpec, as_tensor, each, members, spec_of
 from ascemu.ops.tiling import Tiling
+from ascemu.ops.writers import with_writers
 from ascemu.runtime.device import collect_reports
 
 if TYPE_CHECKING:
@@ -104,7 +105,7 @@ class Executor:
         result = self.run_now()
         names = [tensor.name for tensor in self.operator.prototype.outputs]
         comparisons = tuple(
-            compare(actual, values, self.tolerance(actual.dtype), name)
+            with_writers(compare(actual, values, self.tolerance(actual.dtype), name), actual, result.reports)
             for name, actual, values in zip(names, self.outputs, expected, strict=True)
         )
         return replace(result, comparisons=comparisons)

@@ -40,6 +40,7 @@ class Operator:
     - `kernel` is launched on `tiling.blocks` blocks with the inputs, outputs, workspace and tiling, in that order.
       An operator of several launches gives a plain function, which gets the same arguments and launches its own.
     - `reference` sees the input arrays and returns the expected output. `tolerance` may be a function of them too.
+    - `aliases` maps other keywords, such as PyTorch's, to inputs and attributes.
     - `statuses` is "aclnn" or, as in SiP, "acl": the family of status names that refusals carry.
     """
 
@@ -53,6 +54,7 @@ class Operator:
     options: Sequence[Option] = ()
     strategies: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     example: Example = field(default_factory=Example)
+    aliases: Mapping[str, str] = field(default_factory=dict)
     summary: str = ""
     statuses: str = "aclnn"
 
@@ -65,6 +67,9 @@ class Operator:
         for strategy, values in self.strategies.items():
             for name in values.keys() - set(options):
                 raise InputError(f"{self.name}, strategy {strategy}: {unknown('option', name, options)}")
+        for alias, name in self.aliases.items():
+            if alias in (*names, *options, *RESERVED_NAMES) or name not in given:
+                raise InputError(f"{self.name}: the alias {alias!r} must be a new name for one of {', '.join(given)}")
         if self.statuses not in FAMILIES:
             raise InputError(f"{self.name}: {unknown('family of statuses', self.statuses, FAMILIES)}")
         self._check_parameters("infer", self.infer, names)

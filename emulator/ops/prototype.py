@@ -64,7 +64,10 @@ class Tensor:
 
 @dataclass(frozen=True)
 class Attribute:
-    """A value that is part of what the operator computes. With a default of None it may be left out."""
+    """A value that is part of what the operator computes. With a default of None it may be left out.
+
+    To any other attribute of a list type, None is the empty list.
+    """
 
     name: str
     type: str
@@ -80,7 +83,9 @@ class Attribute:
 
     def accept(self, value: Any) -> Any:
         require(value is not REQUIRED, f"the attribute {self.name} is missing", Status.ACLNN_ERR_PARAM_NULLPTR)
-        return None if value is None and self.default is None else typed(value, self.type, self.name)
+        if value is None and self.default is None:
+            return None
+        return typed([] if value is None and self.type.startswith("list_") else value, self.type, self.name)
 
 
 @dataclass(frozen=True)
@@ -152,7 +157,7 @@ class Prototype:
                 first = given.setdefault(name, spec.dtype.name)
                 if spec.dtype.name != first:
                     raise OperatorError(
-                        f"the tensors of {name} must have one dtype, but {name}[0] is {first} and {name}[{index}] is "
+                        f"the members of {name} must have one dtype, but {name}[0] is {first} and {name}[{index}] is "
                         f"{spec.dtype.name}",
                         Status.ACL_ERROR_UNSUPPORTED_DATA_TYPE,
                     )

@@ -81,6 +81,11 @@ def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
+def _python_name(name: Any) -> Any:
+    """`lambda` and `in` are fair names in a prototype."""
+    return f"{name}_" if isinstance(name, str) and keyword.iskeyword(name) else name
+
+
 def _prototype(entry: Any) -> Prototype:
     table = _table(entry, _OPERATOR_KEYS, "an operator", ["output_desc"])
     name = table.get("op") or table.get("opType")
@@ -107,7 +112,7 @@ def _tensor(entry: Any, what: str) -> Tensor:
         raise InputError(f"{what} lists {len(dtypes)} types and {len(formats)} formats, but the lists run in parallel")
     kind = str(table.get("param_type") or "required").lower()
     try:
-        return Tensor(table["name"], dtypes, kind, _shape(table["shape"]) if "shape" in table else None)
+        return Tensor(_python_name(table["name"]), dtypes, kind, _shape(table["shape"]) if "shape" in table else None)
     except InputError as error:
         raise InputError(f"in {what}, {error}") from None
 
@@ -131,7 +136,7 @@ def _shape(value: Any) -> tuple[str | int, ...] | None:
 
 def _attribute(entry: Any, what: str) -> Attribute:
     table = _table(entry, _ATTRIBUTE_KEYS, what, ["name", "type"])
-    name, spelling = table["name"], _plain(str(table["type"]))
+    name, spelling = _python_name(table["name"]), _plain(str(table["type"]))
     depth = (len(spelling) - len(member := re.sub("^(list)+", "", spelling))) // len("list")
     type_name = "list_" * depth + _ATTRIBUTE_TYPES.get(member, member)
     kind = str(table.get("param_type") or "required").lower()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import linecache
 import os
+import re
 import sys
 import traceback
 import zlib
@@ -44,11 +45,11 @@ def find(target: FilePath) -> Operator:
     path, _, name = target.rpartition(":") if ".py:" in target else (target, "", "")
     if path.endswith(".py"):
         return choose(load(path), name, path)
-    if target in _registered:
-        return _registered[target]
-    if target in kernels.__all__:
-        return getattr(kernels, target)
-    raise InputError(unknown("operator", target, names()))
+    alike = [name for name in names() if name.replace("_", "").lower() == re.sub("[_-]", "", target).lower()]
+    if target not in alike and len(alike) != 1:
+        raise InputError(unknown("operator", target, names()))
+    name = target if target in alike else alike[0]  # ChunkCat and chunk-cat are chunk_cat
+    return _registered[name] if name in _registered else getattr(kernels, name)
 
 
 def choose(operators: dict[str, Operator], name: str, path: str) -> Operator:

@@ -25,6 +25,8 @@ _SPELLINGS = {name: name for name in _NAMES} | {
     "double": "float64",
     "fp64": "float64",
     "int": "int32",
+    **{"f16": "float16", "f32": "float32", "f64": "float64"},
+    **{"f2": "float16", "f4": "float32"},  # NumPy's, which count bytes
 }
 
 

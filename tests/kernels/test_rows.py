@@ -81,3 +81,26 @@ def test_refusals():
     refused(layer_norm, x, None, x, match=r"beta has shape \[2, 3\]")
     refused(layer_norm, x, epsilon=-1, match="epsilon is -1")
     refused(reduce_sum, x, axis=2, match="axis is 2, but x has 2 axes")
+
+
+@pytest.mark.parametrize("axis", [0, 1, -1])
+def test_softmax_along_any_axis(axis):
+    x = random((5, 37, 19), "float32")
+    expected = np.exp(x) / np.exp(x).sum(axis, keepdims=True)
+    np.testing.assert_allclose(checked(softmax, x, dim=axis).output, expected, rtol=1e-5)
+    refused(softmax, x, axis=3, match="axis is 3, but x has 3 axes")
+
+
+@pytest.mark.parametrize("axis", [None, (0, 1), (-1, 1)], ids=str)
+def test_reduce_sum_over_several_axes(axis):
+    x = np.arange(2 * 3 * 5, dtype=np.float32).reshape(2, 3, 5)
+    for keepdims in (False, True):
+        output = checked(reduce_sum, x, dim=axis, keepdim=keepdims).output
+        np.testing.assert_array_equal(output, x.sum(axis, keepdims=keepdims), strict=True)
+    refused(reduce_sum, x, axis=(0, 2), match="adjacent")
+
+
+def test_pytorchs_keywords_are_understood():
+    x, two = np.array([[1, -1]], np.float32), np.full(2, 2, np.float32)
+    np.testing.assert_allclose(layer_norm(x, weight=two, bias=two, eps=3), [[3, 1]], rtol=1e-6)
+    refused(rms_norm, x, eps=1, epsilon=2, match="epsilon is given twice")

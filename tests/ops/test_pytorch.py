@@ -1,3 +1,5 @@
+import importlib
+import sys
 from dataclasses import replace
 
 import pytest
@@ -77,9 +79,20 @@ def test_later_registrations_appear_and_can_be_replaced():
     ]
     seen = []
     for model, expected in ((kernels.softmax, [[0.5, 0.5]]), (kernels.transpose, [[0], [0]])):
-        prototype = replace(model.prototype, name="mine", attributes=attributes)
-        ops.register(
-            replace(model, prototype=prototype, infer=lambda m=model, **all: seen.append(all) or m.infer(all["x"]))
-        )
+        prototype = replace(model.prototype, name="mine", attributes=[*attributes, *model.prototype.attributes])
+        own = model.prototype.attributes[0].name
+
+        def infer(model=model, own=own, **all):
+            seen.append(all)
+            return model.infer(all["x"], all[own])
+
+        ops.register(replace(model, prototype=prototype, infer=infer))
         assert torch.ops.ascemu.mine(torch.zeros(1, 2), sizes=3).tolist() == expected
     assert [seen[0][each.name] for each in attributes] == ['a"b', [3], float("inf"), [[1]]]
+
+
+def test_importing_the_torch_module_defines_operators(monkeypatch):
+    monkeypatch.delitem(sys.modules, "ascemu.torch", raising=False)
+    importlib.import_module("ascemu.torch")
+    ops.register(replace(kernels.add, prototype=replace(kernels.add.prototype, name="add_by_import")))
+    assert torch.ops.ascemu.add_by_import(torch.ones(2), torch.ones(2)).tolist() == [2, 2]

@@ -1,0 +1,63 @@
+import linecache
+import re
+from pathlib import Path
+
+import numpy as np
+
+from ascemu import asc, kernels, ops
+from ascemu.kernels.common import copy_exact, copy_rows, global_tensor, scratch
+from tests.cli.commands import command  # noqa: F401
+
+
+@asc.jit
+def stripes(y, workspace, tiling):
+    """Each core has four rows of 16. It writes ones to the left halves of three, then to one element again."""
+    ones, start = scratch(asc.TPipe(), asc.float32, 24), asc.get_block_idx() * 64
+    asc.duplicate(ones, 1.0, 24)
+    asc.pipe_barrier(asc.PipeID.PIPE_ALL)
+    copy_rows(global_tensor(y, start), ones, 3, 8, 16)  # halves
+    asc.pipe_barrier(asc.PipeID.PIPE_ALL)
+    copy_exact(global_tensor(y, start + 17), ones, 1)  # again
+
+
+def origins(places):
+    expected = np.full((8, 16), np.nan)
+    expected[[0, 1, 2, 4, 5, 6], :8] = 1
+    expected[tuple(zip(*places, strict=True))] = 7
+    operator = ops.Operator(
+        ops.Prototype("stripes", [], [ops.Tensor("y", "float32", shape=(8, 16))]),
+        tiling=lambda: ops.Tiling(blocks=2),
+        kernel=stripes,
+        reference=lambda: expected,
+    )
+    (comparison,) = operator.verify().comparisons
+    return [each.origin for each in comparison.first]
+
+
+def line_of(comment):
+    lines = Path(__file__).read_text().splitlines()
+    return next(f"test_writers.py:{number}" for number, text in enumerate(lines, 1) if text.endswith(f"# {comment}"))
+
+
+def test_a_wrong_element_names_the_core_and_the_line_that_called_the_helper():
+    assert origins([(0, 7), (0, 8), (3, 0), (5, 0), (5, 1), (5, 2)]) == [
+        f"last written by AIV0 at {line_of('halves')}",
+        "never written",
+        "never written",
+        f"last written by AIV1 at {line_of('halves')}",
+        f"last written by AIV1 at {line_of('again')}",
+        f"last written by AIV1 at {line_of('halves')}",
+    ]
+
+
+def test_a_golden_mismatch_names_the_last_launch(command):  # noqa: F811
+    golden = np.full((4, 3), 0.25, np.float32)
+    np.save("x.npy", golden)
+    golden[2, 1] = 0
+    np.save("golden.npy", golden)
+    ending = command("run softmax --axis 0 --input x.npy --golden golden.npy")
+    found = re.search(r"\[2, 1\]: expected 0.0, got 0.25; last written by AIV0 at (\S+):(\d+) in launch 3", ending.out)
+    assert ending.status == 1
+    assert "copy_rows(global_tensor(y" in linecache.getline(
+        str(Path(kernels.__file__).with_name(found[1])), int(found[2])
+    )
