@@ -78,7 +78,10 @@ def result_tile(
     require_multiples(unit, tile_m=tile_m, tile_n=tile_n)
 
     def choices(asked: int | None, size: int) -> list[int]:
-        return [min(round_up(side, unit), round_up(max(size, 1), unit)) for side in ([asked] if asked else _SIDES)]
+        size = max(size, 1)
+        # Equal parts, so that no sliver at the edge fetches the whole of the other side again.
+        sides = [min(asked, size)] if asked else [ceil_div(size, ceil_div(size, side)) for side in _SIDES]
+        return [round_up(side, unit) for side in sides]
 
     def cost(tile: tuple[int, int]) -> tuple[int, int, int]:
         rows, columns = tile
