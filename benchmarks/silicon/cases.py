@@ -85,7 +85,11 @@ def _case(row: Any, path: Path) -> Case:
         kernel=kernel,
         launcher=_launcher(kernel, path),
         parameters=parameters,
-        method="region" if in_region or re.search("region|GetSystemCycle", timing) else "stream" if "stream" in timing else "task",
+        method="region"
+        if in_region or re.search("region|GetSystemCycle", timing)
+        else "stream"
+        if "stream" in timing
+        else "task",
         measured_us=compared,
         pipes_us={key[:-8]: _positive(pipes, key, 0) or 0 for key in pipes if re.fullmatch(r"ai[cv]_\w+_time_us", key)},
         problem=row.get("problem") or _problem(row),

@@ -113,7 +113,8 @@ class Problem:
         """Each case's time, simulated with figures refitted (by one step from `point`) without its ladder."""
         refitted = {ladder: self.solve(point, residuals, slopes, ladder) for ladder in set(self.ladders)}
         return {
-            each.case.id: each.predict(self.fitted(each.case.chip, refitted[each.case.ladder])).us for each in self.recordings
+            each.case.id: each.predict(self.fitted(each.case.chip, refitted[each.case.ladder])).us
+            for each in self.recordings
         }
 
 

@@ -135,7 +135,6 @@ class Price:
         row.details, row.detail_count = self.address + PRICE.itemsize, len(details)
 
 
-@lru_cache(maxsize=4096)
 def price(plan: Plan, chip: Chip, cold: bool) -> Price:
     work, details = plan.work, []
     if isinstance(work, VectorWork):

@@ -148,7 +148,8 @@ def test_only_tilings_of_one_problem_that_clearly_differ_are_ranked(tmp_path):
 
 def test_the_fit_recovers_a_boards_launch_cost_and_leaves_other_figures_alone(tmp_path, capsys):
     rows = [
-        own(f"on {n}", n, 1800, task_duration_us=0.9 + 0.06 * (n - 1) + 1, ladder=str(n % 3)) for n in (1, 2, 3, 5, 13, 24)
+        own(f"on {n}", n, 1800, task_duration_us=0.9 + 0.06 * (n - 1) + 1, ladder=str(n % 3))
+        for n in (1, 2, 3, 5, 13, 24)
     ]
     board = tmp_path / "board.toml"
     assert fit.main(["--cases", write_cases(tmp_path, *rows), "--chip", "910B3", "--out", str(board)]) == 0
