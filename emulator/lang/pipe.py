@@ -270,12 +270,12 @@ def stack_bounds(core: Core, space: Space) -> tuple[int, int]:
     return start, max(start, end)
 
 
-def pop_stack_buffer(dtype: Any, pos: TPosition = TPosition.VECCALC) -> LocalTensor:
+def pop_stack_buffer(dtype: Any, position: TPosition = TPosition.VECCALC) -> LocalTensor:
     """All the memory that no buffer holds, as one tensor."""
-    core, space = current(), space_of(pos)
+    core, space = current(), space_of(position)
     start, end = stack_bounds(core, space)
     ref = core.sink.reserve(space, start, end - start, "unallocated stack", core.site())
-    return local_view(operand(space, as_dtype(dtype)), ref, end - start, TPosition(pos))
+    return local_view(operand(space, as_dtype(dtype)), ref, end - start, TPosition(position))
 
 
 def reserve_until_exit(size: int, label: str) -> int:

@@ -152,6 +152,9 @@ class Tensor:
         view._notes = None
         return view
 
+    def __setitem__(self, index: Any, value: Any) -> None:
+        raise Fault("dtype", "t[n] is a view, not an element; write one with t.set_value(n, value)")
+
     def __iter__(self) -> Any:
         raise Fault("dtype", "a tensor cannot be iterated; read its elements with get_value")
 

@@ -1,4 +1,5 @@
 import gc
+import operator
 import pickle
 import signal
 import sys
@@ -84,6 +85,7 @@ def test_a_wrong_launch_is_named_and_the_next_is_unaffected(blocks, args, code):
         lambda: asc.TPipe().init_buffer(asc.TQue(Position.VECIN), 256),
         lambda: asc.get_block_idx(1),
         lambda: ub()[0:8],
+        lambda: operator.setitem(ub(), 0, 1.0),
         lambda: ub().get_value(None),
     ],
 )
