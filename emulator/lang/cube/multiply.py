@@ -12,6 +12,7 @@ from ascemu.isa.rows.cube.mmad_loops import FROM_BIAS, FROM_L0C, FROM_ZERO, HF32
 from ascemu.lang.core import current, operand_type
 from ascemu.lang.cube.params import HF32Mode, HF32TransMode, MmadParams
 from ascemu.lang.cube.state import CubeRegisters, written_registers, wrong_params
+from ascemu.lang.cube.unit_flags import UnitFlags
 from ascemu.lang.enums import TPosition
 from ascemu.lang.tensor import LocalTensor
 
@@ -49,9 +50,11 @@ def mmad(
         start, bias = min(start, FROM_L0C), None
     fields = (p.m, p.n, p.k, start, p.unit_flag, p.k_direction_align, registers.hf32, core.registers.saturate_float)
     if bias is None:
-        core.issue(MMAD, fields, dst, fm, filter)
+        issued = core.issue(MMAD, fields, dst, fm, filter)
     else:
-        core.issue(MMAD, fields, dst, fm, filter, bias)
+        issued = core.issue(MMAD, fields, dst, fm, filter, bias)
+    if p.unit_flag and issued and p.k:
+        core.state(UnitFlags).write(dst, p.m, p.n, p.unit_flag)
 
 
 def set_hf32_mode(hf32_mode: bool | HF32Mode) -> None:

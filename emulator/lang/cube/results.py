@@ -24,6 +24,7 @@ from ascemu.lang.cube.params import (
     QuantModes,
 )
 from ascemu.lang.cube.state import CubeRegisters, written_registers, wrong_params
+from ascemu.lang.cube.unit_flags import UnitFlags
 from ascemu.lang.enums import TPosition
 from ascemu.lang.move.atomics import atomic_mode
 from ascemu.lang.tensor import LocalTensor, Tensor, whole_number
@@ -116,13 +117,15 @@ def move_out(core: Core, dst: Tensor, src: Tensor, p: DataCopyCO12DstParams) -> 
     layout = (p.n_size, p.m_size, p.src_stride, p.dst_stride, p.quant_pre, p.relu_pre, p.unit_flag, p.channel_split)
     fields = (*layout, p.nz2nd_en, *counts, atomic_mode(core), core.registers.saturate_float)
     if p.quant_pre in PER_COLUMN and registers.quant_words is not None:
-        core.issue(FIXPIPE, fields, dst, src, registers.quant_words)
+        issued = core.issue(FIXPIPE, fields, dst, src, registers.quant_words)
     elif p.quant_pre in _ONE_WORD and registers.quant_word is None:
         raise Fault(
             "field-range", "DataCopy quantises by a register that nothing has set; call set_fixpipe_pre_quant_flag"
         )
     else:
-        core.issue(FIXPIPE, fields, dst, src, immediate=registers.quant_word or 0)
+        issued = core.issue(FIXPIPE, fields, dst, src, immediate=registers.quant_word or 0)
+    if p.unit_flag and issued:
+        core.state(UnitFlags).read(src, (p.m_size, p.n_size, p.src_stride, *counts[:2]), p.unit_flag)
 
 
 def set_fixpipe_nz2nd_flag(nd_num: int, src_nd_stride: int, dst_nd_stride: int) -> None:
@@ -150,11 +153,13 @@ set_fix_pipe_pre_quant_flag = set_fixpipe_pre_quant_flag
 def set_fix_pipe_config(pre_data: LocalTensor, quant_pre: Any = None, is_unit_flag: bool = False) -> None:
     """`(quant_pre)` or `(relu_pre, quant_pre)`: name the quantisation words in the Fixpipe buffer.
 
-    `is_unit_flag` clears L0C's full/empty bits. Only the order that they give is modelled, so it does nothing.
+    `is_unit_flag` clears L0C's full/empty bits.
     """
     if not isinstance(quant_pre, Tensor):
         quant_pre, is_unit_flag = pre_data, is_unit_flag or bool(quant_pre)
     space = operand_type(quant_pre, "SetFixPipeConfig: quant_pre").space
     if space is not Space.FB and not (is_unit_flag and space is Space.L0C):
         raise Fault("dtype", f"SetFixPipeConfig: quant_pre must be in the Fixpipe buffer (C2PIPE2GM), not {space.name}")
+    if is_unit_flag:
+        current().state(UnitFlags).clear()
     written_registers().quant_words = quant_pre if space is Space.FB else None
