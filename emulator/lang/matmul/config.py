@@ -22,13 +22,18 @@ __all__ = ["MatmulConfig", "MatmulType"]
 
 @dataclass(frozen=True)
 class MatmulType:
-    """`is_trans` allows the matrix to be passed transposed; `set_tensor_a` and `set_tensor_b` say whether it is."""
+    """`is_trans` allows the matrix to be passed transposed; `set_tensor_a` and `set_tensor_b` say whether it is.
+
+    `ib_share` and `src_pos`, where a matrix in TSCM came from, change nothing here.
+    """
 
     position: TPosition
     format: CubeFormat
     dtype: DType
     is_trans: bool = False
     layout: LayoutMode = LayoutMode.NONE
+    ib_share: bool = False
+    src_pos: TPosition = TPosition.GM
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "dtype", as_dtype(self.dtype))

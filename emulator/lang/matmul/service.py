@@ -5,23 +5,30 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from copy import copy
 from functools import partial
 from itertools import count
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from ascemu.isa.fault import Fault
-from ascemu.isa.machine import CoreKind, Pipe
+from ascemu.isa.machine import CoreKind, Pipe, Space
 from ascemu.isa.trace import Place
 from ascemu.lang.core import KernelExit, current
+from ascemu.lang.enums import HardEvent
 from ascemu.lang.flags import scalar_work
 from ascemu.lang.matmul.pipeline import Pipeline, free_starts
-from ascemu.lang.matmul.work import Output, Product, Tile
-from ascemu.lang.tensor import LocalTensor
+from ascemu.lang.matmul.shared_l1 import SharedTensor
+from ascemu.lang.matmul.slots import hand_over
+from ascemu.lang.matmul.staging import global_tensor
+from ascemu.lang.matmul.work import Matrix, Output, Product, Tile
+from ascemu.lang.move.copies import L1Route
+from ascemu.lang.tensor import GlobalAddress, LocalTensor, Tensor
 
 Order = Callable[[], None]  # runs on the cube core
 Message = tuple[int, list[Order]]  # with the site that sent it
 
 _CYCLES_PER_MESSAGE = 200  # assumed: the scalar work to write a message, and again to read it
+_AREAS = 4  # assumed: how many copies from UB to L1 may be under way
 
 
 class _CubeState:
@@ -82,7 +89,10 @@ class Runner:
         last: bool = True,
         into: LocalTensor | None = None,
     ) -> None:
-        self._orders.append(partial(_multiply, self, product, tile, accumulate, unit_flag, last, into))
+        self._orders.append(partial(self._multiplier(product), product, tile, accumulate, unit_flag, last, into))
+
+    def _multiplier(self, product: Product) -> Callable[..., None]:
+        return partial(_multiply, self)
 
     def store(self, output: Output) -> None:
         self._orders.append(partial(_store, self, output))
@@ -127,15 +137,61 @@ def _message_flag(sender: Place) -> str:
     return f"a Matmul message from {sender}"
 
 
-def _reply(ticket: str, client: Place) -> None:
+def _reply(ticket: str, client: Place, pipe: Pipe = Pipe.FIX) -> None:
     core = current()
-    core.signal((ticket, client), Pipe.FIX, [core.place], [client])
+    core.signal((ticket, client), pipe, [core.place], [client])
+
+
+def _fill_l1(target: SharedTensor, source: Tensor, params: Any) -> None:
+    if not target.is_placed():
+        current().state(_CubeState).close()  # its buffers lie where this one will
+    target.fill_from(source, params)
+
+
+def _shared(matrix: Matrix) -> SharedTensor | None:
+    tensor = matrix.tensor
+    return SharedTensor.of(tensor) if tensor is not None and tensor._type.space is Space.L1 else None
+
+
+def _multiply_shared(
+    owner: object, a: SharedTensor | None, b: SharedTensor | None, product: Product, *details: Any
+) -> None:
+    if a is not None:
+        product = product._replace(a=product.a._replace(tensor=a.on_cube()))
+    if b is not None:
+        product = product._replace(b=product.b._replace(tensor=b.on_cube()))
+    _multiply(owner, product, *details)
 
 
 class _ClientState:
     def __init__(self) -> None:
         self.tickets = count(1)
+        self.clients: list[Client] = []
+        self._areas: deque[tuple[str, int]] = deque()  # of GM, each with the ticket that frees it
         current().at_exit.append(partial(_post, None))
+        current().state(L1Route).carry = self._carry
+
+    def _carry(self, target: Tensor, source: Tensor | Callable[[Tensor], None], params: Any) -> None:
+        core, reply = current(), []
+        # A product that is not sent yet may still need what this copy overwrites.
+        waiting = next((each._orders for each in self.clients if each._orders), None)
+        if not isinstance(source, Tensor):
+            ticket = f"the cube core's copy into L1, number {next(self.tickets)}"
+            if len(self._areas) >= _AREAS and waiting is None:
+                earlier, ref = self._areas.popleft()
+                core.wait(earlier, earlier)
+            else:
+                ref = core.sink.allocate_global((ticket, core.place), core.launch.capacity[Space.UB])
+            self._areas.append((ticket, ref))
+            stage, source = source, global_tensor(GlobalAddress(target.dtype, ref))
+            hand_over(HardEvent.V_MTE3)
+            stage(source)
+            reply = [partial(_reply, ticket, core.place, Pipe.MTE2)]
+        orders: list[Order] = [partial(_fill_l1, SharedTensor.of(target), source[0], copy(params)), *reply]
+        if waiting is None:
+            _post((core.site(), orders))
+        else:
+            waiting += orders
 
 
 class Client(Runner):
@@ -143,7 +199,12 @@ class Client(Runner):
 
     def __init__(self) -> None:
         super().__init__()
-        self._tickets = current().state(_ClientState).tickets
+        state = current().state(_ClientState)
+        state.clients.append(self)
+        self._tickets = state.tickets
+
+    def _multiplier(self, product: Product) -> Callable[..., None]:
+        return partial(_multiply_shared, self, _shared(product.a), _shared(product.b))
 
     def ask_for_reply(self) -> str:
         ticket = f"Matmul result {next(self._tickets)}"

@@ -144,7 +144,7 @@ class MatmulSettings:
                 "dtype",
                 f"Matmul: a cube core cannot reach {name} in UB; use GM, or a mixed kernel with register_matmul",
             )
-        if place.space in (Space.L1, Space.L0C) and not on_cube:
+        if place.space in (Space.L1, Space.L0C) and not on_cube and name == "C":
             raise Fault(
                 "not-modelled",
                 f"Matmul: {name} in {place.space.name} is modelled only on the cube core; use GM or UB",

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import astuple
+from collections.abc import Callable
+from dataclasses import astuple, replace
 from typing import Any
 
 import numpy as np
 
 from ascemu.isa.dtypes import DType, as_dtype, float32, uint64
 from ascemu.isa.fault import Fault
-from ascemu.isa.machine import Space
+from ascemu.isa.machine import CoreKind, Space
 from ascemu.isa.rows.move.fractal import ND_TO_NZ, NZ_TO_ND
 from ascemu.isa.rows.move.padded import PAD_IN, PAD_OUT, SET_PAD_VALUE
 from ascemu.isa.rows.move.plain import MOVE, MOVE_BURSTS
@@ -27,6 +28,7 @@ from ascemu.lang.move.params import (
     Nz2NdParamsFull,
 )
 from ascemu.lang.move.slices import copy_slices
+from ascemu.lang.spelling import parameters
 from ascemu.lang.tensor import Tensor
 
 # GM, UB and L1 are numbered 0, 1 and 2. So a pair of memories with a lower sum is one that a single copy joins.
@@ -58,17 +60,33 @@ def data_copy(dst: Tensor, src: Tensor, count: Any = None, *args: Any, **kwargs:
     if direct:
         kind = type(count)
         if kind in _INTEGERS:
-            core.issue(MOVE, (count, (core.registers.atomic and atomic_mode(core)) or 0), dst, src)
+            if not core.issue(MOVE, (count, (core.registers.atomic and atomic_mode(core)) or 0), dst, src):
+                _pass_on(core, dst, src, count)
             return
         if kind is DataCopyParams:
             atomic = (core.registers.atomic and atomic_mode(core)) or 0
             fields = (count.block_count, count.block_len, count.src_stride, count.dst_stride, atomic)
-            core.issue(MOVE_BURSTS, fields, dst, src)
+            if not core.issue(MOVE_BURSTS, fields, dst, src):
+                _pass_on(core, dst, src, count)
             return
         if kind is Nd2NzParams:
-            core.issue(ND_TO_NZ, _nd2nz_fields(count), dst, src)
+            if not core.issue(ND_TO_NZ, _nd2nz_fields(count), dst, src):
+                _pass_on(core, dst, src, count)
             return
     _copy_otherwise(core, dst, src, args if count is None else (count, *args), kwargs)
+
+
+class L1Route:
+    """Once a vector core has registered a Matmul, its cube core carries out its copies into L1."""
+
+    # Takes dst, the source in GM or else what writes it to a spare area there, and the copy's parameters.
+    carry: Callable[[Tensor, Tensor | Callable[[Tensor], None], Any], None] | None = None
+
+
+def _pass_on(core: Core, dst: Tensor, src: Tensor, params: Any) -> None:
+    """For a copy that this kind of core skips."""
+    if dst._type.space is Space.L1 and (carry := core.state(L1Route).carry):
+        carry(dst, src, params)
 
 
 def _nd2nz_fields(p: Nd2NzParams) -> tuple[int, ...]:
@@ -91,7 +109,6 @@ def _copy_otherwise(core: Core, dst: Tensor, src: Tensor, args: tuple[Any, ...],
 
         copy_cube(dst, src, *args, **kwargs)
         return
-    _refuse_ub_to_l1("DataCopy", source, target)
     args += tuple(kwargs.pop(name) for name in _KEYWORDS if name in kwargs)
     if len(args) == 2 and isinstance(args[1], DataCopyEnhancedParams):
         args = args[:1]
@@ -103,26 +120,54 @@ def _copy_otherwise(core: Core, dst: Tensor, src: Tensor, args: tuple[Any, ...],
         raise Fault(
             "dtype", "DataCopy takes dst, src and then a count, a parameter structure or two lists of SliceInfo"
         )
+    elif isinstance(args[0], tuple | list):
+        data_copy(dst, src, _from_braces(args[0], Nd2NzParams if len(args[0]) == 8 else DataCopyParams))
+    elif (source, target) == (Space.UB, Space.L1):
+        _through_gm(core, "DataCopy", dst, lambda area: _stage(area, src, args[0]), args[0])
     elif isinstance(args[0], Nz2NdParamsFull):
         core.issue(NZ_TO_ND, (*astuple(args[0]), atomic_mode(core)), dst, src)
     elif isinstance(args[0], Nd2NzParams):
-        core.issue(ND_TO_NZ, _nd2nz_fields(args[0]), dst, src)
+        if not core.issue(ND_TO_NZ, _nd2nz_fields(args[0]), dst, src):
+            _pass_on(core, dst, src, args[0])
     elif isinstance(args[0], DataCopyParams):
-        core.issue(MOVE_BURSTS, (*astuple(args[0]), atomic_mode(core)), dst, src)
+        if not core.issue(MOVE_BURSTS, (*astuple(args[0]), atomic_mode(core)), dst, src):
+            _pass_on(core, dst, src, args[0])
     elif isinstance(args[0], DataCopyExtParams):
         raise Fault("dtype", "DataCopy takes DataCopyParams, which count blocks; DataCopyExtParams are for DataCopyPad")
-    else:
-        core.issue(MOVE, (args[0], atomic_mode(core)), dst, src)
+    elif not core.issue(MOVE, (args[0], atomic_mode(core)), dst, src):
+        _pass_on(core, dst, src, args[0])
 
 
-def _refuse_ub_to_l1(api: str, source: Space, target: Space) -> None:
-    """On A2 the Matmul library carries such a copy through GM to the cube core, for its own TSCM operands."""
-    if (source, target) == (Space.UB, Space.L1):
+def _from_braces(fields: Any, kind: Any) -> Any:
+    """C++ often gives a parameter structure in braces."""
+    if len(fields) > len(parameters(kind)):
+        raise Fault("dtype", f"{len(fields)} values are too many for {kind.__name__}; make the structure by name")
+    return kind(*fields)
+
+
+def _through_gm(core: Core, api: str, dst: Tensor, stage: Callable[[Tensor], None], params: Any) -> None:
+    """No path joins UB and L1, so the Matmul library sends the data by way of GM."""
+    carry = core.state(L1Route).carry
+    if carry is not None:
+        carry(dst, stage, params)
+    elif core.place.kind is CoreKind.AIV or not core.launch.vectors:
         raise Fault(
             "not-modelled",
-            f"{api} from UB to L1 (TSCM) is not modelled; give Matmul the UB tensor itself, at position VECOUT, or "
-            "pass the data through GM",
+            f"{api} from UB to L1 (TSCM) is carried out by the Matmul library; call register_matmul first in a mixed "
+            "kernel, or pass the data through GM",
         )
+
+
+def _stage(area: Tensor, src: Tensor, params: Any) -> None:
+    """Lay the source out in GM as it is in UB."""
+    if isinstance(params, Nd2NzParams):
+        p, size = params, src.dtype.sizeof()
+        span = (p.nd_num - 1) * p.src_nd_matrix_stride + (p.n_value - 1) * p.src_d_value + p.d_value
+        data_copy_pad(area, src, DataCopyExtParams(1, max(span, 0) * size))
+    elif isinstance(params, DataCopyParams):
+        data_copy(area, src, replace(params, dst_stride=params.src_stride))
+    else:
+        data_copy(area, src, params)
 
 
 def data_copy_pad(
@@ -136,13 +181,20 @@ def data_copy_pad(
     """Copy bursts of any number of bytes between GM and UB. In UB each burst is padded to whole 32-byte blocks."""
     core, p, pad_params = current(), data_copy_params, pad_params or nd2nz_params
     if type(p) is not DataCopyExtParams:
-        if not isinstance(p, DataCopyParams):
+        if isinstance(p, tuple | list):
+            p = _from_braces(p, DataCopyExtParams)
+        elif isinstance(p, DataCopyParams):
+            _16_BITS.checked((p.block_len, p.src_stride, p.dst_stride), "DataCopyPad")
+        else:
             raise Fault("dtype", f"DataCopyPad takes DataCopyExtParams or DataCopyParams, not {type(p).__name__}")
-        _16_BITS.checked((p.block_len, p.src_stride, p.dst_stride), "DataCopyPad")
     place = operand_type(dst, "DataCopyPad: dst")
     registers = core.registers
     if place.space is not _UB:
-        _refuse_ub_to_l1("DataCopyPad", operand_type(src, "DataCopyPad: src").space, place.space)
+        if place.space is Space.L1 and operand_type(src, "DataCopyPad: src").space is _UB:
+            if not isinstance(pad_params, Nd2NzParams):
+                raise Fault("dtype", "DataCopyPad from UB to L1 takes Nd2NzParams after its DataCopyExtParams")
+            _through_gm(core, "DataCopyPad", dst, lambda area: data_copy_pad(area, src, p), pad_params)
+            return
         if pad_params is not None:
             raise Fault(
                 "dtype", f"DataCopyPad pads only on the way into UB, not {place.space.name}; leave pad_params out"
@@ -153,6 +205,8 @@ def data_copy_pad(
     left = right = 0
     value = None
     if pad_params is not None:
+        if isinstance(pad_params, tuple | list):
+            pad_params = _from_braces(pad_params, DataCopyPadExtParams)
         if type(pad_params) is not DataCopyPadExtParams and type(pad_params) is not DataCopyPadParams:
             raise Fault(
                 "dtype", f"DataCopyPad: pad_params must be DataCopyPadExtParams, not {type(pad_params).__name__}"
