@@ -12,6 +12,7 @@ import enum
 import functools
 import inspect
 import operator
+import types
 from collections.abc import Callable
 from typing import Any
 
@@ -83,6 +84,17 @@ _CONSTANTS: dict[str, Any] = {
     "MAX_REPEAT_TIMES": 255,
     "DEFAULT_BLK_STRIDE": 1,
     "DEFAULT_REPEAT_STRIDE": 8,
+    "DEFAULT_BLK_NUM": REPEAT_BYTES // BLOCK_BYTES,
+    "CUBE_MAX_SIZE": 256,
+    "ONE_BYTE_BIT_SIZE": 8,
+    "ONE_BLK_HALF_NUM": BLOCK_BYTES // 2,
+    "ONE_BLK_FLOAT_NUM": BLOCK_BYTES // 4,
+    "ONE_REPEAT_HALF_SIZE": REPEAT_BYTES // 2,
+    "ONE_REPEAT_FLOAT_SIZE": REPEAT_BYTES // 4,
+    **{f"B{8 * size}_BYTE_SIZE": size for size in (1, 2, 4, 8)},
+    **{f"B{8 * size}_DATA_NUM_PER_BLOCK": BLOCK_BYTES // size for size in (2, 4)},
+    **{f"B{8 * size}_DATA_NUM_PER_REPEAT": REPEAT_BYTES // size for size in (2, 4, 8)},
+    "Std": types.SimpleNamespace(min=min, max=max),
     "MASK_PLACEHOLDER": 0,
     "sizeof": sizeof,
     "pipe_barrier": asc.pipe_barrier,

@@ -199,16 +199,20 @@ def init_determine_compute_workspace(gm_workspace: GlobalTensor, ub_workspace: L
 
 
 def wait_pre_block(gm_workspace: GlobalTensor, ub_workspace: LocalTensor) -> None:
-    """Wait until the core before this one has called `notify_next_block`."""
-    index = current().place.block_idx
-    if index > 0:
-        ib_wait(gm_workspace, ub_workspace, index - 1, -1)
+    """Wait until the core before this one has called `notify_next_block`. Both calls drain every pipe."""
+    core = current()
+    if core.place.block_idx > 0:
+        ib_wait(gm_workspace, ub_workspace, core.place.block_idx - 1, -1)
+    else:
+        core.issue(sync.BARRIER_ALL)
 
 
 def notify_next_block(gm_workspace: GlobalTensor, ub_workspace: LocalTensor) -> None:
     core = current()
     if core.place.block_idx < core.launch.blocks * core.launch.vectors - 1:
         ib_set(gm_workspace, ub_workspace, core.place.block_idx, -1)
+    else:
+        core.issue(sync.BARRIER_ALL)
 
 
 def set_next_task_start(aiv_pipe: PipeID = PipeID.PIPE_MTE3, aic_pipe: PipeID = PipeID.PIPE_FIX) -> None:

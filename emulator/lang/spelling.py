@@ -41,6 +41,7 @@ _SYNONYMS = (
     ("count", "calcount", "datasize", "len", "length"),
     ("src", "src0"),
     ("dtype", "t"),
+    ("layout", "format"),
     ("valuein", "fval", "bval"),
     ("sharedtmpbuffer", "tempbuffer", "tmpbuffer", "tmp", "work"),
     ("srcstride", "srcgap"),

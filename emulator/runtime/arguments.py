@@ -47,13 +47,26 @@ class Arguments:
             else self._convert(name, value, function.__annotations__.get(name))
             for name, value in bound.arguments.items()
         }
+        # None may stand for an array that is not used, and pyasc ignores annotations. So these are no fault until used.
+        self._not_arrays = {
+            name: value
+            for name, value in converted.items()
+            if isinstance(value, int | float | None) and "GlobalAddress" in str(function.__annotations__.get(name))
+        }
         self.memory = GlobalMemory(self._arrays)
         bound.arguments.update({name: self._resolve(value) for name, value in converted.items()})
         self._args, self._kwargs = bound.args, bound.kwargs
 
     def call(self) -> None:
         """Run the kernel on one core, which gets its own copy of each struct."""
-        self._function(*map(_own, self._args), **{name: _own(value) for name, value in self._kwargs.items()})
+        try:
+            self._function(*map(_own, self._args), **{name: _own(value) for name, value in self._kwargs.items()})
+        except (TypeError, AttributeError) as error:
+            for name, value in self._not_arrays.items():
+                if repr(type(value).__name__) in str(error):
+                    message = f"{name} was given {value!r} in place of an array, and so: {error}; pass an array"
+                    raise Fault("dtype", message).with_traceback(error.__traceback__) from None
+            raise
 
     def _convert(self, name: str, value: Any, annotation: Any = None) -> Any:
         if is_array(value):

@@ -101,6 +101,8 @@ def _constant(word: str, hint: str, annotation: str, high_level: bool) -> Any:
 
 
 def _has_fields(kind: Any, names: Mapping[str, Any]) -> bool:
+    if issubclass(kind, asc.Struct):
+        return set(map(spelling.plain, names)) <= set(map(spelling.plain, kind.struct_fields))
     return not issubclass(kind, enum.Enum) and all(spelling.parameter_named(kind, name) for name in names)
 
 
@@ -112,7 +114,7 @@ def structure(fields: Mapping[str, Any], hint: str, annotation: str = "", high_l
 
     def rank(kind: Any) -> tuple[float, ...]:
         annotated, similarity = _likeness(kind, hint, annotation)
-        return annotated, len(spelling.parameters(kind)), similarity
+        return annotated, issubclass(kind, asc.Struct), len(spelling.parameters(kind)), similarity
 
     return build(min(kinds, key=rank), fields, high_level)
 
@@ -193,6 +195,19 @@ def _complete(function: Function, named: dict[str, Any], like: DType, temporary:
         named["vdeq"] = temporary(uint64, 16)
 
 
+def _apply_shape(function: Function, tensors: Mapping[str, Tensor], args: dict[str, Any]) -> None:
+    """A shape that is no parameter stands for the tiling, which the host would have made from it."""
+    found = (key for key in list(args) if key.lower().endswith("shape") and not spelling.parameter_named(function, key))
+    shapes = {key: args.pop(key) for key in found}
+    original = next((shapes.pop(key) for key in list(shapes) if key.startswith("ori")), None)
+    for shape in shapes.values() or filter(None, [original]):
+        for tensor in tensors.values():
+            if tensor.get_size() == math.prod(shape):
+                tensor.set_shape_info(asc.ShapeInfo(shape, original_shape=original or shape))
+        if function.__name__ == "normalize":
+            args.setdefault("para", (math.prod(shape[:-1]), (original or shape)[-1], shape[-1]))
+
+
 def _basic(function: Function) -> bool:
     return not function.__module__.startswith("ascemu.lang.highlevel")
 
@@ -205,11 +220,7 @@ def perform(step: Step, buffers: dict[str, Tensor], temporary: Temporary) -> dic
     tensors = {key: buffers[name][offset:] for key, (name, offset) in step.operands.items() if key not in _RETURNED}
     returned = [name for key, (name, _) in step.operands.items() if key in _RETURNED]
     register = None if "cmp_mask" in function.__name__ else tensors.pop("cmpMask", None)
-    for key in ("shape", "srcShape"):
-        shape = args.pop(key) if key in args and not spelling.parameter_named(function, key) else [-1]
-        for tensor in tensors.values():
-            if tensor.get_size() == math.prod(shape):
-                tensor.set_shape_info(asc.ShapeInfo(shape))
+    _apply_shape(function, tensors, args)
     like = next((each.dtype for each in (*tensors.values(), *buffers.values())), uint8)
     _gather_lists(function, tensors, args)
     named = _arguments(function, tensors | args, step.high_level)

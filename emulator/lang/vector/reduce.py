@@ -6,6 +6,7 @@ repeat count before the mask.
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -90,9 +91,19 @@ def _mask_first(name: str, choices: Sequence[Instruction], fixed: ReduceType | N
         fields = (*masked(core, mask, repeat_time, is_set_mask), dst_rep_stride, src_blk_stride, src_rep_stride, order)
         core.issue(row, fields[: len(row.fields)], dst, src)
 
-    return _published(
-        call, name, choices[fixed or 0].summary if fixed is not None else "the reduction that `reduce_type` names"
-    )
+    if fixed is not None and len(choices) > 1:
+        return _published(call, name, choices[fixed].summary)
+    general = _published(call, name, "the reduction that `reduce_type` names")
+
+    @functools.wraps(general)
+    def with_type_anywhere(*args: Any, **named: Any) -> None:
+        """It is a template argument, so a port may put it first or last."""
+        kind = next((each for each in args if type(each) is ReduceType), None)
+        if kind is not None:
+            named["reduce_type"] = kind
+        general(*(each for each in args if type(each) is not ReduceType), **named)
+
+    return with_type_anywhere
 
 
 block_reduce_sum = _repeat_first("block_reduce_sum", rows.VCGADD)

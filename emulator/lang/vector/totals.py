@@ -85,11 +85,17 @@ class _Reduction:
         fields = masked(core, mask, repeats)
         if core.launch.arch is Arch.V3510:
             self._at_once((*fields, 1, 1, stride))
-        elif core.registers.counter_mode:
-            raise Fault("not-modelled", f"{self.name} with a mask needs normal mask mode; call set_mask_norm() first")
+        elif core.registers.counter_mode and (self.kind != ReduceType.SUM or repeats > REPEATS.high):
+            raise Fault(
+                "not-modelled",
+                f"{self.name} of {repeats} repeats sets masks for several steps, and in counter mode the chip would "
+                "read each as a count; call set_mask_norm() first, or pass a count",
+            )
         elif repeats > MOST_LANES:
             raise Fault("out-of-bounds", f"{self.name}: the results of {repeats} repeats do not fit UB")
-        elif repeats and (core.registers.mask_high << 64 | core.registers.mask_low) & first_lanes(self.lanes):
+        elif (repeats and core.registers.counter_mode) or (
+            repeats and (core.registers.mask_high << 64 | core.registers.mask_low) & first_lanes(self.lanes)
+        ):
             self._run(self.dst, mask, repeats, stride)
 
     def _at_once(self, fields: Fields) -> None:
@@ -126,6 +132,7 @@ class _Reduction:
             self._repeats(dst, self.src, mask, 1, stride)
             return
         self._repeats(self.work, self.src, mask, repeats, stride)
+        self.core.registers.counter_mode = False  # only the first level reads its mask as a count
         levels = [(0, repeats * self.width)]
         # Without an index, a maximum or minimum of several repeats always takes at least three levels.
         fewest = 3 if repeats > 1 and self.width == 2 and not self.with_index else 1

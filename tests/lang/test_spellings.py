@@ -1,0 +1,88 @@
+"""The forms in which a port from C++ may write a call."""
+
+import numpy as np
+import pytest
+
+from ascemu import AscendC, asc
+from tests.support import codes, drain, floats, gm, line_of, only, ub
+
+
+def result_of(compute):
+    @asc.jit
+    def kernel(x, y):
+        src, dst = ub(0, 128), ub(512, 8)
+        asc.data_copy(src, gm(x), 128)
+        drain()
+        compute(dst, src, gm(x))
+        drain()
+        gm(y).set_value(0, dst.get_value(0))
+
+    y = np.zeros(1, np.float32)
+    assert codes(kernel, floats(128), y) == []
+    return y[0]
+
+
+@pytest.mark.parametrize("name", ["softmax", "soft_max", "broad_cast", "swi_glu", "cum_sum", "top_k", "layer_norm"])
+def test_a_high_level_call_is_found_however_its_name_is_split(name):
+    assert getattr(asc, name) is getattr(asc.adv, name)
+    assert getattr(asc, name).__name__.replace("_", "") == name.replace("_", "")
+
+
+def test_a_basic_call_keeps_its_name():
+    assert asc.exp is not asc.adv.exp
+    assert not hasattr(asc, "soft_maximum")
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda dst, src, _: AscendC.ReduceRepeat(asc.ReduceType.SUM, dst, src, 64, 1, 1, 1, 8),
+        lambda dst, src, _: asc.reduce_repeat(dst, src, 64, 1, 1, 1, 8, asc.ReduceType.SUM),
+        lambda dst, src, _: AscendC.ReduceRepeat(dst, src, 64, 1, 1, 1, 8, reduceType=asc.ReduceType.SUM),
+    ],
+)
+def test_the_kind_of_a_reduction_may_stand_anywhere(call):
+    assert result_of(call) == sum(range(64))
+
+
+def test_braces_give_a_copy_its_parameters():
+    assert result_of(lambda dst, _, x: asc.data_copy(dst, x[5], (1, 1, 0, 0))) == 5
+    assert result_of(lambda dst, _, x: asc.data_copy_pad(dst, x, (1, 8, 0, 0, 0), (True, 1, 0, 7))) == 7
+
+
+def test_a_sum_in_counter_mode_reads_its_mask_as_a_count_and_ends_the_mode():
+    def total(dst, src, _):
+        asc.set_mask_count()
+        asc.reduce_sum(dst, src, ub(1024), 100, 2, 8)
+
+    assert result_of(total) == sum(range(100))
+
+
+def test_the_vendors_size_constants():
+    sizes = (AscendC.ONE_BLK_FLOAT_NUM, AscendC.B16_DATA_NUM_PER_REPEAT, AscendC.B32_DATA_NUM_PER_BLOCK)
+    assert (*sizes, AscendC.Std.min(3, 2)) == (8, 128, 8, 2)
+
+
+def test_taking_turns_drains_the_pipes_of_the_first_and_last_block_too():
+    @asc.jit
+    def kernel(x, y, flags):
+        tile, spare = ub(), ub(512, 64, asc.int32)
+        asc.init_determine_compute_workspace(gm(flags), spare)
+        asc.data_copy(tile, gm(x), 64)
+        asc.wait_pre_block(gm(flags), spare)
+        asc.data_copy(gm(y), tile, 64)
+        asc.notify_next_block(gm(flags), spare)
+        asc.duplicate(tile, 0, 64)
+
+    assert codes(kernel, floats(), floats(), np.zeros(64, np.int32), blocks=3) == []
+
+
+@pytest.mark.parametrize("given", [None, 3])
+def test_what_is_no_array_is_named_where_it_is_used_as_one(given):
+    @asc.jit
+    def kernel(x: asc.GlobalAddress):
+        ub(dtype=x.dtype)
+
+    diagnostic = only(kernel, given)
+    assert (diagnostic.code, diagnostic.locations[0].line) == ("dtype", line_of(kernel, "x.dtype"))
+    assert f"x was given {given}" in diagnostic.message
