@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ascemu import asc, ops
-from ascemu.kernels.common import BUFFERING, ceil_div, round_up
+from ascemu.kernels.common import BUFFERING, ceil_div, require_within_limit, round_up
 from ascemu.kernels.cube.accuracy import product_tolerance
 from ascemu.kernels.cube.core import Cube
 from ascemu.kernels.cube.operands import FRACTAL, Left, Matrix, Right
@@ -74,6 +74,8 @@ def matmul_tiling(
     tiles = cube_tiling(
         chip, a.itemsize, tile_m, tile_n, round_up(k, pad_to), blocks=blocks, buffers=buffers, tile_k=tile_k
     )
+    mmads = ceil_div(m, tile_m) * ceil_div(n, tile_n) * ceil_div(k, tiles.tile_k)
+    require_within_limit(7 * mmads)  # each comes with two loads, and two flags to set and wait for
     return MatmulTiling(**vars(tiles), m=m, n=n, k=k, pad_to=pad_to)
 
 

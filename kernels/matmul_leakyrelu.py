@@ -155,6 +155,7 @@ matmul_leakyrelu = ops.register(
         tolerance=tolerance,
         options=OPTIONS,
         strategies=BUFFERING,
+        aliases={"negative_slope": "alpha"},
         example=ops.Example(shape=(1024, 640, 256), axes="M,N,K", inputs=example_inputs),
     )
 )

@@ -116,6 +116,19 @@ class LocalPool:
         self._executor, self._lifeline = None, ()
 
 
+class _NoTerminal:
+    """A stream on which launches draw no progress, since theirs would overwrite the sweep's."""
+
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def isatty(self) -> bool:
+        return False
+
+
 def _start_worker(reader: Any, writer: Any) -> None:
     def end_with_parent() -> None:
         with contextlib.suppress(EOFError, OSError):
@@ -128,6 +141,8 @@ def _start_worker(reader: Any, writer: Any) -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     writer.close()
+    if sys.stderr is not None:
+        sys.stderr = _NoTerminal(sys.stderr)
     if torch := sys.modules.get("torch"):
         torch.set_num_threads(1)  # its pool of threads does not survive a fork
     threading.Thread(target=end_with_parent, daemon=True).start()

@@ -139,6 +139,7 @@ flash_attention = ops.register(
             CORES,
         ],
         strategies=BUFFERING,
+        aliases={"query": "q", "key": "k", "value": "v", "is_causal": "causal"},
         example=ops.Example(shape=(1, 8, 512, 64)),
     )
 )

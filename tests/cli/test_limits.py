@@ -1,12 +1,21 @@
+import json
+
 import pytest
 
 from ascemu import InputError, files
 
 
-def test_a_hopeless_tiling_is_refused_before_it_runs(command):
-    ending = command("run add --shape 4000000000 --no-values --tile 8")
+@pytest.mark.parametrize("call", ["add --shape 4000000000 --tile 8", "matmul --shape 60000,60000,60000"])
+def test_a_hopeless_tiling_is_refused_before_it_runs(command, call):
+    ending = command(f"run {call} --no-values")
     assert ending.status == 2
     assert "the limit is 50,000,000" in ending.err
+
+
+@pytest.mark.parametrize("call", ["gelu --shape 4096 --tile 64", "add --shape 999 --tile 8", "matmul --tile-k 32"])
+def test_a_limit_that_suffices_is_never_refused_in_advance(command, call):
+    issued = json.loads(command(f"run {call} --no-values --json -").out)["instructions"]
+    assert command(f"run {call} --no-values --limit instructions={issued}").status == 0
 
 
 def test_limits_are_adjustable(command):

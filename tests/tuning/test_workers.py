@@ -1,3 +1,4 @@
+import io
 import json
 import multiprocessing
 import shutil
@@ -24,6 +25,18 @@ def table(target, grid=GRID, **how):
 def test_pools_and_threads_give_the_same_table(kernel_file):
     with ThreadPoolExecutor(3) as threads:
         assert table(kernel_file, workers=1) == table(kernel_file, workers=2) == table(kernel_file, executor=threads)
+
+
+@pytest.mark.skipif(not workers.FORKS, reason="the stand-in for a terminal reaches only forks")
+def test_workers_leave_the_terminal_to_the_sweep(monkeypatch):
+    def run(tile):
+        ascemu.kernels.add(*ascemu.kernels.add.make_inputs([64]), tile=tile)
+        return not sys.stderr.isatty()
+
+    monkeypatch.setattr(sys, "stderr", type("Terminal", (io.StringIO,), {"isatty": lambda self: True})())
+    for count, status in ((1, "wrong"), (2, "ok")):
+        ranking = ascemu.compare(run, {"tile": [8, 16]}, workers=count, store=False)
+        assert {each.status for each in ranking.candidates} == {status}
 
 
 def test_processes_that_are_no_forks(kernel_file, monkeypatch):
