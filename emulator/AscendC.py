@@ -1,7 +1,8 @@
 """The kernel language under its C++ names: `from ascemu import AscendC`.
 
-Every name is derived from `asc` or `asc.adv`. Importing this module also gives their classes the C++ names of their
-methods and fields, so `que.AllocTensor(half)` and `params.blockLen` work whichever namespace made the object.
+Every name is derived from `asc`, `asc.adv` or `asc.lib.host`. Importing this module also gives their classes the C++
+names of their methods and fields, so `que.AllocTensor(half)` and `params.blockLen` work whichever namespace made the
+object.
 """
 
 from __future__ import annotations
@@ -11,14 +12,18 @@ import dataclasses
 import enum
 import functools
 import inspect
+import itertools
 import operator
+import re
 import types
 from collections.abc import Callable
 from typing import Any
 
 from ascemu import asc
+from ascemu.asc.lib import host
 from ascemu.files import unknown
 from ascemu.isa import dtypes
+from ascemu.isa.fault import Fault
 from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES
 from ascemu.isa.record import OPERANDS
 from ascemu.lang import highlevel, spelling
@@ -109,6 +114,8 @@ def _members(namespace: Any) -> dict[str, Any]:
 
 
 _BASIC, _HIGH_LEVEL = _members(asc), {"fill": asc.init_global_memory, **_members(asc.adv)}
+_HIGH_LEVEL |= {name: getattr(host, name) for name in host.__all__ if name not in _BASIC}
+_HOST_FUNCTION = re.compile(r"Get\w+(TmpSize|TilingInfo)|\w+TilingFunc")
 
 
 def _taking_cpp_keywords(function: _Function) -> _Function:
@@ -119,9 +126,36 @@ def _taking_cpp_keywords(function: _Function) -> _Function:
     return call
 
 
+def _taking_template_types(function: _Function) -> _Function:
+    """For a call whose tensors imply its types, which a port may state all the same: `Add(half, dst, ...)`."""
+
+    @functools.wraps(function)
+    def call(*args: Any, **keywords: Any) -> Any:
+        if args and type(args[0]) is dtypes.DType:
+            args = _without_types(function, args, keywords)
+        return function(*args, **spelling.respelled(function, keywords)) if keywords else function(*args)
+
+    return call
+
+
+def _without_types(function: _Function, args: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Any, ...]:
+    stated = list(itertools.takewhile(lambda each: type(each) is dtypes.DType, args))
+    held = [each.dtype for each in (*args, *keywords.values()) if isinstance(each, Tensor)]
+    for dtype in stated:
+        if dtype not in held:
+            name = spelling.pascal_case(function.__name__)
+            raise Fault("dtype", f"{name} is called for {dtype}, but its tensors are {', '.join(map(str, held))}")
+    return args[len(stated) :]
+
+
+def _under_cpp_name(function: _Function) -> _Function:
+    first = next(iter(spelling.parameters(function)), "")
+    return (_taking_template_types if first.startswith(("dst", "output")) else _taking_cpp_keywords)(function)
+
+
 def _overloaded(name: str, basic: _Function, high_level: _Function) -> _Function:
     """C++ has one namespace for both levels, and tells them apart by their arguments."""
-    calls = _taking_cpp_keywords(basic), _taking_cpp_keywords(high_level)
+    calls = _under_cpp_name(basic), _under_cpp_name(high_level)
     basic_tensors = _BASIC_TENSORS.get(name, range(OPERANDS + 1))
 
     # A kernel's type is inferred from what its calls wrap, and naming Fill does not ask for a cube core.
@@ -155,7 +189,7 @@ class _StructName(type):
 
 def _derived(value: Any) -> Any:
     if inspect.isfunction(value):
-        return _taking_cpp_keywords(value)
+        return _under_cpp_name(value)
     if type(value) is type and not issubclass(value, Tensor) and any("_" in name for name in _fields(value)):
         body = {"_original": value, "__slots__": (), "__doc__": value.__doc__, "__module__": __name__}
         return _StructName(value.__name__, (value,), body)
@@ -197,7 +231,7 @@ def _set_field(name: str, structure: Any, value: Any) -> None:
 def _alias_all_classes() -> None:
     exported = (value for value in (*_BASIC.values(), *_HIGH_LEVEL.values()) if isinstance(value, type))
     for kind in dict.fromkeys(base for value in exported for base in value.__mro__):
-        if kind.__module__.startswith("ascemu.lang") and not issubclass(kind, enum.Enum):
+        if kind.__module__.startswith(("ascemu.lang", host.__name__)) and not issubclass(kind, enum.Enum):
             _alias_members(kind)
 
 
@@ -215,6 +249,12 @@ def _lacking(name: str) -> Any:
         for known in LACKING[namespace.__name__]:
             if spelling.plain(known) == spelling.plain(name):
                 return getattr(namespace, known)
+    if _HOST_FUNCTION.fullmatch(name):
+        raise UnknownName(
+            "not-modelled",
+            f"CANN's host function {name} is not provided; leave the temporary buffer out or give it any size, pass "
+            "None as the tiling, and give the shape as an argument or with SetShapeInfo",
+        )
     raise UnknownName("not-modelled", unknown("AscendC name", name, __all__))
 
 

@@ -42,6 +42,7 @@ _SYNONYMS = (
     ("src", "src0"),
     ("dtype", "t"),
     ("layout", "format"),
+    ("softmaxshapeinfo", "shapeinfo", "info"),
     ("valuein", "fval", "bval"),
     ("sharedtmpbuffer", "tempbuffer", "tmpbuffer", "tmp", "work"),
     ("srcstride", "srcgap"),

@@ -86,3 +86,27 @@ def test_what_is_no_array_is_named_where_it_is_used_as_one(given):
     diagnostic = only(kernel, given)
     assert (diagnostic.code, diagnostic.locations[0].line) == ("dtype", line_of(kernel, "x.dtype"))
     assert f"x was given {given}" in diagnostic.message
+
+
+def test_the_host_tiler_has_its_cpp_names():
+    platform = AscendC.PlatformAscendCManager.GetInstance()
+    tiler, tiling = AscendC.MultiCoreMatmulTiling(platform), AscendC.TCubeTiling()
+    for set_type in (tiler.SetAType, tiler.SetBType):
+        set_type(AscendC.TPosition.GM, AscendC.CubeFormat.ND, AscendC.half, isTrans=False)
+    tiler.SetCType(AscendC.TPosition.GM, AscendC.CubeFormat.ND, AscendC.float)
+    tiler.SetDim(platform.GetCoreNumAic())
+    tiler.SetOrgShape(64, 48, 32)
+    assert (tiler.GetTiling(tiling), tiling.M, tiling.N, tiling.Ka) == (0, 64, 48, 32)
+
+
+@pytest.mark.parametrize("name", ["GetSoftMaxMinTmpSize", "SoftMaxTilingFunc", "GetLayerNormNDTilingInfo"])
+def test_a_missing_host_function_says_what_to_pass_instead(name):
+    with pytest.raises(AttributeError, match="None as the tiling"):
+        getattr(AscendC, name)
+
+
+def test_a_template_type_may_be_stated_but_must_be_the_tensors():
+    assert result_of(lambda dst, src, _: AscendC.Adds(AscendC.float, dst, src, 2, calCount=8)) == 2
+    diagnostic = only(asc.jit(lambda: AscendC.Exp(AscendC.half, ub(), ub(), 8)))
+    assert diagnostic.code == "dtype"
+    assert "called for float16" in diagnostic.message
