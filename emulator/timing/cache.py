@@ -15,15 +15,9 @@ FIRST_EPOCH = 2
 
 
 @native.shared
-def row_of(number: int) -> int:
-    """Leaves a gap after every 32 rows, or a matrix with a power-of-two pitch would thrash the host's own cache."""
-    return number + (number >> 5 << 2)
-
-
-@native.shared
 def find_line(world: Row, number: int) -> Row:
     """The row for a line. Lines that are gigabytes apart share a row, and then each makes the other miss."""
-    line = line_at(world.lines, row_of(number & world.line_mask))
+    line = line_at(world.lines, number & world.line_mask)
     tag = (number >> world.line_bits) & 127
     if line.tag != tag:
         line.tag, line.owner, line.ready = tag, 0, 0

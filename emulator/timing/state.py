@@ -15,7 +15,7 @@ from ascemu.isa.plan import Plan
 from ascemu.isa.trace import STEP
 from ascemu.timing import layout, tariff
 from ascemu.timing.banks import MEMO_ROWS
-from ascemu.timing.cache import EPOCH_ROWS, FIRST_EPOCH, row_of
+from ascemu.timing.cache import EPOCH_ROWS, FIRST_EPOCH
 from ascemu.timing.pipes import BETWEEN_STEPS
 from ascemu.timing.transfers import MAX_WINDOW
 
@@ -48,7 +48,7 @@ class State:
             ("cores", cores, layout.CORE),
             ("pipes", cores * PIPES, layout.PIPE),
             ("credits", cores * PIPES * MAX_WINDOW, np.int64),
-            ("lines", row_of(1 << world.line_bits), layout.LINE),
+            ("lines", 1 << world.line_bits, layout.LINE),
             ("epochs", EPOCH_ROWS, layout.EPOCH),
             ("banks", world.bank_groups, layout.BANK_GROUP),
             ("bank_memo", MEMO_ROWS, layout.BANK_MEMO),
