@@ -12,7 +12,9 @@ from ascemu.report.diff import diff
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("a", metavar="A", help="a report saved with --json, or a folder or CSV file from msprof")
     parser.add_argument("b", metavar="B", help="another of either")
-    parser.add_argument("--op", metavar="NAME", help="the operator to take from an msprof folder that holds several")
+    parser.add_argument(
+        "--op", metavar="NAME", help="the kernel to take from an msprof folder or a run that holds several"
+    )
     parser.add_argument("--json", metavar="FILE", help="write every figure as JSON; - for standard output")
 
 

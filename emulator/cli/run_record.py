@@ -6,16 +6,13 @@ import argparse
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ascemu.cli.output import STANDARD_OUTPUT, check_writable, write_json
 from ascemu.diagnostics import Diagnostic
 from ascemu.ops.datafiles import Source, split_assignment
+from ascemu.report.report import RUN_FORMAT, RUN_VERSION, Report
 
-if TYPE_CHECKING:
-    from ascemu.report import Report
-
-FORMAT, VERSION = "ascemu-run", 1
 _EXPORTS = ("html", "trace", "msprof")
 
 
@@ -49,7 +46,7 @@ class RunRecord:
             report.show()
 
     def to_dict(self, timeline: bool) -> dict[str, Any]:
-        """One launch gives its report, which `ascemu diff` reads. Any other number give a list, under the totals."""
+        """One launch gives its report. Any other number give a list, under the totals."""
         launches = [report.to_dict(timeline=timeline) for report in self.reports]
         if len(launches) == 1 and not self.errors:
             return launches[0] | {"run": self.details}
@@ -57,8 +54,8 @@ class RunRecord:
         totals = {key: sum(launch[key] for launch in launches) if timed else None for key in ("cycles", "duration_us")}
         diagnostics = [*self.errors, *(each for report in self.reports for each in report.diagnostics)]
         return {
-            "format": FORMAT,
-            "version": VERSION,
+            "format": RUN_FORMAT,
+            "version": RUN_VERSION,
             **totals,
             "diagnostics": [diagnostic.to_dict() for diagnostic in diagnostics],
             "reports": launches,

@@ -7,12 +7,13 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from ascemu.files import InputError
+from ascemu.files import InputError, read_json
+from ascemu.report import schema
 from ascemu.report.model import ratio
 from ascemu.report.msprof.columns import DURATION
 from ascemu.report.msprof.reading import core_means, read_msprof
 from ascemu.report.msprof.writing import msprof_tables
-from ascemu.report.report import Report
+from ascemu.report.report import RUN_FORMAT, RUN_VERSION, Report
 from ascemu.report.view import Block, Cell, Paragraph, Styled, Table
 from ascemu.report.words import UNKNOWN, counted, figure, percent, whole
 
@@ -42,6 +43,7 @@ class Side:
     title: str
     figures: dict[str, float]
     report: Report | None = None
+    resolution: float | None = None  # the model's; None for a measurement
 
 
 @dataclass(frozen=True)
@@ -58,12 +60,12 @@ class Diff:
         change = self.change(DURATION)
         if change is None:
             return f"The times cannot be compared: one side has no {DURATION}."
-        reports = [side.report for side in (self.a, self.b) if side.report]
-        if len(reports) == 1:
-            estimate, measured = (self.a, self.b) if self.a.report else (self.b, self.a)
+        resolutions = [side.resolution for side in (self.a, self.b) if side.resolution is not None]
+        if len(resolutions) == 1:
+            estimate, measured = (self.b, self.a) if self.a.resolution is None else (self.a, self.b)
             error = ratio(estimate.figures[DURATION] - measured.figures[DURATION], measured.figures[DURATION])
             return f"The estimate differs from msprof's time by {_signed(error)}."
-        resolution = max((report.resolution for report in reports), default=0)
+        resolution = max(resolutions, default=0)
         if abs(change) <= resolution:
             return f"A tie: the times are within the model's resolution of {percent(resolution)}."
         faster, times = ("B", ratio(1, 1 + change)) if change < 0 else ("A", 1 + change)
@@ -119,9 +121,26 @@ def _signed(fraction: float | None) -> str:
 
 
 def diff(a: str, b: str, operator: str | None = None) -> Diff:
-    reports = {path: Report.load(path) for path in (a, b) if not (os.path.isdir(path) or path.lower().endswith(".csv"))}
-    hint = next((report.kernel for report in reports.values()), "")
-    return Diff(*(_of_report(p, reports[p]) if p in reports else _of_msprof(p, operator, hint) for p in (a, b)))
+    saved = {p: _of_saved(p, operator) for p in (a, b) if not (os.path.isdir(p) or p.lower().endswith(".csv"))}
+    hint = next((side.report.kernel for side in saved.values() if side.report), "")
+    return Diff(*(saved.get(path) or _of_msprof(path, operator, hint) for path in (a, b)))
+
+
+def _of_saved(path: str, operator: str | None) -> Side:
+    """A report, or `ascemu run`'s record of several launches: their totals, or the one whose kernel is named."""
+    data = read_json(path)
+    if not (isinstance(data, dict) and data.get("format") == RUN_FORMAT):
+        return _of_report(path, Report.from_dict(data, path))
+    body = schema.unwrap(data, RUN_FORMAT, RUN_VERSION, path)
+    if body.get("cycles") is None or not (isinstance(body.get("reports"), list) and body["reports"]):
+        raise InputError(f"{path} is of a run that failed, launched nothing or had timing off, so it has no times")
+    reports = [Report.from_dict(each, path) for each in body["reports"]]
+    sides = [_of_report(path, report) for report in reports]
+    for side, report in zip(sides, reports, strict=True):
+        if report.kernel == operator:
+            return side
+    totals = {name: sum(side.figures[name] for side in sides) for name in (DURATION, "cycles", "instructions")}
+    return Side(path, f"{len(sides)} launches on {reports[0].chip}", totals, None, reports[0].resolution)
 
 
 def _of_report(path: str, report: Report) -> Side:
@@ -132,7 +151,7 @@ def _of_report(path: str, report: Report) -> Side:
     figures |= {"cycles": report.cycles, "instructions": profile.instructions}
     figures |= {f"{name}(GB/s)": use.gb_per_s for name, use in profile.paths.items() if use.gb_per_s is not None}
     figures |= {f"{name}_peak(KB)": use.peak_bytes / 1024 for name, use in profile.memories.items()}
-    return Side(path, f"{report.kernel} on {report.chip}", figures, report)
+    return Side(path, f"{report.kernel} on {report.chip}", figures, report, report.resolution)
 
 
 def _of_msprof(path: str, operator: str | None, hint: str) -> Side:

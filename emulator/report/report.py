@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from ascemu.report.html.page import Frame
 
 FORMAT, VERSION = "ascemu-report", 1
+RUN_FORMAT, RUN_VERSION = "ascemu-run", 1  # what `ascemu run` saves of any number of launches but one
 # A short trace is kept until someone asks for the profile. A long one is counted at once and let go.
 _LONGEST_KEPT_TRACE = 100_000
 
@@ -91,10 +92,10 @@ class Report(Launch):
     @classmethod
     def from_dict(cls, data: Any, source: str = "the report") -> Report:
         parts = (Launch.__annotations__, Profile.__annotations__)
-        if isinstance(data, dict) and data.get("format") == "ascemu-run" and isinstance(data.get("launches"), list):
+        if isinstance(data, dict) and data.get("format") == RUN_FORMAT and isinstance(data.get("reports"), list):
             raise InputError(
-                f"{source} is the record of a run that failed or had {len(data['launches'])} launches, not one report; "
-                'save a single launch, or one member of its "launches"'
+                f"{source} is the record of a run that failed or had {len(data['reports'])} launches, not one report; "
+                'save a single launch, or one member of its "reports"'
             )
         body = schema.unwrap(data, FORMAT, VERSION, source)
         body.pop("run", None)  # what `ascemu run` adds about the operator's inputs and checks

@@ -51,8 +51,8 @@ def headline(report: Report) -> Paragraph:
 
 def figures(report: Report) -> list[Table]:
     profile = report.profile
-    tables = (pipes(profile), paths(profile), _cores(profile), _memories(profile), _losses(profile), _lines(report))
-    return [table for table in tables if table.rows]
+    uses = (pipes(profile), paths(profile), _arithmetic(report), _cores(profile), _memories(profile))
+    return [table for table in (*uses, _losses(profile), _lines(report)) if table.rows]
 
 
 def findings(report: Report) -> list[Paragraph]:
@@ -80,6 +80,17 @@ def paths(profile: Profile) -> Table:
     ]
     hits = "" if profile.l2_hit_rate is None else f", with an L2 hit rate of {percent(profile.l2_hit_rate)} on reads"
     return Table(f"Bandwidth{hits}", ["path", "moved", "GB/s", "peak", "of peak"], "lrrrl", rows)
+
+
+def _arithmetic(report: Report) -> Table:
+    rows: list[list[Cell]] = []
+    for unit, work in report.profile.arithmetic.items():
+        rate = ratio(work.operations * report.clock_mhz / 1000, report.cycles)
+        peak = work.peak_per_cycle * report.clock_mhz / 1000
+        rows.append([unit, whole(work.operations), figure(rate), figure(peak), Meter(ratio(rate, peak))])
+    return Table(
+        "Arithmetic, against the whole chip", ["unit", "operations", "Gop/s", "peak", "of peak"], "lrrrl", rows
+    )
 
 
 def _cores(profile: Profile) -> Table:

@@ -52,3 +52,18 @@ def test_bad_input(tmp_path, capsys):
         assert message in capsys.readouterr().err
     saved = timed(tmp_path / "a.json", 1)
     assert main(["diff", saved, saved, "--json", saved]) == 2
+
+
+def test_a_run_of_several_launches(tmp_path, capsys):
+    path = str(tmp_path / "run.json")
+    assert main(["run", "softmax", "--shape", "4,4", "--axis", "0", "--json", path]) == 0
+    cycles = [each["cycles"] for each in json.loads((tmp_path / "run.json").read_text())["reports"]]
+    for flags, expected in (([], sum(cycles)), (["--op", "softmax_kernel"], cycles[1])):
+        capsys.readouterr()
+        assert main(["diff", path, path, "--json", "-", *flags]) == 0
+        found = json.loads(capsys.readouterr().out)
+        assert found["figures"]["cycles"]["a"] == expected
+        assert found["verdict"].startswith("A tie")
+    assert main(["run", "add", "--tile", "65536", "--json", path]) == 1
+    assert main(["diff", path, path]) == 2
+    assert "a run that failed" in capsys.readouterr().err

@@ -49,7 +49,7 @@ def test_as_people_save_it(tmp_path):
         ({"version": 2, "novelty": 1}, "version 2, which is newer"),
         ({"version": "1"}, "must be a whole number"),
         ({"format": "other"}, "not an ascemu report"),
-        ({"format": "ascemu-run", "launches": [{}, {}]}, "2 launches"),
+        ({"format": "ascemu-run", "reports": [{}, {}]}, "2 launches"),
         ({"cycels": 5}, "did you mean 'cycles'"),
         ({"cycles": -1}, "cycles must be a whole number from 0"),
         ({"cycles": None}, "given together"),

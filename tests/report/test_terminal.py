@@ -1,6 +1,7 @@
 import io
 import re
 
+import ascemu
 from ascemu import Report
 from tests.report.samples import STORED, run_stream
 
@@ -23,6 +24,14 @@ def test_it_says_what_a_user_needs():
         "hit rate of 100%",
     ):
         assert re.search(row, text)
+
+
+def test_it_gives_the_share_of_cube_peak():
+    with ascemu.Device(values=False):
+        (report,) = ascemu.kernels.matmul.run(*ascemu.kernels.matmul.input_specs([1024] * 3, "float16")).reports
+    peak = 24 * 2 * 16**3  # operations a cycle: each cube core multiplies two 16 by 16 fractals
+    share = 2 * 1024**3 / (peak * report.cycles)
+    assert re.search(rf"cube +2,147,483,648 +\S+ +{peak * 1.85:,.0f} +{share:.0%}", str(report))
 
 
 def test_names_are_neither_markup_nor_escape_codes():
