@@ -87,6 +87,9 @@ def _flag(core: Core, name: str, mode: SaturationMode) -> str:
 @api
 def set_saturation_flag(mode: SaturationMode, enable_sat: bool) -> None:
     """Choose whether half results (FLOAT), integer arithmetic (INT) or casts to integers (CAST) saturate."""
+    first: Any = mode
+    if isinstance(enable_sat, SaturationMode):  # the mode is a template argument, so it may come last
+        mode, enable_sat = enable_sat, first
     core = current()
     setattr(core.registers, _flag(core, "SetSaturationFlag", mode), bool(enable_sat))
 
