@@ -28,8 +28,12 @@ _HOMES = {
 __all__ = [*_SUBMODULES, *_HOMES]
 
 if TYPE_CHECKING:
+    from ascemu import AscendC as AscendC
     from ascemu import asc as asc
+    from ascemu import compat as compat
     from ascemu import kernels as kernels
+    from ascemu import ops as ops
+    from ascemu import testing as testing
     from ascemu.diagnostics import Diagnostic as Diagnostic
     from ascemu.diagnostics import KernelError as KernelError
     from ascemu.diagnostics import Location as Location
@@ -40,6 +44,9 @@ if TYPE_CHECKING:
     from ascemu.runtime.device import collect_reports as collect_reports
     from ascemu.runtime.device import current_device as current_device
     from ascemu.runtime.placeholder import placeholder as placeholder
+    from ascemu.testing import run_instruction as run_instruction
+    from ascemu.tuning import compare as compare
+    from ascemu.tuning import tune as tune
 
 
 def __getattr__(name: str) -> Any:

@@ -23,7 +23,7 @@ from ascemu.isa.trace import Place
 
 Clock = dict[int, int]  # core * PIPES + pipe -> the latest time there that is known to have finished
 
-_NODE = np.dtype([("cells", np.int64, history.NODE_WORDS)])
+_FIRST_NODES = 32
 
 
 @dataclass
@@ -123,7 +123,6 @@ class CoreChecker:
         self._number = len(checker.places)
         checker.places.append(core.place)
         self._epoch = 0
-        self._nodes: Rows | None = None
         self._state = state = checker.tables(core.place.kind)
         self._clocks = state.arrays["clocks"]
         state["number"], state["shadow_distance"] = self._number, state["shadow"] - core.state["memory"]
@@ -131,7 +130,6 @@ class CoreChecker:
 
     def close(self) -> None:
         self._checker.spare[self._core.place.kind].append(self._state)
-        self._nodes = None
 
     def _attend(self) -> None:
         checker, shared = self._checker, self._checker.shared
@@ -140,9 +138,7 @@ class CoreChecker:
             if need == layout.MORE_LOG:
                 checker.grow_log()
             elif need == layout.MORE_NODES:
-                self._nodes = self._nodes or Rows(_NODE, 0)
-                self._nodes.reserve(2 * len(self._nodes.array) + 1)
-                self._state["nodes"], self._state["node_capacity"] = self._nodes.address, len(self._nodes.array)
+                self._grow_nodes()
             else:
                 checker.engine.table.resolve_shadow(self._core.state["plan_number"])
             observe(self._state.address, self._core.state.address)
@@ -151,6 +147,15 @@ class CoreChecker:
             if finding is not None:
                 checker.engine.report(finding)
         shared["note_count"] = 0
+
+    def _grow_nodes(self) -> None:
+        """The room stays with the tables, for the cores that have them later."""
+        used = self._state["node_count"]
+        nodes = np.empty((2 * used + _FIRST_NODES, history.NODE_WORDS), np.int64)
+        if used:
+            nodes[:used] = self._state.arrays["nodes"][:used]
+        self._state.attach("nodes", nodes, None)
+        self._state.fix("node_capacity", len(nodes))
 
     def _read(
         self, kind: int, operand: int, mode: int, low: int, high: int, stamp: int, stamp_writes: int
