@@ -71,6 +71,7 @@ class Checker:
         tables.attach("flag_clocks", np.empty(PIPES * PIPES * EVENT_IDS * PIPES, np.int64), None)
         tables.attach("offsets", np.array([offsets.get(space, 0) for space in Space], np.int64), None)
         tables.attach("pages", np.empty(size // history.PAGE_BYTES * history.CELL_WORDS, np.int64))
+        tables.attach("last_page", np.empty(history.CELL_WORDS, np.int64), None)
         if self.engine.values:
             tables.attach("shadow", aligned(size), 0xFF)
             tables.attach("tainted_pages", np.empty(size // garbage.PAGE_BYTES, np.uint8), 1)

@@ -81,6 +81,19 @@ def _hardware_orders(clock_address: int, plan_address: int, stamp: int) -> bool:
 
 
 @native.function
+def _copy_to_like_pages(cell: int, before: int, most: int) -> int:
+    """The pages of a buffer nearly always share one history, and so one outcome. Returns how many more did."""
+    for count in range(most):
+        following, differences = cell + (count + 1) * _CELL_BYTES, 0
+        for index in range(CELL_WORDS):
+            differences |= i64(following)[index] ^ i64(before)[index]
+        if differences:
+            return count
+        memmove(following, cell, _CELL_BYTES)
+    return most
+
+
+@native.function
 def visit(state_address: int, core_address: int, operand: int, mode: int, base: int, low: int, high: int) -> None:
     """Check and record an access to addresses `low` to `high` of the memory at offset `base`."""
     state, core = state_at(state_address, 0), core_at(core_address, 0)
@@ -98,7 +111,8 @@ def visit(state_address: int, core_address: int, operand: int, mode: int, base: 
                 return
             shift -= 5
             parent, cell = cell, _node(state.nodes, cell) + (at >> shift & (_FAN_OUT - 1)) * _CELL_BYTES
-        stamps = i64(cell)
+        stamps, raced = i64(cell), False
+        memmove(state.last_page, cell, _CELL_BYTES)
         # A write need only follow the reads since the last write, if there are any: they were held against that one.
         read_since = 0
         for index in range(1, 1 if mode == READ else CELL_WORDS):
@@ -107,6 +121,7 @@ def visit(state_address: int, core_address: int, operand: int, mode: int, base: 
             stamp = stamps[index]
             then = stamp >> _TIME_SHIFT
             if then > i64(clock)[stamp_pipe(stamp)] and then != time and not _hardware_orders(clock, core.plan, stamp):
+                raced = True
                 key = core.site << 28 | stamp_site(stamp)
                 noted = note(state.shared, key, RACE, operand, mode, at - base, at - base + (1 << shift))
                 if noted >= 0:
@@ -115,9 +130,13 @@ def visit(state_address: int, core_address: int, operand: int, mode: int, base: 
         at += 1 << shift
         if mode == READ:
             stamps[1 + plan.pipe] = own
+        else:
+            native.memset(cell, 0, _CELL_BYTES)
+            stamps[0] = own
+        if shift == 10 and not raced:
+            at += PAGE_BYTES * _copy_to_like_pages(cell, state.last_page, (end - at) >> 10)
+        if mode == READ:
             continue
-        native.memset(cell, 0, _CELL_BYTES)
-        stamps[0] = own
         if shift == 0 and at & (_FAN_OUT - 1) == 0 and at - _FAN_OUT >= start:
             _join(state_address, parent)
         if shift < 10 and at & (PAGE_BYTES - 1) == 0 and at - PAGE_BYTES >= start:

@@ -15,6 +15,7 @@ STATE = native.words(
     "flag_clocks",
     "offsets",  # of each memory within the core's bytes
     "pages",
+    "last_page",  # a copy of the page cell just judged, as it was before
     "nodes",
     "node_count",
     "node_capacity",

@@ -24,7 +24,7 @@ from ascemu.runtime.progress import Progress, note_compiling
 if TYPE_CHECKING:
     from ascemu.report import Report
 
-_BATCH_RECORDS = 512
+_BATCH_RECORDS = 2048
 
 Entry.on_compile = note_compiling
 
