@@ -27,6 +27,14 @@ def best_of(rounds: int, first: Callable[[], object], second: Callable[[], objec
     return min(a for a, _ in times), min(b for _, b in times)
 
 
+def against_process(
+    work: Callable[[], object], other: Callable[[], subprocess.CompletedProcess[str]]
+) -> tuple[float, float]:
+    """Like `best_of`, for a baseline that times itself in a process of its own and prints the seconds."""
+    times = [(best_of(3, work, lambda: None)[0], float(other().stdout)) for _ in range(3)]
+    return min(a for a, _ in times), min(b for _, b in times)
+
+
 def python(*arguments: str, **environment: str) -> subprocess.CompletedProcess[str]:
     """A fresh interpreter that, like an installed program, keeps its bytecode."""
     variables = os.environ | {"PYTHONDONTWRITEBYTECODE": ""} | environment

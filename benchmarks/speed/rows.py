@@ -13,7 +13,7 @@ import ascemu
 from ascemu import kernels
 from ascemu.report.report import outcome_of
 from ascemu.timing import simulate
-from benchmarks.speed.measure import Unavailable, best_of, python, seconds
+from benchmarks.speed.measure import Unavailable, against_process, best_of, python, seconds
 
 LARGE = 1 << 24
 Pair = tuple[float, float]
@@ -41,16 +41,16 @@ def _add(dtype: Any, tile: int, rounds: int) -> Pair:
 
 def _matmul() -> Pair:
     a, b = _inputs((2048, 2048), np.float16)
-    ours, _ = best_of(3, lambda: kernels.matmul(a, b), lambda: None)
     one_thread = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-    return ours, float(python("-m", "benchmarks.speed.apart", "numpy_matmul", **one_thread).stdout)
+    baseline = partial(python, "-m", "benchmarks.speed.apart", "numpy_matmul", **one_thread)
+    return against_process(lambda: kernels.matmul(a, b), baseline)
 
 
 def _against_triton(name: str, ours: Callable[[], object], *sizes: int) -> Pair:
     if not all(importlib.util.find_spec(package) for package in ("triton", "torch")):
         raise Unavailable("pip install triton torch")
-    theirs = python("-m", "benchmarks.speed.triton_peer", name, *map(str, sizes), TRITON_INTERPRET="1")
-    return best_of(5, ours, lambda: None)[0], float(theirs.stdout)
+    theirs = partial(python, "-m", "benchmarks.speed.triton_peer", name, *map(str, sizes), TRITON_INTERPRET="1")
+    return against_process(ours, theirs)
 
 
 def _triton_add(tile: int) -> Pair:
