@@ -49,7 +49,6 @@ class Space(IntEnum):
 
 
 PIPES = len(Pipe)
-SPACES = len(Space)
 BLOCK_BYTES = 32
 REPEAT_BYTES = 256
 

@@ -101,9 +101,9 @@ def data_cache_clean_and_invalid(
     core.issue(scalar.CACHE_FLUSH)
     core.flush()
     if entire_type == CacheLine.ENTIRE_DATA_CACHE:
-        core.sink.flush_cache(None, core.site())
+        core.sink.flush_cache(None)
     elif in_gm and dst is not None:
-        core.sink.flush_cache(dst._ref, core.site())
+        core.sink.flush_cache(dst._ref)
 
 
 def scalar_work(cycles: int) -> None:

@@ -21,6 +21,7 @@ from ascemu.lang.tensor import LocalTensor, local_view, whole_number
 __all__ = ["LocalMemAllocator", "TBufPool", "TPipe", "get_tpipe_ptr", "pop_stack_buffer"]
 
 MAX_BUFFERS = 64
+STACK_LABEL = "unallocated stack"
 UB_SCRATCH_BYTES = 8 * 1024
 _MATMUL_IDS = 0b111  # the M_MTE1 ids that TPipe keeps for the Matmul library on a cube core
 
@@ -274,7 +275,7 @@ def pop_stack_buffer(dtype: Any, position: TPosition = TPosition.VECCALC) -> Loc
     """All the memory that no buffer holds, as one tensor."""
     core, space = current(), space_of(position)
     start, end = stack_bounds(core, space)
-    ref = core.sink.reserve(space, start, end - start, "unallocated stack", core.site())
+    ref = core.sink.reserve(space, start, end - start, STACK_LABEL, core.site())
     return local_view(operand(space, as_dtype(dtype)), ref, end - start, TPosition(position))
 
 

@@ -30,10 +30,10 @@ class Sink(Protocol):
     def load(self, operand: Operand, ref: int, cached: bool, site: int) -> int:
         """The bits that the scalar load just run has read."""
 
-    def store(self, operand: Operand, ref: int, bits: int, cached: bool, site: int) -> None:
+    def store(self, operand: Operand, ref: int, bits: int, cached: bool) -> None:
         """Complete the scalar store to GM just run."""
 
-    def flush_cache(self, ref: int | None, site: int) -> None:
+    def flush_cache(self, ref: int | None) -> None:
         """Write back and drop the data cache's line at a GM reference, or every line."""
 
     def peek(self, space: Space, ref: int, size: int) -> bytes:

@@ -245,7 +245,7 @@ def store_element(tensor: Tensor, index: int, value: Any, cached: bool) -> None:
     core.issue(scalar.STORE, (cached,), element, immediate=bits)
     if place.space is Space.GM:
         core.flush()
-        core.sink.store(place, element._ref, bits, cached, core.site())
+        core.sink.store(place, element._ref, bits, cached)
 
 
 class GlobalTensor(Tensor):

@@ -17,6 +17,7 @@ from ascemu.isa.machine import Pipe, Space
 from ascemu.isa.trace import Place, Program, Trace
 from ascemu.lang.core import RUNNING, Core, KernelExit, Launch
 from ascemu.lang.enums import EVENT_PIPES
+from ascemu.lang.pipe import STACK_LABEL
 from ascemu.lang.sites import is_kernel_frame
 from ascemu.runtime.device import Device
 from ascemu.runtime.findings import Findings
@@ -110,7 +111,7 @@ class Execution:
 
     def _keep_buffers(self, buffers: Sequence[Buffer]) -> None:
         for space in {buffer.space for buffer in buffers}:
-            own = [each for each in buffers if each.space is space and each.size and each.label != "unallocated stack"]
+            own = [each for each in buffers if each.space is space and each.size and each.label != STACK_LABEL]
             size = sum(each.size or 0 for each in own)
             if size > self._fullest.get(space, (0, []))[0]:
                 self._fullest[space] = size, own

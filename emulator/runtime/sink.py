@@ -58,10 +58,10 @@ class CoreSink:
     def load(self, operand: Operand, ref: int, cached: bool, site: int) -> int:
         return self._scalar.load(operand, ref, cached, site)
 
-    def store(self, operand: Operand, ref: int, bits: int, cached: bool, site: int) -> None:
+    def store(self, operand: Operand, ref: int, bits: int, cached: bool) -> None:
         self._scalar.store(operand, ref, bits, cached)
 
-    def flush_cache(self, ref: int | None, site: int) -> None:
+    def flush_cache(self, ref: int | None) -> None:
         self._scalar.cache.flush(ref)
 
     def peek(self, space: Space, ref: int, size: int) -> bytes:

@@ -30,7 +30,7 @@ from ascemu.timing.layout import (
 FLAG = np.dtype([("first", np.int32), ("last", np.int32)])  # the sets that no wait has taken: a list of tokens
 TOKEN = np.dtype([("time", np.int64), ("by", np.int64), ("next", np.int64)])  # token 0 ends a list
 TURN = np.dtype([("time", np.int64), ("pipe", np.int64)])
-NOTICE = np.dtype([(name, np.int64) for name in ("kind", "core", "number", "time", "by")])
+NOTICE = native.words("kind", "core", "number", "time", "by")
 _flag_at, _token_at, _turn_at, _notice_at = (native.struct(dtype) for dtype in (FLAG, TOKEN, TURN, NOTICE))
 
 END = 8  # a notice's kind, beside SIGNAL and AWAIT

@@ -35,7 +35,7 @@ FLAGS = PIPES * PIPES * EVENTS
 
 
 def _words(names: str) -> np.dtype[Any]:
-    return np.dtype([(name, np.int64) for name in names.split()])
+    return native.words(*names.split())
 
 
 def _rows(dtype: np.dtype[Any]) -> Callable[[int, int], Row]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import dis
 import enum
 import hashlib
 import importlib.util
@@ -24,6 +23,7 @@ import ascemu
 from ascemu import isa, kernels
 from ascemu.chips import Chip
 from ascemu.lang.rewrite.marked import Marked
+from ascemu.lang.rewrite.reach import nested_instructions
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, range, np.generic, np.dtype)
 _RANDOM_DATA = ("numpy.random", "random", "torch")
@@ -132,7 +132,7 @@ class Fingerprint:
             return
         code = function.__code__
         yield code, function.__defaults__, function.__kwdefaults__, vars(function), self._source(code.co_filename)
-        for instruction in _instructions(code):
+        for instruction in nested_instructions(code):
             if instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME") and instruction.argval in function.__globals__:
                 yield function.__globals__[instruction.argval]
             elif instruction.opname == "IMPORT_NAME":
@@ -154,10 +154,3 @@ class Fingerprint:
             linecache.checkcache(file)
             self.sources[file] = list(linecache.getlines(file))
         return file if os.path.isfile(file) else "", self.sources[file]
-
-
-def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
-    yield from dis.get_instructions(code)
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _instructions(constant)

@@ -4,19 +4,16 @@ from ascemu.isa.dtypes import DType, float32, int32, int64, uint32, uint64
 from ascemu.isa.machine import Arch, Pipe
 from ascemu.isa.plan import Access, Form, Plan, ScalarWork
 from ascemu.isa.record import ATOMIC
+from ascemu.isa.rows.scalar import SET_REGISTER
 from ascemu.isa.table import ANY_DTYPE, Instruction
 
 _SINCE_A2 = (Arch.V2201, Arch.V3510)
 
 
-def _plan_in_registers(form: Form) -> Plan:
-    return Plan(form, Pipe.S, ScalarWork("register"))
-
-
 def _in_registers(mnemonic: str, apis: str, summary: str, archs: tuple[Arch, ...] = tuple(Arch)) -> Instruction:
     """An instruction that touches no memory. The front end holds its values."""
     exists = dict.fromkeys(archs, ANY_DTYPE)
-    return Instruction(mnemonic, tuple(apis.split()), summary, Pipe.S, (), (), _plan_in_registers, exists)
+    return Instruction(mnemonic, tuple(apis.split()), summary, Pipe.S, (), (), SET_REGISTER.plan, exists)
 
 
 COUNT_BITS = _in_registers("bcnt", "GetBitCount ScalarGetCountOfValue", "counts the 0 or 1 bits of a uint64")

@@ -63,7 +63,7 @@ def _paths(code: CodeType) -> frozenset[tuple[str, ...]]:
     bound: dict[str, list[str]] = {}  # local names for modules: `from ascemu import asc` within the function
     path: list[str] | None = None
     module = ""
-    for step in _instructions(code):
+    for step in nested_instructions(code):
         if step.opname in ("LOAD_ATTR", "LOAD_METHOD") and path is not None:
             path.append(step.argval)
         elif step.opname in ("STORE_FAST", "STORE_DEREF") and path is not None:
@@ -87,11 +87,11 @@ def _names(code: CodeType) -> frozenset[str]:
     return frozenset(code.co_names).union((each for each in code.co_consts if type(each) is str), *nested)
 
 
-def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
+def nested_instructions(code: CodeType) -> Iterator[dis.Instruction]:
     yield from dis.get_instructions(code)
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _instructions(constant)
+            yield from nested_instructions(constant)
 
 
 def _named_by(function: FunctionType) -> Iterator[Any]:

@@ -51,7 +51,7 @@ def _update(row: Instruction, address: Address, value: Any, combine: Callable[[A
     old = dtype.decode(core.sink.load(element._type, element._ref, False, site))
     new = dtype.encode(combine(old, dtype.decode(dtype.encode(value))))
     if new != dtype.encode(old):  # a failed compare-and-swap is a poll, not progress
-        core.sink.store(element._type, element._ref, new, False, site)
+        core.sink.store(element._type, element._ref, new, False)
     return dtype(old)
 
 

@@ -42,8 +42,8 @@ class Run(NamedTuple):
     row_step: int
 
 
-_job_at = native.struct(np.dtype([(name, np.int64) for name in Job._fields]))
-_run_at = native.struct(np.dtype([(name, np.int64) for name in Run._fields]))
+_job_at = native.struct(native.words(*Job._fields))
+_run_at = native.struct(native.words(*Run._fields))
 _JOB_BYTES = 8 * len(Job._fields)
 _ROW_BYTES = 1 << 14  # room for 4095 columns of 32 bits
 _HALF_MAX, _BFLOAT_MAX_BITS = np.float32(65504), 0x7F7F

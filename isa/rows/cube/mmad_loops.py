@@ -21,7 +21,7 @@ OPERAND_SCRATCH_BYTES = SCRATCH_BYTES // 2  # for each of A and B, as float32
 _C, _A, _B, _BIAS = range(4)
 # `rows` is 1 or whole fractals; `a_step` is the bytes between A's rows of fractals; `depth` is the k that counts.
 _PARAMS = ("rows", "strips", "depth", "bits", "a_step", "start", "hf32", "saturate")
-_params_at = native.struct(np.dtype([(name, np.int64) for name in _PARAMS]))
+_params_at = native.struct(native.words(*_PARAMS))
 
 _HF32_DROPPED_BITS = 12  # assumed: 11 bits of the mantissa stay
 _EXACT_DEPTH = 1024  # float32 sums this many int8 products exactly

@@ -17,8 +17,8 @@ from ascemu.isa.dtypes import DType, bfloat16, float16, float32, int8, int16, in
 from ascemu.isa.fault import Fault
 from ascemu.isa.machine import Arch, Pipe
 from ascemu.isa.native import halves, i64
-from ascemu.isa.plan import Form, Plan, ScalarWork
 from ascemu.isa.record import DONE, SCRATCH, SCRATCH_BYTES
+from ascemu.isa.rows.scalar import SET_REGISTER
 from ascemu.isa.table import Field, Instruction
 
 OPERATIONS = ("add", "max", "min")
@@ -113,17 +113,13 @@ def combiner(mode: int) -> native.Entry:
     return combine_run
 
 
-def _set_register(form: Form) -> Plan:
-    return Plan(form, Pipe.S, ScalarWork("register"))
-
-
 def _setter(name: str, summary: str, on_310p: bool) -> Instruction:
     """The operand is a type, with no memory behind it."""
     dtypes = dict.fromkeys((Arch.V2201, Arch.V3510), tuple((dtype,) for dtype in DTYPES))
     if on_310p:
         dtypes = {Arch.V2002: ((int16,), (float16,), (float32,)), **dtypes}
     return Instruction(
-        f"set_atomic_{name}", (f"SetAtomic{name.title()}",), summary, Pipe.S, ("type",), (), _set_register, dtypes
+        f"set_atomic_{name}", (f"SetAtomic{name.title()}",), summary, Pipe.S, ("type",), (), SET_REGISTER.plan, dtypes
     )
 
 
@@ -140,5 +136,5 @@ SET_ATOMIC_NONE = Instruction(
     Pipe.S,
     (),
     (),
-    _set_register,
+    SET_REGISTER.plan,
 )
