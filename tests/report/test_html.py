@@ -35,7 +35,7 @@ def test_the_page_draws_and_zooms(tmp_path):
         page.mouse.move(box["x"] + 0.9 * box["width"], box["y"] + 20, steps=3)
         page.mouse.up()
         page.wait_for_function(f"() => {PLOT}.data[0].x.length < {len(bars['x'])}")
-        page.mouse.dblclick(box["x"] + 100, box["y"] + 20, delay=50)
+        page.mouse.dblclick(box["x"] + 100, box["y"] + 20, delay=600)  # as slow as a busy page sees it
         page.wait_for_function(f"() => {PLOT}.data[0].x.length == {len(bars['x'])}")
 
 

@@ -161,7 +161,7 @@ async function drawTimeline(element) {
         showgrid: false,
         zeroline: false,
       },
-    }, { ...CONFIG, doubleClick: "autosize", modeBarButtonsToRemove: ["select2d", "lasso2d", "resetScale2d"] });
+    }, { ...CONFIG, doubleClick: false, showTips: false, modeBarButtonsToRemove: ["select2d", "lasso2d", "resetScale2d"] });
   }
 
   await draw();
@@ -171,6 +171,18 @@ async function drawTimeline(element) {
     range = change["xaxis.autorange"] ? whole : [...plot.layout.xaxis.range];
     draw();
   });
+  onDoubleClick(plot, () => {
+    range = whole;
+    draw();
+  });
+}
+
+// By the browser's count of clicks. plotly times its own handlers, so it misses a double click while the page is busy.
+function onDoubleClick(plot, action) {
+  plot.addEventListener("mousedown", (event) => {
+    if (event.detail !== 2 || !event.target.closest(".draglayer")) return;
+    window.addEventListener("mouseup", () => setTimeout(action), { once: true, capture: true });
+  }, { capture: true });
 }
 
 function drawChart(element) {
