@@ -14,7 +14,12 @@ OPERANDS = 5
 WORDS = 8
 PLAN, SITE, OPERAND, IMMEDIATE = 0, 1, 2, 7
 LAYOUT = struct.Struct(f"{WORDS}q")
-ONE_OPERAND = struct.Struct(f"3q{8 * (OPERANDS - 1)}xq")  # the same, quicker to pack
+
+
+def layout_for(operands: int) -> struct.Struct:
+    """`LAYOUT` without the absent operands. On a 64-bit machine "n" is "q", and much quicker to pack."""
+    return struct.Struct(f"{OPERAND + operands}n{8 * (OPERANDS - operands)}xn")
+
 
 REGION_SHIFT = 46
 # The bias keeps a view that starts before address 0 inside its own region number, so that it can be reported.

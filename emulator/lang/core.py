@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from types import CodeType, FrameType
 from typing import Any, NoReturn, TypeVar, cast
 
 from ascemu.isa import record
@@ -23,8 +24,7 @@ T = TypeVar("T")
 
 SKIPPED = -1  # the plan number of a form that this kind of core compiles to nothing
 
-_pack = record.LAYOUT.pack
-_pack_one_operand = record.ONE_OPERAND.pack
+_pack_one, _pack_three, _pack_five = (record.layout_for(operands).pack for operands in (1, 3, 5))
 _getframe = sys._getframe
 
 
@@ -33,8 +33,10 @@ class KernelExit(BaseException):
 
 
 class _Absent:
-    _type = None
-    _ref = 0
+    __slots__ = ("_ref", "_type")  # as a tensor's are, since Python reads those quickest
+
+    def __init__(self) -> None:
+        self._ref, self._type = 0, None
 
 
 _ABSENT: Any = _Absent()
@@ -76,8 +78,9 @@ class Core:
     """One core's front end: it packs records, and runs them in batches."""
 
     __slots__ = (
-        "_bases",
+        "_base",
         "_batch",
+        "_code",
         "_numbers",
         "_records",
         "_states",
@@ -101,7 +104,8 @@ class Core:
         self.pinned_site: int | None = None  # lets library code work on behalf of a line on another core
         self.at_exit: list[Callable[[], object]] = []  # run, last first, when the kernel returns
         self._numbers = launch._numbers[place.kind]
-        self._bases = launch.sites.bases
+        self._code: CodeType | None = None  # of the kernel's function that called last, whose sites start at `_base`
+        self._base = 0
         self._batch = launch.batch
         self._records: list[bytes] = []
         self._states: dict[type, Any] = {}
@@ -130,10 +134,12 @@ class Core:
         if number < 0:
             return False
         frame = _getframe(2)
-        base = self._bases.get(id(frame.f_code))
-        site = self.site() if base is None else base + frame.f_lasti
+        site = self._base + frame.f_lasti if frame.f_code is self._code else self._site_of(frame)
         records = self._records
-        records.append(_pack(number, site, a._ref, b._ref, c._ref, d._ref, e._ref, immediate))
+        if d is _ABSENT:
+            records.append(_pack_three(number, site, a._ref, b._ref, c._ref, immediate))
+        else:
+            records.append(_pack_five(number, site, a._ref, b._ref, c._ref, d._ref, e._ref, immediate))
         if len(records) >= self._batch:
             self.flush()
         return True
@@ -142,12 +148,19 @@ class Core:
         """`issue` for a plan number that the caller has kept, with at most one operand."""
         if number >= 0:
             frame = _getframe(2)
-            base = self._bases.get(id(frame.f_code))
-            site = self.site() if base is None else base + frame.f_lasti
+            site = self._base + frame.f_lasti if frame.f_code is self._code else self._site_of(frame)
             records = self._records
-            records.append(_pack_one_operand(number, site, ref, immediate))
+            records.append(_pack_one(number, site, ref, immediate))
             if len(records) >= self._batch:
                 self.flush()
+
+    def _site_of(self, frame: FrameType) -> int:
+        code = frame.f_code
+        base = self.launch.sites.bases.get(id(code))
+        if base is None:
+            return self.launch.sites.of_frame(frame) if self.pinned_site is None else self.pinned_site
+        self._code, self._base = code, base
+        return base + frame.f_lasti
 
     def plan(self, instruction: Instruction, fields: tuple[Any, ...], *operands: Operand) -> int:
         """The number of a form's plan, or SKIPPED."""

@@ -165,6 +165,7 @@ _SPACES = {
     TPosition.VECOUT: Space.UB,
     TPosition.VECCALC: Space.UB,
 }
+_PIPES = {PipeID[f"PIPE_{pipe.name}"]: pipe for pipe in Pipe}
 EVENT_PIPES = {event: (Pipe[event.name.split("_")[0]], Pipe[event.name.split("_")[1]]) for event in HardEvent}
 
 
@@ -175,7 +176,6 @@ def space_of(position: TPosition) -> Space:
 
 
 def pipe_of(pipe: PipeID) -> Pipe:
-    name = pipe.name.removeprefix("PIPE_") if isinstance(pipe, PipeID) else None
-    if name not in Pipe.__members__:
+    if type(pipe) is not PipeID or pipe not in _PIPES:
         raise Fault("dtype", f"{pipe!r} is not one of the pipes {', '.join(f'PipeID.PIPE_{p.name}' for p in Pipe)}")
-    return Pipe[str(name)]
+    return _PIPES[pipe]
