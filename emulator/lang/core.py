@@ -158,7 +158,7 @@ class Core:
         code = frame.f_code
         base = self.launch.sites.bases.get(id(code))
         if base is None:
-            return self.launch.sites.of_frame(frame) if self.pinned_site is None else self.pinned_site
+            return self.site()
         self._code, self._base = code, base
         return base + frame.f_lasti
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from ascemu.isa.fault import Fault
 from ascemu.isa.machine import BLOCK_BYTES, Arch, Pipe, Space
-from ascemu.isa.plan import Form, MoveWork, Plan, ScalarWork
+from ascemu.isa.plan import Form, MoveWork, Plan
 from ascemu.isa.rows.move.atomics import ATOMIC_MODE, check_whole_elements
 from ascemu.isa.rows.move.paths import WHOLE_BYTES, alignment_of, path_of, unchanged, whole_blocks
 from ascemu.isa.rows.move.plain import BLOCK_COUNT
 from ascemu.isa.rows.move.segments import PAD, SPREAD, UNSPECIFIED, Segment, Step, call_for
+from ascemu.isa.rows.scalar import SET_REGISTER
 from ascemu.isa.table import Field, Instruction
 
 _ARCHS = (Arch.V2201, Arch.V3510)
@@ -110,6 +111,6 @@ SET_PAD_VALUE = Instruction(
     Pipe.S,
     (),
     (),
-    lambda form: Plan(form, Pipe.S, ScalarWork("register")),
+    SET_REGISTER.plan,
     dict.fromkeys(_ARCHS, ()),
 )
