@@ -21,14 +21,14 @@ from typing import Any
 
 from ascemu import asc
 from ascemu.asc.lib import host
-from ascemu.files import unknown
+from ascemu.errors import unknown
 from ascemu.isa import dtypes
 from ascemu.isa.fault import Fault
 from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES
 from ascemu.isa.record import OPERANDS
+from ascemu.jit.pyasc.lacking import LACKING, UnknownName
 from ascemu.lang import highlevel, spelling
 from ascemu.lang.enums import pipe_of
-from ascemu.lang.pyasc.lacking import LACKING, UnknownName
 from ascemu.lang.tensor import Tensor
 
 _Function = Callable[..., Any]

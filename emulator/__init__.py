@@ -12,11 +12,11 @@ __version__ = "0.1.0"
 _SUBMODULES = ("AscendC", "asc", "compat", "kernels", "ops", "testing")
 _HOMES = {
     "Device": "runtime.device",
-    "Diagnostic": "diagnostics",
-    "InputError": "files",
-    "KernelError": "diagnostics",
+    "Diagnostic": "errors",
+    "InputError": "errors",
+    "KernelError": "errors",
     "Limits": "runtime.device",
-    "Location": "diagnostics",
+    "Location": "errors",
     "Report": "report",
     "collect_reports": "runtime.device",
     "compare": "tuning",
@@ -34,10 +34,10 @@ if TYPE_CHECKING:
     from ascemu import kernels as kernels
     from ascemu import ops as ops
     from ascemu import testing as testing
-    from ascemu.diagnostics import Diagnostic as Diagnostic
-    from ascemu.diagnostics import KernelError as KernelError
-    from ascemu.diagnostics import Location as Location
-    from ascemu.files import InputError as InputError
+    from ascemu.errors import Diagnostic as Diagnostic
+    from ascemu.errors import InputError as InputError
+    from ascemu.errors import KernelError as KernelError
+    from ascemu.errors import Location as Location
     from ascemu.report import Report as Report
     from ascemu.runtime.device import Device as Device
     from ascemu.runtime.device import Limits as Limits

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import codecs
 import contextlib
-import difflib
 import json
 import os
 import re
@@ -13,6 +12,8 @@ import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any
+
+from ascemu.errors import InputError, unknown
 
 FilePath = str | os.PathLike[str]
 
@@ -23,10 +24,6 @@ _TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*[\]}}])")
 _COMMENT = re.compile(rf"({_STRING})|//[^\n]*+|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _KEY_PART = rf"\.[ \t]*+(?:[\w-]++|{_STRING}|'[^']*+')[ \t]*+"
 _NOT_BRACKETS = re.compile(rf'{_STRING}|[^\[\]{{}}"]++|".*', re.DOTALL)
-
-
-class InputError(ValueError):
-    """A file, name or option that cannot be used. The message names the cause. The command exits with 2."""
 
 
 def _limit(name: str) -> int:
@@ -122,16 +119,6 @@ def read_toml(path: FilePath) -> dict[str, Any]:
         if not level:
             return table
     raise _too_deep(str(path))
-
-
-def unknown(what: str, name: object, known: Iterable[str]) -> str:
-    """A message for a name that is not among `known`, with the nearest one that is."""
-    by_lower_case = {each.lower(): each for each in known}
-    nearest = difflib.get_close_matches(str(name).lower()[:200], by_lower_case, n=1, cutoff=0.5)
-    if nearest:
-        return f"unknown {what} {name!r}; did you mean {by_lower_case[nearest[0]]!r}?"
-    listed = list(by_lower_case.values())
-    return f"unknown {what} {name!r}; known: {', '.join(listed[:30]) or 'none'}{', ...' if len(listed) > 30 else ''}"
 
 
 def known_keys(table: Any, known: Iterable[str], source: str) -> dict[str, Any]:

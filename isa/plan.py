@@ -1,4 +1,4 @@
-"""A plan: everything about an instruction that does not depend on its addresses.
+"""Instructions and their plans. A plan is everything about an instruction that does not depend on its addresses.
 
 A kernel issues millions of instructions but few distinct forms. Each form is decoded once, in Python, to a plan
 that the engine, the checker and the timing model all read.
@@ -6,18 +6,17 @@ that the engine, the checker and the timing model all read.
 
 from __future__ import annotations
 
+import numbers
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
-from functools import cache
-from typing import TYPE_CHECKING, Any
+from functools import cache, lru_cache
+from typing import Any
 
 from ascemu.isa.dtypes import DType
+from ascemu.isa.fault import Fault
 from ascemu.isa.machine import PIPES_OF, SPACES_OF, Arch, CoreKind, Pipe, Space
 from ascemu.isa.native import Entry
-
-if TYPE_CHECKING:
-    from ascemu.isa.table import Instruction
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,8 +45,8 @@ class Form:
     fields: Mapping[str, Any]
     arch: Arch
 
-    def __getitem__(self, field: str) -> Any:
-        return self.fields[field]
+    def __getitem__(self, name: str) -> Any:
+        return self.fields[name]
 
 
 @dataclass(frozen=True)
@@ -208,3 +207,100 @@ class Plan:
         return all(pipe in PIPES_OF[kind] for pipe in pipes) and all(
             each.space is Space.GM or each.space in SPACES_OF[kind] for each in self.form.operands
         )
+
+
+Signature = tuple[DType, ...]
+ANY_DTYPE: tuple[Signature, ...] = ()
+
+
+@dataclass(frozen=True)
+class Field:
+    """An integer field and its limits. Its value may also be a tuple of integers, each within them."""
+
+    name: str
+    high: int
+    low: int = 0
+    mend: str = ""
+
+    def checked(self, value: Any, api: str) -> Any:
+        if type(value) is tuple:
+            return tuple(self.checked(each, api) for each in value)
+        if not isinstance(value, numbers.Integral) and not (isinstance(value, float) and value.is_integer()):
+            raise Fault("dtype", f"{api}: {self.name} must be an integer, not {value!r}")
+        if not self.low <= int(value) <= self.high:
+            mend = f"; {self.mend}" if self.mend else ""
+            raise Fault(
+                "field-range", f"{api}: {self.name} is {int(value)}, but the field holds {self.low}..{self.high}{mend}"
+            )
+        return int(value)
+
+
+@dataclass(frozen=True, eq=False)
+class Instruction:
+    """One instruction's declaration. Making it enters it in `DECLARED`."""
+
+    mnemonic: str
+    apis: tuple[str, ...]  # the C++ names that issue it, the current one first
+    summary: str  # what it computes, in a line
+    pipe: Pipe | None  # None when the operands or fields decide
+    operands: tuple[str, ...]  # their names, destination first; optional ones last
+    fields: tuple[Field, ...]
+    plan: Callable[[Form], Plan]
+    # The architectures that have it, each with the dtypes allowed for the operands in `typed` (default: all).
+    dtypes: Mapping[Arch, tuple[Signature, ...]] = field(default_factory=lambda: dict.fromkeys(Arch, ANY_DTYPE))
+    typed: tuple[int, ...] | None = None
+    accuracy: str = "exact"  # or the tolerance against the chip, in words
+
+    def __post_init__(self) -> None:
+        if DECLARED.setdefault(self.mnemonic, self) is not self:
+            raise ValueError(f"two instructions are named {self.mnemonic}")
+
+    @property
+    def name(self) -> str:
+        """What messages call it."""
+        return self.apis[0] if self.apis else self.mnemonic
+
+    def decode(self, operands: tuple[Operand, ...], fields: tuple[Any, ...], arch: Arch) -> Plan:
+        """Check a form against this declaration and plan it. Recent plans are shared among launches."""
+        try:
+            hash(fields)
+        except TypeError:
+            return self._decode(operands, fields, arch)  # which names the field that is no integer
+        return _remembered(self, operands, fields, arch)
+
+    def _decode(self, operands: tuple[Operand, ...], fields: tuple[Any, ...], arch: Arch) -> Plan:
+        self._check_dtypes(operands, arch)
+        values = {each.name: each.checked(value, self.name) for each, value in zip(self.fields, fields, strict=True)}
+        return self.plan(Form(self, operands, values, arch))
+
+    def _check_dtypes(self, operands: tuple[Operand, ...], arch: Arch) -> None:
+        if arch not in self.dtypes:
+            raise Fault("not-modelled", f"{self.name} does not exist on {arch.chips}; {_chips(list(self.dtypes))} it")
+        typed = range(len(operands)) if self.typed is None else self.typed
+        signature = tuple(operands[index].dtype for index in typed)
+        if not self.dtypes[arch] or signature in self.dtypes[arch]:
+            return
+        others = [other for other, allowed in self.dtypes.items() if signature in allowed]
+        elsewhere = f" ({_chips(others)} it)" if others else ""
+        allowed = ", ".join(map(describe, self.dtypes[arch]))
+        raise Fault(
+            "dtype", f"{self.name} has no {describe(signature)} form on {arch.chips}{elsewhere}; it takes {allowed}"
+        )
+
+
+_remembered = lru_cache(maxsize=4096)(Instruction._decode)
+
+
+def _chips(archs: list[Arch]) -> str:
+    return ", ".join(arch.chips for arch in archs) + (" has" if len(archs) == 1 and archs[0] != Arch.V2201 else " have")
+
+
+def describe(signature: Signature) -> str:
+    """`float16`, or `float16→float32` where the destination differs from the sources."""
+    if len(set(signature)) == 1:
+        return signature[0].name
+    sources = signature[1:2] if len(set(signature[1:])) == 1 else signature[1:]
+    return "+".join(dtype.name for dtype in sources) + "→" + signature[0].name
+
+
+DECLARED: dict[str, Instruction] = {}

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import ascemu
-from ascemu.diagnostics import SEVERITY
+from ascemu.errors import SEVERITY
 
 ROOT = Path(__file__).parents[1]
 

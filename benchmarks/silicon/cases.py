@@ -11,7 +11,7 @@ from typing import Any
 
 from ascemu import files
 from ascemu.chips import Chip, Figure, chip_names, load_chip
-from ascemu.files import InputError
+from ascemu.errors import InputError
 from benchmarks.silicon.kernels import LAUNCHERS
 from benchmarks.silicon.recipes import interpret
 

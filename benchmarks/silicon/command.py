@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from ascemu.files import InputError
+from ascemu.errors import InputError
 from benchmarks.silicon.cases import PUBLISHED, Case, read_cases
 
 

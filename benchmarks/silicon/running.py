@@ -10,7 +10,7 @@ import numpy as np
 
 import ascemu
 from ascemu.chips import Chip
-from ascemu.files import InputError
+from ascemu.errors import InputError
 from ascemu.isa.machine import Pipe, Space
 from ascemu.isa.plan import MoveWork, Plan, SyncKind, SyncWork
 from ascemu.isa.trace import Trace

@@ -4,8 +4,8 @@ import sys
 from typing import Any
 
 from ascemu import asc
+from ascemu.jit.pyasc.values import Array
 from ascemu.lang import types
-from ascemu.lang.pyasc.values import Array
 
 SUBMODULES = {
     "adv": ("activation", "math", "matmul", "normalization", "quantization", "sort", "tiling", "types"),

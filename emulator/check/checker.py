@@ -17,8 +17,8 @@ from ascemu.engine.rows import Rows, aligned
 from ascemu.engine.scalar_cache import Line
 from ascemu.engine.tables import Tables
 from ascemu.isa import record
+from ascemu.isa.instructions.sync import EVENT_IDS
 from ascemu.isa.machine import PIPES, CoreKind, Pipe, Space
-from ascemu.isa.rows.sync import EVENT_IDS
 from ascemu.isa.trace import Place
 
 Clock = dict[int, int]  # core * PIPES + pipe -> the latest time there that is known to have finished

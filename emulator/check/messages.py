@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from ascemu.check import replay
 from ascemu.engine.finding import Finding
+from ascemu.isa.instructions.scalar import CACHE_LINE_BYTES
 from ascemu.isa.machine import CoreKind, Pipe
-from ascemu.isa.rows.scalar import CACHE_LINE_BYTES
 from ascemu.isa.trace import Place
 
 _FLUSH = "data_cache_clean_and_invalid"

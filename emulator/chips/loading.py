@@ -11,7 +11,7 @@ from typing import Any
 from ascemu import files
 from ascemu.chips.chip import ORIGINS, Chip, Figure
 from ascemu.chips.schema import FORMAT, PARAMETERS
-from ascemu.files import InputError
+from ascemu.errors import InputError
 from ascemu.isa.machine import Arch
 
 BUILT_IN = Path(__file__).parent / "data"

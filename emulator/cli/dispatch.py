@@ -11,8 +11,7 @@ import sys
 from collections.abc import Sequence
 
 import ascemu
-from ascemu.diagnostics import KernelError
-from ascemu.files import InputError, unknown
+from ascemu.errors import InputError, KernelError, unknown
 
 FAILED = 1
 BAD_INPUT = 2

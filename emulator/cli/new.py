@@ -8,7 +8,7 @@ import shlex
 from pathlib import Path
 
 from ascemu import ops
-from ascemu.files import InputError
+from ascemu.errors import InputError
 from ascemu.ops.scaffold import source_files
 
 

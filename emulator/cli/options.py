@@ -8,7 +8,8 @@ from dataclasses import fields
 from typing import Any
 
 import ascemu
-from ascemu.files import InputError, known_keys, unknown
+from ascemu.errors import InputError, unknown
+from ascemu.files import known_keys
 from ascemu.ops import Operator
 from ascemu.ops.values import parse_value
 

@@ -11,7 +11,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from ascemu.files import InputError, write_text
+from ascemu.errors import InputError
+from ascemu.files import write_text
 
 STANDARD_OUTPUT = "-"
 

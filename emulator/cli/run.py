@@ -14,7 +14,8 @@ from ascemu.cli import BAD_INPUT, FAILED, run_operator
 from ascemu.cli.options import add_device_options, make_device
 from ascemu.cli.output import STANDARD_OUTPUT, text_aside
 from ascemu.cli.run_record import RunRecord, add_report_options, check_destinations
-from ascemu.files import InputError, read_text
+from ascemu.errors import InputError
+from ascemu.files import read_text
 from ascemu.ops import registry
 from ascemu.runtime.device import collect_reports
 

@@ -13,7 +13,7 @@ from ascemu import ops
 from ascemu.cli import FAILED
 from ascemu.cli.options import parse_settings
 from ascemu.cli.run_record import RunRecord
-from ascemu.files import InputError, unknown
+from ascemu.errors import InputError, unknown
 from ascemu.ops.datafiles import (
     SUFFIXES,
     Source,

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ascemu.cli.output import STANDARD_OUTPUT, check_writable, write_json
-from ascemu.diagnostics import Diagnostic
+from ascemu.errors import Diagnostic
 from ascemu.ops.datafiles import Source, split_assignment
 from ascemu.report.report import RUN_FORMAT, RUN_VERSION, Report
 

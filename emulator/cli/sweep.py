@@ -14,7 +14,7 @@ from ascemu import ops
 from ascemu.cli import FAILED
 from ascemu.cli.options import add_limit_option, parse_limits, parse_settings, parse_value, setting_types
 from ascemu.cli.output import STANDARD_OUTPUT, check_writable, text_aside, write_json
-from ascemu.files import InputError, unknown
+from ascemu.errors import InputError, unknown
 from ascemu.ops.datafiles import parse_shape
 from ascemu.tuning import Ranking
 from ascemu.tuning.space import MOST_CANDIDATES

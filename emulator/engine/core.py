@@ -14,9 +14,9 @@ from ascemu.engine.plans import PlanTable
 from ascemu.engine.rows import Rows, address, aligned
 from ascemu.engine.tables import Tables
 from ascemu.isa import record
+from ascemu.isa.instructions.sync import EVENT_IDS
 from ascemu.isa.machine import PIPES, CoreKind, Pipe, Space
 from ascemu.isa.plan import Plan, SyncWork
-from ascemu.isa.rows.sync import EVENT_IDS
 from ascemu.isa.trace import STEP, Place
 
 _RECORD_BYTES = record.LAYOUT.size

@@ -19,11 +19,11 @@ from ascemu.engine.layout import (
     region_at,
 )
 from ascemu.isa import native, record
+from ascemu.isa.instructions.sync import EVENT_IDS
 from ascemu.isa.machine import PIPES, Space
 from ascemu.isa.native import i64, u16
 from ascemu.isa.plan import SyncKind
 from ascemu.isa.record import access_at
-from ascemu.isa.rows.sync import EVENT_IDS
 from ascemu.isa.trace import STEP
 
 _GM = int(Space.GM)

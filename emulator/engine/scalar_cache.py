@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ascemu.engine.memory import GlobalMemory
 from ascemu.isa import record
-from ascemu.isa.rows.scalar import CACHE_LINE_BYTES
+from ascemu.isa.instructions.scalar import CACHE_LINE_BYTES
 
 CACHE_LINES = 32 * 1024 // CACHE_LINE_BYTES
 

@@ -3,6 +3,7 @@
 from enum import IntEnum
 
 from ascemu.isa.machine import CoreKind
+from ascemu.lang.api import Task, Unit, api
 from ascemu.lang.core import current
 
 __all__ = [
@@ -60,9 +61,11 @@ def get_task_ratio() -> int:
 get_task_ration = get_sub_block_num = get_task_ratio
 
 
+@api(cpp="ASCEND_IS_AIC", task=Task.KERNELS, unit=Unit.EITHER)
 def ascend_is_aic() -> bool:
     return current().place.kind is CoreKind.AIC
 
 
+@api(cpp="ASCEND_IS_AIV", task=Task.KERNELS, unit=Unit.EITHER)
 def ascend_is_aiv() -> bool:
     return current().place.kind is CoreKind.AIV

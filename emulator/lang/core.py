@@ -11,10 +11,9 @@ from typing import Any, NoReturn, TypeVar, cast
 
 from ascemu.isa import record
 from ascemu.isa.fault import Fault
+from ascemu.isa.instructions import sync
 from ascemu.isa.machine import Arch, CoreKind, Pipe, Space
-from ascemu.isa.plan import Operand, Plan
-from ascemu.isa.rows import sync
-from ascemu.isa.table import Instruction
+from ascemu.isa.plan import Instruction, Operand, Plan
 from ascemu.isa.trace import Place
 from ascemu.lang.registers import Registers
 from ascemu.lang.sink import Sink
@@ -216,7 +215,7 @@ class Core:
 
     def site(self) -> int:
         """The kernel's line that is running now."""
-        return self.launch.sites.of_frame(_getframe(1)) if self.pinned_site is None else self.pinned_site
+        return self.launch.sites.running() if self.pinned_site is None else self.pinned_site
 
     def warn(self, code: str, message: str) -> None:
         self.sink.warn(code, message, self.site())

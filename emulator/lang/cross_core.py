@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from ascemu.isa.fault import Fault
+from ascemu.isa.instructions import sync
 from ascemu.isa.machine import PIPES_OF, Arch, CoreKind, Pipe, Space
 from ascemu.isa.record import address_of
-from ascemu.isa.rows import sync
 from ascemu.isa.trace import Place
 from ascemu.lang.core import Core, current, operand_type
 from ascemu.lang.enums import PipeID, pipe_of

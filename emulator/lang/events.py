@@ -1,7 +1,7 @@
 """The pool of event ids from which queues take their flags."""
 
 from ascemu.isa.fault import Fault
-from ascemu.isa.rows.sync import EVENT_IDS
+from ascemu.isa.instructions.sync import EVENT_IDS
 from ascemu.lang.enums import HardEvent
 
 # The lowest free id for each set of taken ones; EVENT_IDS when there is none.

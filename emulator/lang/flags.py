@@ -3,8 +3,8 @@
 from typing import Any
 
 from ascemu.isa.fault import Fault
+from ascemu.isa.instructions import scalar, sync
 from ascemu.isa.machine import Pipe, Space
-from ascemu.isa.rows import scalar, sync
 from ascemu.lang.core import current, operand_type
 from ascemu.lang.enums import EVENT_PIPES, CacheLine, DcciDst, HardEvent, MemDsbT, PipeID, pipe_of
 from ascemu.lang.tensor import Tensor, whole_number

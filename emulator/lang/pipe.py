@@ -8,9 +8,9 @@ from typing import Any, NoReturn
 
 from ascemu.isa.dtypes import as_dtype
 from ascemu.isa.fault import Fault
+from ascemu.isa.instructions import sync
 from ascemu.isa.machine import BLOCK_BYTES, Arch, CoreKind, Space
 from ascemu.isa.plan import operand
-from ascemu.isa.rows import sync
 from ascemu.lang.core import Core, current
 from ascemu.lang.enums import HardEvent, Hardware, TPosition, space_of
 from ascemu.lang.events import EventIds

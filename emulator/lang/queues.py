@@ -8,10 +8,10 @@ from typing import Any, NoReturn
 
 from ascemu.isa.dtypes import DType, as_dtype, uint8
 from ascemu.isa.fault import Fault
+from ascemu.isa.instructions import sync
 from ascemu.isa.machine import BLOCK_BYTES, Space
 from ascemu.isa.plan import Operand, operand
 from ascemu.isa.record import REGION_SHIFT
-from ascemu.isa.rows import sync
 from ascemu.lang.core import Core, operand_type
 from ascemu.lang.enums import EVENT_PIPES, HardEvent, TPosition, space_of
 from ascemu.lang.events import LOWEST_FREE, EventIds

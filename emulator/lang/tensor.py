@@ -13,9 +13,9 @@ from ascemu.files import replacing
 from ascemu.isa import record
 from ascemu.isa.dtypes import DType, as_dtype
 from ascemu.isa.fault import Fault
+from ascemu.isa.instructions import scalar
 from ascemu.isa.machine import BLOCK_BYTES, Space
 from ascemu.isa.plan import Operand, operand
-from ascemu.isa.rows import scalar
 from ascemu.lang.core import current, operand_type
 from ascemu.lang.enums import CacheMode, CacheRwMode, DataFormat, TPosition, space_of
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ascemu.files import unknown
+from ascemu.errors import unknown
 from ascemu.ops.prototype import Prototype, Tensor
 from ascemu.ops.status import OperatorError, Status, require
 from ascemu.ops.tensors import TensorSpec, as_tensor, each, members, spec_of

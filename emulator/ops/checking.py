@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ascemu.files import InputError
+from ascemu.errors import InputError
 
 _LISTED = 10
 _CHUNK = 1 << 20

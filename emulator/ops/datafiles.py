@@ -15,7 +15,8 @@ from typing import IO
 import numpy as np
 from numpy.lib import format as npy
 
-from ascemu.files import InputError, replacing, unknown
+from ascemu.errors import InputError, unknown
+from ascemu.files import replacing
 from ascemu.ops.tensors import TensorSpec, dtype_name
 
 SUFFIXES = (".npy", ".npz", ".bin")

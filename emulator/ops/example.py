@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ascemu.files import InputError
+from ascemu.errors import InputError
 from ascemu.ops.tensors import TensorSpec
 
 

@@ -20,7 +20,7 @@ from ascemu.ops.writers import with_writers
 from ascemu.runtime.device import collect_reports
 
 if TYPE_CHECKING:
-    from ascemu.diagnostics import Diagnostic
+    from ascemu.errors import Diagnostic
     from ascemu.ops.operator import Operator
     from ascemu.report import Report
 

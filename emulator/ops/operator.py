@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ascemu.files import InputError, unknown
+from ascemu.errors import InputError, unknown
 from ascemu.ops.binding import Call, bind, call_by_name, options_of, parameters_of
 from ascemu.ops.checking import Tolerance
 from ascemu.ops.example import Example, random_array, require_host_memory

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Any
 
-from ascemu.files import InputError, unknown
+from ascemu.errors import InputError, unknown
 from ascemu.ops.status import OperatorError, Status, require
 from ascemu.ops.tensors import TensorSpec, dtype_name, members
 from ascemu.ops.values import typed

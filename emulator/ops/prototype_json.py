@@ -8,7 +8,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ascemu import files
-from ascemu.files import FilePath, InputError, unknown
+from ascemu.errors import InputError, unknown
+from ascemu.files import FilePath
 from ascemu.ops.prototype import REQUIRED, Attribute, Prototype, Tensor
 from ascemu.ops.status import OperatorError
 from ascemu.ops.values import parse_value

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ascemu.files import InputError
+from ascemu.errors import InputError
 from ascemu.ops import registry
 from ascemu.ops.operator import Operator
 from ascemu.ops.prototype import REQUIRED, Attribute, Prototype

@@ -14,8 +14,8 @@ from pathlib import Path
 from types import ModuleType
 
 from ascemu import kernels
-from ascemu.diagnostics import KernelError
-from ascemu.files import FilePath, InputError, read_text, unknown
+from ascemu.errors import InputError, KernelError, unknown
+from ascemu.files import FilePath, read_text
 from ascemu.ops.operator import Operator
 
 _registered: dict[str, Operator] = {}

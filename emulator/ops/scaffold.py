@@ -10,7 +10,7 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
-from ascemu.files import InputError
+from ascemu.errors import InputError
 from ascemu.ops.prototype import REQUIRED, Attribute, Prototype, Tensor
 
 _TEMPLATES = Path(__file__).with_name("templates")

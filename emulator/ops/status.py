@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Iterator
 from enum import IntEnum
 
-from ascemu.files import InputError
+from ascemu.errors import InputError
 
 FAMILIES = ("aclnn", "acl")
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ascemu.files import InputError, unknown
+from ascemu.errors import InputError, unknown
 from ascemu.isa import dtypes
 from ascemu.ops.status import OperatorError, Status
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from ascemu.files import InputError, unknown
+from ascemu.errors import InputError, unknown
 from ascemu.ops.prototype import SCALAR_TYPES, check_name
 from ascemu.ops.status import OperatorError, require
 from ascemu.ops.values import typed

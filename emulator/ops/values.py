@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ascemu.files import InputError
+from ascemu.errors import InputError
 from ascemu.ops.status import OperatorError
 from ascemu.ops.tensors import dtype_name
 

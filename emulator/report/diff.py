@@ -7,7 +7,8 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from ascemu.files import InputError, read_json
+from ascemu.errors import InputError
+from ascemu.files import read_json
 from ascemu.report import schema
 from ascemu.report.model import ratio
 from ascemu.report.msprof.columns import DURATION

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ascemu.chips import Chip
-from ascemu.diagnostics import Diagnostic
+from ascemu.errors import Diagnostic
 from ascemu.isa.machine import Space
 from ascemu.isa.trace import Trace
 from ascemu.timing.result import Timing

@@ -9,8 +9,8 @@ from functools import cached_property
 from typing import IO, TYPE_CHECKING, Any
 
 from ascemu import files
-from ascemu.diagnostics import Diagnostic
-from ascemu.files import FilePath, InputError
+from ascemu.errors import Diagnostic, InputError
+from ascemu.files import FilePath
 from ascemu.report import schema
 from ascemu.report.model import Advice, Bottleneck, Profile
 from ascemu.report.outcome import Outcome

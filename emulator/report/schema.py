@@ -10,7 +10,8 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any, TypeVar
 
-from ascemu.files import InputError, known_keys
+from ascemu.errors import InputError
+from ascemu.files import known_keys
 
 T = TypeVar("T")
 _LARGEST = 1 << 63

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ascemu.diagnostics import Diagnostic
+from ascemu.errors import Diagnostic
 from ascemu.report.model import Advice, Profile, Where, ratio
 from ascemu.report.view import Block, Cell, Meter, Paragraph, Styled, Table
 from ascemu.report.words import counted, figure, percent, pipe_role, size, whole

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ascemu.files import InputError
+from ascemu.errors import InputError
 from ascemu.isa.machine import Pipe
 from ascemu.isa.plan import CubeWork, MoveWork, Plan, SyncKind, SyncWork, VectorWork
 from ascemu.report.model import Where

@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ascemu import files
-from ascemu.files import FilePath, InputError
+from ascemu.errors import InputError
+from ascemu.files import FilePath
 from ascemu.report.timeline import Label, Timeline
 
 if TYPE_CHECKING:

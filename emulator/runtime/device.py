@@ -11,8 +11,7 @@ from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any
 
 from ascemu.chips import Chip, load_chip
-from ascemu.diagnostics import SEVERITY
-from ascemu.files import InputError, unknown
+from ascemu.errors import SEVERITY, InputError, unknown
 
 if TYPE_CHECKING:
     from ascemu.report import Report

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from ascemu.check.checker import Checker
 from ascemu.engine.core import Engine
@@ -18,14 +17,12 @@ from ascemu.isa.trace import Place, Program, Trace
 from ascemu.lang.core import RUNNING, Core, KernelExit, Launch
 from ascemu.lang.enums import EVENT_PIPES
 from ascemu.lang.pipe import STACK_LABEL
-from ascemu.lang.sites import is_kernel_frame
 from ascemu.runtime.device import Device
 from ascemu.runtime.findings import Findings
+from ascemu.runtime.kernel import Kernel
 from ascemu.runtime.polling import Polling
 from ascemu.runtime.progress import Progress
 from ascemu.runtime.sink import CoreSink
-
-_BAD_CALL = re.compile(r"[\w.<>]+\(\) (missing|takes|got) ")
 
 
 class Execution:
@@ -50,7 +47,7 @@ class Execution:
         self._progress = progress
         self._fullest: dict[Space, tuple[int, list[Buffer]]] = {}
 
-    def run(self, kernel: Callable[[], object]) -> None:
+    def run(self, kernel: Kernel) -> None:
         try:
             self.scheduler.run(lambda place: self._run_core(kernel, place))
         except (Exception, Halt):
@@ -84,7 +81,7 @@ class Execution:
         if self._progress.due():
             self._progress.show(f"block {place.group + 1} of {self.launch.blocks}, {self.instructions:,} instructions")
 
-    def _run_core(self, kernel: Callable[[], object], place: Place) -> None:
+    def _run_core(self, kernel: Kernel, place: Place) -> None:
         sink = CoreSink(self, place)
         core = Core(self.launch, place, sink)
         RUNNING.set(core)
@@ -98,12 +95,9 @@ class Execution:
                 sink.engine.require_no_held_pipe()
                 raise
             sink.finish(core.registers)
-        except (Fault, TypeError, AttributeError, OverflowError) as error:
-            fault = _as_fault(error)
-            if fault is None:
-                raise
-            site = self.launch.sites.of_traceback(error.__traceback__)
-            raise Halt(Finding(fault.code, fault.message, place, None, ((site, ""),))) from error
+        except Fault as fault:
+            site = self.launch.sites.of_error(fault) or core.pinned_site or 0
+            raise Halt(Finding(fault.code, fault.message, place, None, ((site, ""),))) from fault
         finally:
             core.close()
             sink.close()
@@ -140,23 +134,10 @@ def _has_event(source: Pipe, target: Pipe) -> bool:
     return (source, target) in EVENT_PIPES.values()
 
 
-def _run_to_exit(kernel: Callable[[], object], core: Core) -> None:
+def _run_to_exit(kernel: Kernel, core: Core) -> None:
     with contextlib.suppress(KernelExit):
-        kernel()
+        kernel.run(core)
     core.pinned_site = 0
     while core.at_exit:
         core.at_exit.pop()()
     core.flush()
-
-
-def _as_fault(error: Exception) -> Fault | None:
-    """A call with the wrong arguments is a fault; any other Python error in the kernel's own code is left as it is."""
-    if isinstance(error, Fault):
-        return error
-    innermost = error.__traceback__
-    while innermost is not None and innermost.tb_next is not None:
-        innermost = innermost.tb_next
-    in_library = innermost is not None and not is_kernel_frame(innermost.tb_frame)
-    if in_library or (isinstance(error, TypeError) and _BAD_CALL.match(str(error))):
-        return Fault("dtype", f"this call has a wrong argument: {error}")
-    return None

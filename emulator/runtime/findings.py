@@ -2,8 +2,8 @@
 
 from collections.abc import Set
 
-from ascemu.diagnostics import SEVERITY, Diagnostic, Location
 from ascemu.engine.finding import Finding
+from ascemu.errors import SEVERITY, Diagnostic, Location
 from ascemu.lang.sites import Sites
 
 

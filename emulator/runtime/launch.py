@@ -2,23 +2,21 @@
 
 from __future__ import annotations
 
-import inspect
 import numbers
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from ascemu.diagnostics import KernelError
 from ascemu.engine.finding import Finding, Halt
+from ascemu.errors import KernelError
 from ascemu.isa.fault import Fault
 from ascemu.isa.native import Entry
-from ascemu.lang.blocks import KernelType, cores_of
+from ascemu.lang.blocks import cores_of
 from ascemu.lang.core import Launch
 from ascemu.lang.sites import Sites
-from ascemu.runtime.arguments import Arguments
+from ascemu.runtime.arrays import LaunchArrays
 from ascemu.runtime.device import Device, announce, current_device
 from ascemu.runtime.execution import Execution
 from ascemu.runtime.findings import Findings
+from ascemu.runtime.kernel import Kernel, LaunchOptions
 from ascemu.runtime.progress import Progress, note_compiling
 
 if TYPE_CHECKING:
@@ -29,56 +27,33 @@ _BATCH_RECORDS = 2048
 Entry.on_compile = note_compiling
 
 
-@dataclass(frozen=True)
-class LaunchOptions:
-    kernel_type: KernelType = KernelType.AIV_ONLY
-    inferred: bool = True  # the kernel did not declare its type, so it gets whichever has the flags that it uses
-    auto_sync: bool = True
-    insert_sync: bool = False
-    pyasc: bool = False
-    matmul_cube_only: bool = False
-
-
-def launch(
-    function: Callable[..., Any], blocks: Any, args: Sequence[Any], kwargs: Mapping[str, Any], options: LaunchOptions
-) -> Report:
-    """Run `function` on `blocks` blocks of the current device."""
-    device = current_device()
-    sites = Sites(function.__code__)
+def launch(kernel: Kernel, blocks: Any) -> Report:
+    """Run a kernel on `blocks` blocks of the current device."""
+    device, sites, options = current_device(), kernel.sites, kernel.options
     findings = Findings(sites, device.silence)
+    arrays = LaunchArrays(device.values)
     try:
         shared = _describe(device, blocks, options, sites)
-        arguments = Arguments(function, _bind(function, args, kwargs), device.values)
+        kernel.bind(arrays)
+        memory = arrays.memory
     except Fault as fault:
-        call = sites.of_frame(inspect.currentframe())
+        call = sites.running()
         findings.add_fatal(Finding(fault.code, fault.message, None, None, ((0, "the kernel"), (call, "launched here"))))
         raise KernelError(findings.diagnostics()) from None
-    progress = Progress(function.__name__)
+    progress = Progress(kernel.name)
     if device.timing and device.scheduler == "compiled":
         from ascemu.timing.dataflow import advance
 
         advance.compile_ahead()  # it takes as long to compile as all the rest
     try:
-        execution = Execution(device, shared, arguments.memory, findings, progress)
-        _execute(execution, arguments.call, findings)
-        report = _report(execution, function.__name__, options, findings, progress)
+        execution = Execution(device, shared, memory, findings, progress)
+        _execute(execution, kernel, findings)
+        report = _report(execution, kernel.name, options, findings, progress)
     finally:
-        arguments.write_back()
+        arrays.write_back()
         progress.clear()
     announce(report)
     return report
-
-
-def _bind(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> inspect.BoundArguments:
-    signature = inspect.signature(function)
-    if inspect.isgeneratorfunction(function) or inspect.iscoroutinefunction(function):
-        raise Fault("not-modelled", f"the kernel {function.__name__} must be a plain function, with no yield or await")
-    try:
-        bound = signature.bind(*args, **kwargs)
-    except TypeError as error:
-        raise Fault("dtype", f"{function.__name__}({', '.join(signature.parameters)}): {error}") from None
-    bound.apply_defaults()
-    return bound
 
 
 def _describe(device: Device, blocks: Any, options: LaunchOptions, sites: Sites) -> Launch:
@@ -113,7 +88,7 @@ def _describe(device: Device, blocks: Any, options: LaunchOptions, sites: Sites)
     )
 
 
-def _execute(execution: Execution, kernel: Callable[[], object], findings: Findings) -> None:
+def _execute(execution: Execution, kernel: Kernel, findings: Findings) -> None:
     try:
         execution.run(kernel)
     except Halt as halt:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ascemu.files import InputError
+from ascemu.errors import InputError
 from ascemu.isa.dtypes import as_dtype
 from ascemu.isa.fault import Fault
 

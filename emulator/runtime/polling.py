@@ -6,10 +6,8 @@ orders the reader after the writer, for the checker and for the timing model.
 
 from __future__ import annotations
 
-import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from types import CodeType, FrameType
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,14 +15,11 @@ from numpy.typing import NDArray
 from ascemu.engine.rendezvous import Rendezvous
 from ascemu.engine.rows import Rows
 from ascemu.isa import record
+from ascemu.isa.instructions import sync
 from ascemu.isa.machine import BLOCK_BYTES, Space
-from ascemu.isa.plan import Plan
-from ascemu.isa.rows import sync
-from ascemu.isa.table import Instruction
+from ascemu.isa.plan import Instruction, Plan
 from ascemu.isa.trace import STEP, Place
 from ascemu.lang.core import Launch
-from ascemu.lang.sites import is_kernel_frame
-from ascemu.runtime.poll_lines import poll_lines
 
 _LOOK_BACK = 32  # steps in which the copy that fetched a polled flag is sought
 
@@ -49,23 +44,9 @@ class Polling:
         self.news = 0  # how often a poll has read something new
         self._launch = launch
         self._rendezvous = rendezvous
-        self._lines: dict[int, tuple[CodeType, dict[int, bool]]] = {}
         self._written: list[tuple[int, int]] = []
         self._added: defaultdict[Place, list[tuple[int, int, int, int]]] = defaultdict(list)
         self._plans: dict[tuple[object, ...], int] = {}
-
-    def loop_counts(self) -> bool | None:
-        """None unless the kernel is on a line that decides if a `while` loop goes on; then whether the loop counts."""
-        frame: FrameType | None = sys._getframe(1)
-        while frame is not None:
-            code = frame.f_code
-            if id(code) not in self._lines:
-                self._lines[id(code)] = code, poll_lines(code) if is_kernel_frame(frame) else {}
-            lines = self._lines[id(code)][1]
-            if lines and frame.f_lineno in lines:
-                return lines[frame.f_lineno]
-            frame = frame.f_back
-        return None
 
     def goes_in_circles(self, place: Place, first: int) -> bool:
         """Whether the later half of a core's steps since `first` did nothing that the earlier half had not."""

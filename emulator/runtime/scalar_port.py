@@ -57,7 +57,7 @@ class ScalarPort:
         if len(self._last_read) >= _REMEMBERED_READS:
             self._last_read.clear()
         self._last_read[site, ref] = bits
-        counts = polling.loop_counts()
+        counts = self._execution.launch.sites.loop_counts()
         if counts is None:
             self.should_pause = self._repeats % _PATIENCE == _PATIENCE - 1  # it may be a poll of a form not recognised
             return

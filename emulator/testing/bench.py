@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ascemu import asc
-from ascemu.files import InputError, unknown
+from ascemu.errors import InputError, unknown
 from ascemu.isa.dtypes import DType
+from ascemu.isa.instructions.move.preset import PRESET
 from ascemu.isa.machine import BLOCK_BYTES, SPACES_OF, CoreKind, Space
-from ascemu.isa.rows.move.preset import PRESET
 from ascemu.lang.core import current
 from ascemu.lang.enums import TPosition, space_of
 from ascemu.report import Report

@@ -7,7 +7,7 @@ import numbers
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from ascemu.files import InputError
+from ascemu.errors import InputError
 from ascemu.runtime.device import collect_reports
 
 if TYPE_CHECKING:

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ascemu import asc
-from ascemu.files import InputError, unknown
+from ascemu.errors import InputError, unknown
 from ascemu.isa.dtypes import DType, as_dtype, uint8, uint64
 from ascemu.lang import spelling
 from ascemu.lang.tensor import Tensor

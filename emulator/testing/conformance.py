@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ascemu.diagnostics import KernelError
-from ascemu.files import FilePath, InputError
+from ascemu.errors import InputError, KernelError
+from ascemu.files import FilePath
 from ascemu.runtime.device import current_device
 from ascemu.testing.bench import packed, run_steps, unpacked
 from ascemu.testing.vectors import Expected, Malformed, Vector, read_vectors

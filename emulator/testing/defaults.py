@@ -7,7 +7,7 @@ from typing import Any
 
 from ascemu import asc
 from ascemu.isa.machine import REPEAT_BYTES
-from ascemu.isa.table import Instruction
+from ascemu.isa.plan import Instruction
 from ascemu.lang import spelling
 from ascemu.testing.bench import Buffer
 from ascemu.testing.calls import Function, build

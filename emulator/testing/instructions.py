@@ -10,12 +10,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ascemu.diagnostics import Diagnostic
-from ascemu.files import InputError, unknown
+from ascemu.errors import Diagnostic, InputError, unknown
 from ascemu.isa.dtypes import DType, as_dtype, float32, int32, uint8
 from ascemu.isa.fault import Fault
 from ascemu.isa.machine import Space
-from ascemu.isa.table import Instruction
+from ascemu.isa.plan import Instruction
 from ascemu.lang import spelling
 from ascemu.runtime.device import current_device
 from ascemu.testing.bench import Buffer, position_named, run_steps

@@ -51,7 +51,7 @@ def pytest_configure(config: pytest.Config) -> None:
     if config.getoption("ascemu_pyasc"):
         config.pluginmanager.register(_PyascFixtures(), "ascemu-pyasc")
     if config.getoption("ascemu_chip") is not None:
-        from ascemu.files import InputError
+        from ascemu.errors import InputError
         from ascemu.runtime.device import Device, set_default_device
 
         try:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from ascemu.files import InputError, unknown
+from ascemu.errors import InputError, unknown
 from ascemu.isa.machine import Arch
-from ascemu.isa.table import Field, Instruction, describe, instructions
+from ascemu.isa.plan import Field, Instruction, describe
+from ascemu.isa.table import instructions
 from ascemu.lang.spelling import plain
 
 _GROUPS = {
@@ -17,7 +18,7 @@ _GROUPS = {
 _INTRODUCTION = """\
 # Instruction reference
 
-Each entry is a row of the table in `isa/rows/`. `ascemu isa show NAME` prints one, and `ascemu isa page docs/isa.md`
+Each entry is a row of the table in `isa/instructions/`. `ascemu isa show NAME` prints one, and `ascemu isa page docs/isa.md`
 writes this page. [Testing](testing.md) shows how to run an instruction by itself.
 
 *Accuracy* is `exact` where the result is meant to equal the chip's bit for bit, going by the vendor's documents;

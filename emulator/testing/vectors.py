@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ascemu.files import FilePath, InputError, known_keys, parse_json, read_text, unknown
+from ascemu.errors import InputError, unknown
+from ascemu.files import FilePath, known_keys, parse_json, read_text
 from ascemu.isa.dtypes import DType, as_dtype
 from ascemu.isa.fault import Fault
 from ascemu.testing.bench import Buffer, position_named, unpacked

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ascemu.chips import Chip
-from ascemu.files import InputError, unknown
+from ascemu.errors import InputError, unknown
 from ascemu.isa.machine import PIPES
 from ascemu.isa.trace import Trace
 from ascemu.timing import cache, critical, layout, tariff

@@ -22,8 +22,8 @@ import numpy as np
 import ascemu
 from ascemu import isa, kernels
 from ascemu.chips import Chip
-from ascemu.lang.rewrite.marked import Marked
-from ascemu.lang.rewrite.reach import nested_instructions
+from ascemu.jit.rewrite.marked import Marked
+from ascemu.jit.rewrite.reach import nested_instructions
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, range, np.generic, np.dtype)
 _RANDOM_DATA = ("numpy.random", "random", "torch")

@@ -16,8 +16,8 @@ from typing import Any
 
 import cloudpickle
 
-from ascemu.files import InputError
-from ascemu.lang.rewrite.marked import Marked
+from ascemu.errors import InputError
+from ascemu.jit.rewrite.marked import Marked
 from ascemu.tuning.fingerprint import Fingerprint, emulator_digest
 from ascemu.tuning.trial import Job, Measurement, Trial, measure
 

@@ -10,7 +10,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
 
-from ascemu.files import FilePath, InputError
+from ascemu.errors import InputError
+from ascemu.files import FilePath
 from ascemu.tuning import workers
 from ascemu.tuning.fingerprint import Fingerprint, emulator_digest
 from ascemu.tuning.parcel import sending

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import Any
 
-from ascemu.files import InputError
+from ascemu.errors import InputError
 from ascemu.tuning.space import Point, Space
 from ascemu.tuning.trial import Measurement
 

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from ascemu.files import InputError, unknown
+from ascemu.errors import InputError, unknown
 from ascemu.tuning.targets import Shape, Target
 
 Point = tuple[int, ...]  # a strategy's index, then an index into each axis of the grid

@@ -14,7 +14,8 @@ from pathlib import Path
 import platformdirs
 
 from ascemu import files
-from ascemu.files import FilePath, InputError
+from ascemu.errors import InputError
+from ascemu.files import FilePath
 from ascemu.report import Report, schema
 from ascemu.tuning.trial import CRASHED, ERROR, OK, Measurement
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ascemu import files
-from ascemu.files import InputError
+from ascemu.errors import InputError
 from ascemu.report.schema import NewerFormatError
 from ascemu.tuning.targets import names_file
 

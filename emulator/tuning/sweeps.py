@@ -7,7 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
 from typing import Any
 
-from ascemu.files import InputError, known_keys, unknown
+from ascemu.errors import InputError, unknown
+from ascemu.files import known_keys
 from ascemu.runtime.device import current_device
 from ascemu.tuning import sampling
 from ascemu.tuning.ranking import Ranking, rank

@@ -14,7 +14,8 @@ from typing import Any
 import numpy as np
 
 from ascemu import kernels, ops
-from ascemu.files import InputError, known_keys, unknown
+from ascemu.errors import InputError, unknown
+from ascemu.files import known_keys
 from ascemu.ops.prototype import typed
 from ascemu.ops.registry import choose, load_module
 from ascemu.runtime.device import current_device

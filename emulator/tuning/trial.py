@@ -6,8 +6,7 @@ import traceback
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ascemu.diagnostics import Diagnostic, KernelError
-from ascemu.files import InputError
+from ascemu.errors import Diagnostic, InputError, KernelError
 from ascemu.report import Report
 from ascemu.report.model import ratio
 from ascemu.runtime.device import Device, collect_reports

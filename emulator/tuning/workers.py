@@ -15,7 +15,7 @@ import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ascemu.files import InputError
+from ascemu.errors import InputError
 from ascemu.tuning.parcel import Parcel, is_running, run
 from ascemu.tuning.trial import CRASHED, Measurement, Trial
 

@@ -7,7 +7,7 @@ import pytest
 
 from ascemu.chips import Figure, chip_names, load_chip
 from ascemu.chips.schema import PARAMETERS
-from ascemu.files import InputError
+from ascemu.errors import InputError
 from ascemu.isa import dtypes
 from ascemu.isa.machine import Arch, Space
 from ascemu.timing import simulate

@@ -3,7 +3,7 @@ import textwrap
 
 import pytest
 
-from ascemu.runtime.poll_lines import poll_lines
+from ascemu.jit.poll_lines import poll_lines
 
 LOOPS = [
     """

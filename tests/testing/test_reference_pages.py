@@ -8,7 +8,7 @@ import pytest
 from ascemu import AscendC, asc
 from ascemu.cli import main
 from ascemu.isa.table import instructions
-from ascemu.lang.pyasc.lacking import Lacking
+from ascemu.jit.pyasc.lacking import Lacking
 from ascemu.testing.reference import page
 
 ROOT = Path(__file__).parents[2]

@@ -4,6 +4,7 @@ import numpy as np
 
 from ascemu.chips import Figure, load_chip
 from ascemu.isa import dtypes
+from ascemu.isa.instructions.scalar import SPIN
 from ascemu.isa.machine import Arch, CoreKind, Pipe, Space
 from ascemu.isa.plan import (
     Access,
@@ -19,7 +20,6 @@ from ascemu.isa.plan import (
     operand,
 )
 from ascemu.isa.record import READ, WRITE
-from ascemu.isa.rows.scalar import SPIN
 from ascemu.isa.trace import STEP, Place, Program, Trace
 from ascemu.timing import simulate
 

@@ -13,8 +13,8 @@ from typing import Any
 from ascemu.chips import Chip, load_chip
 from ascemu.isa.dtypes import as_dtype, float16, float32
 from ascemu.isa.fault import Fault
+from ascemu.isa.instructions.cube.rules import ceil_div
 from ascemu.isa.machine import Space
-from ascemu.isa.rows.cube.rules import ceil_div
 from ascemu.lang.cube.formats import CubeFormat, ScheduleType
 from ascemu.lang.enums import TPosition
 from ascemu.lang.matmul.config import MatmulType

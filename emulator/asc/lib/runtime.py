@@ -7,7 +7,7 @@ from typing import Any
 
 from ascemu.asc.runtime.config import Backend, Platform, set_platform
 from ascemu.isa.fault import Fault
-from ascemu.lang.pyasc.lacking import module_getattr
+from ascemu.jit.pyasc.lacking import module_getattr
 from ascemu.runtime.device import current_device as _device
 
 __getattr__ = module_getattr(__name__)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from enum import Enum
 
-from ascemu.files import InputError, unknown
+from ascemu.errors import InputError, unknown
 from ascemu.lang.blocks import KernelType
 from ascemu.runtime.device import set_default_chip
 

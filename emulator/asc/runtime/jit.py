@@ -1,5 +1,5 @@
 """pyasc's `asc.runtime.jit`."""
 
-from ascemu.runtime.jit import JITFunction, jit
+from ascemu.jit.decorator import JITFunction, jit
 
 __all__ = ["JITFunction", "jit"]

@@ -1,5 +1,6 @@
 """The basic cube API."""
 
+from ascemu.lang.api import Unit, declare_remaining
 from ascemu.lang.cube import formats, loads, multiply, params, results, unmodelled
 from ascemu.lang.cube.formats import *
 from ascemu.lang.cube.loads import *
@@ -15,3 +16,5 @@ __all__ += multiply.__all__
 __all__ += params.__all__
 __all__ += results.__all__
 __all__ += unmodelled.__all__
+
+declare_remaining({name: globals()[name] for name in __all__}, Unit.CUBE)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from ascemu.isa.fault import Fault
+from ascemu.isa.instructions.cube.tables import BURST_UNIT, COPY_BIAS, COPY_SCALES
 from ascemu.isa.machine import Space
-from ascemu.isa.rows.cube.tables import BURST_UNIT, COPY_BIAS, COPY_SCALES
 from ascemu.lang.core import Core, current
 from ascemu.lang.cube.params import DataCopyCO12DstParams
 from ascemu.lang.cube.results import move_out

@@ -9,10 +9,10 @@ from typing import Any
 
 from ascemu.isa.dtypes import float32
 from ascemu.isa.fault import Fault
-from ascemu.isa.rows.cube.img2col import LOAD_3D, WINDOW_FIELDS
-from ascemu.isa.rows.cube.loads import LOAD_2D, LOAD_TRANSPOSED
-from ascemu.isa.rows.cube.tables import FILL
-from ascemu.isa.table import Field
+from ascemu.isa.instructions.cube.img2col import LOAD_3D, WINDOW_FIELDS
+from ascemu.isa.instructions.cube.loads import LOAD_2D, LOAD_TRANSPOSED
+from ascemu.isa.instructions.cube.tables import FILL
+from ascemu.isa.plan import Field
 from ascemu.lang.core import current, operand_type
 from ascemu.lang.cube.params import (
     FmatrixMode,

@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from ascemu.isa.fault import Fault
+from ascemu.isa.instructions.cube.mmad import MMAD
+from ascemu.isa.instructions.cube.mmad_loops import FROM_BIAS, FROM_L0C, FROM_ZERO, HF32_TIES_TO_EVEN, HF32_TIES_TO_ZERO
 from ascemu.isa.machine import Space
 from ascemu.isa.record import address_of
-from ascemu.isa.rows.cube.mmad import MMAD
-from ascemu.isa.rows.cube.mmad_loops import FROM_BIAS, FROM_L0C, FROM_ZERO, HF32_TIES_TO_EVEN, HF32_TIES_TO_ZERO
 from ascemu.lang.core import current, operand_type
 from ascemu.lang.cube.params import HF32Mode, HF32TransMode, MmadParams
 from ascemu.lang.cube.state import CubeRegisters, written_registers, wrong_params

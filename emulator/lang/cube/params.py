@@ -7,7 +7,7 @@ from dataclasses import KW_ONLY, dataclass
 from enum import IntEnum
 from typing import Any
 
-from ascemu.isa.rows.cube.fixpipe import QuantModes
+from ascemu.isa.instructions.cube.fixpipe import QuantModes
 
 __all__ = [
     "CFG_NZ",

@@ -9,11 +9,11 @@ import numpy as np
 
 from ascemu.isa.dtypes import uint64
 from ascemu.isa.fault import Fault
+from ascemu.isa.instructions.cube.fixpipe import FIXPIPE, PER_COLUMN
+from ascemu.isa.instructions.cube.rules import FRACTAL_ROWS, ceil_div
+from ascemu.isa.instructions.cube.tables import BURST_UNIT, COPY_SCALES
+from ascemu.isa.instructions.sync import BARRIER
 from ascemu.isa.machine import Pipe, Space
-from ascemu.isa.rows.cube.fixpipe import FIXPIPE, PER_COLUMN
-from ascemu.isa.rows.cube.rules import FRACTAL_ROWS, ceil_div
-from ascemu.isa.rows.cube.tables import BURST_UNIT, COPY_SCALES
-from ascemu.isa.rows.sync import BARRIER
 from ascemu.lang.core import Core, current, operand_type
 from ascemu.lang.cube.params import (
     CFG_ROW_MAJOR,

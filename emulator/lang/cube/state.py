@@ -7,8 +7,8 @@ from typing import Any
 
 from ascemu.isa.dtypes import DType
 from ascemu.isa.fault import Fault
-from ascemu.isa.rows.cube.mmad_loops import HF32_OFF, HF32_TIES_TO_EVEN
-from ascemu.isa.rows.scalar import SET_REGISTER
+from ascemu.isa.instructions.cube.mmad_loops import HF32_OFF, HF32_TIES_TO_EVEN
+from ascemu.isa.instructions.scalar import SET_REGISTER
 from ascemu.lang.core import current
 from ascemu.lang.enums import TPosition
 from ascemu.lang.tensor import LocalTensor

@@ -5,8 +5,8 @@ from __future__ import annotations
 import functools
 
 from ascemu.isa.fault import Fault
+from ascemu.isa.instructions.cube.rules import ACCUMULATOR_FRACTAL_BYTES, ACCUMULATOR_ROW_BYTES, FRACTAL_ROWS, ceil_div
 from ascemu.isa.record import address_of
-from ascemu.isa.rows.cube.rules import ACCUMULATOR_FRACTAL_BYTES, ACCUMULATOR_ROW_BYTES, FRACTAL_ROWS, ceil_div
 from ascemu.lang.core import current
 from ascemu.lang.tensor import Tensor
 

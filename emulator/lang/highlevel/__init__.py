@@ -1,5 +1,6 @@
 """The high-level vector library. Every call is a sequence of basic instructions, and costs what they cost."""
 
+from ascemu.lang.api import Unit, declare_remaining
 from ascemu.lang.highlevel import (
     elementwise,
     layout,
@@ -32,3 +33,5 @@ __all__ += reductions.__all__
 __all__ += selection.__all__
 __all__ += softmaxes.__all__
 __all__ += tilings.__all__
+
+declare_remaining({name: globals()[name] for name in __all__}, Unit.VECTOR)

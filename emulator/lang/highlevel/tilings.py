@@ -9,7 +9,7 @@ from ascemu.isa.dtypes import float32, int32
 from ascemu.isa.fault import Fault
 from ascemu.lang import spelling
 from ascemu.lang.highlevel.calls import size_of
-from ascemu.lang.pyasc.structs import Field, Struct
+from ascemu.lang.structs import Field, Struct
 from ascemu.lang.tensor import LocalTensor
 
 __all__ = [

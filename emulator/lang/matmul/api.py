@@ -8,8 +8,9 @@ from itertools import count
 from typing import Any, NamedTuple, NoReturn
 
 from ascemu.isa.fault import Fault
+from ascemu.isa.instructions.cube.rules import FRACTAL_ROWS
 from ascemu.isa.machine import CoreKind, Space
-from ascemu.isa.rows.cube.rules import FRACTAL_ROWS
+from ascemu.lang.api import Task, Unit, api
 from ascemu.lang.core import current
 from ascemu.lang.matmul.batches import BatchSettings, Sum
 from ascemu.lang.matmul.service import Client, Runner, serve
@@ -58,6 +59,7 @@ class MatmulIterator:
         """Never reached."""
 
 
+@api(cpp="Matmul", task=Task.MATMUL, unit=Unit.MATMUL)
 class Matmul(BatchSettings):
     """Register it, set its tensors, then call `iterate_all`, `iterate_batch`, or `iterate` with `get_tensor_c`."""
 
@@ -328,6 +330,7 @@ class Matmul(BatchSettings):
         self._restart()
 
 
+@api(cpp="REGIST_MATMUL_OBJ", task=Task.MATMUL, unit=Unit.MATMUL)
 def register_matmul(pipe: TPipe, workspace: Any, matmul: Matmul, tiling: TCubeTiling | None = None, *more: Any) -> None:
     """Make Matmul objects ready, each followed by its tiling if it has one yet.
 

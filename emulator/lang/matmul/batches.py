@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from ascemu.isa.fault import Fault
-from ascemu.isa.rows.cube.rules import FRACTAL_ROWS, block_elements, round_up
+from ascemu.isa.instructions.cube.rules import FRACTAL_ROWS, block_elements, round_up
 from ascemu.lang.cube.formats import CubeFormat, LayoutMode
 from ascemu.lang.matmul.settings import MatmulSettings
 from ascemu.lang.matmul.tiling import TCubeTiling

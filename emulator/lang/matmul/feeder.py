@@ -7,8 +7,8 @@ from typing import Any
 
 from ascemu.isa.dtypes import int4, int8, int16
 from ascemu.isa.fault import Fault
+from ascemu.isa.instructions.cube.rules import FRACTAL_ROWS, UINT16_MAX, block_elements, ceil_div, round_up
 from ascemu.isa.machine import BLOCK_BYTES, Pipe
-from ascemu.isa.rows.cube.rules import FRACTAL_ROWS, UINT16_MAX, block_elements, ceil_div, round_up
 from ascemu.lang.cube.loads import fill, load_data, load_data_with_transpose, set_fmatrix
 from ascemu.lang.cube.params import (
     FmatrixMode,

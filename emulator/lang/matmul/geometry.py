@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from ascemu.isa.dtypes import DType, float32, int4, int32
 from ascemu.isa.fault import Fault
+from ascemu.isa.instructions.cube.rules import FRACTAL_ROWS, block_elements, round_up
+from ascemu.isa.instructions.cube.tables import BURST_UNIT
 from ascemu.isa.machine import Space
-from ascemu.isa.rows.cube.rules import FRACTAL_ROWS, block_elements, round_up
-from ascemu.isa.rows.cube.tables import BURST_UNIT
 from ascemu.lang.matmul.tiling import TCubeTiling
 
 

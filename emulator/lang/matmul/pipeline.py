@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from ascemu.isa.dtypes import DType, float32, int32, uint64
 from ascemu.isa.fault import Fault
+from ascemu.isa.instructions.cube.fixpipe import MODES
+from ascemu.isa.instructions.cube.mmad import CHAINED_FRACTALS
+from ascemu.isa.instructions.cube.rules import ALIGNMENT, FRACTAL_ROWS, ceil_div, round_up
+from ascemu.isa.instructions.cube.tables import BURST_UNIT
 from ascemu.isa.machine import BLOCK_BYTES, Pipe, Space
 from ascemu.isa.plan import operand
-from ascemu.isa.rows.cube.fixpipe import MODES
-from ascemu.isa.rows.cube.mmad import CHAINED_FRACTALS
-from ascemu.isa.rows.cube.rules import ALIGNMENT, FRACTAL_ROWS, ceil_div, round_up
-from ascemu.isa.rows.cube.tables import BURST_UNIT
 from ascemu.lang.core import current
 from ascemu.lang.cube import (
     CFG_NZ,

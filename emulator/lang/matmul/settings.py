@@ -7,9 +7,9 @@ from typing import Any, NoReturn
 
 from ascemu.isa.dtypes import bfloat16, float16, float32, int4, int8, int32, uint64
 from ascemu.isa.fault import Fault
+from ascemu.isa.instructions.cube.fixpipe import MODES
+from ascemu.isa.instructions.cube.rules import FRACTAL_ROWS, block_elements, round_up
 from ascemu.isa.machine import BLOCK_BYTES, CoreKind, Space
-from ascemu.isa.rows.cube.fixpipe import MODES
-from ascemu.isa.rows.cube.rules import FRACTAL_ROWS, block_elements, round_up
 from ascemu.lang.core import current, operand_type
 from ascemu.lang.cube.formats import CubeFormat, IterateOrder, LayoutMode, MatmulPolicy
 from ascemu.lang.cube.results import quantisation_word

@@ -6,8 +6,8 @@ import contextlib
 from collections.abc import Sequence
 
 from ascemu.isa.fault import Fault
+from ascemu.isa.instructions.sync import SET_FLAG, WAIT_FLAG
 from ascemu.isa.machine import Pipe
-from ascemu.isa.rows.sync import SET_FLAG, WAIT_FLAG
 from ascemu.lang.core import SKIPPED, current
 from ascemu.lang.enums import HardEvent
 from ascemu.lang.flags import set_flag, wait_flag

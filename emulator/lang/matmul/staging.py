@@ -6,9 +6,9 @@ from itertools import count
 
 from ascemu.isa.dtypes import DType, uint8
 from ascemu.isa.fault import Fault
+from ascemu.isa.instructions.cube.rules import ceil_div
 from ascemu.isa.machine import Space
 from ascemu.isa.record import address_of
-from ascemu.isa.rows.cube.rules import ceil_div
 from ascemu.lang.core import current
 from ascemu.lang.enums import HardEvent
 from ascemu.lang.matmul.slots import hand_over

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from itertools import product
 
 from ascemu.isa.fault import Fault
+from ascemu.isa.instructions.cube.mmad import MAX_SIDE
+from ascemu.isa.instructions.cube.rules import FRACTAL_ROWS, block_elements, ceil_div, round_up
 from ascemu.isa.machine import Space
-from ascemu.isa.rows.cube.mmad import MAX_SIDE
-from ascemu.isa.rows.cube.rules import FRACTAL_ROWS, block_elements, ceil_div, round_up
 from ascemu.lang.cube.formats import CubeFormat
 from ascemu.lang.enums import space_of
 from ascemu.lang.matmul.config import MatmulType

@@ -4,7 +4,7 @@ from typing import Any
 
 from ascemu.isa.dtypes import int32
 from ascemu.lang.matmul.config import MatmulConfig
-from ascemu.lang.pyasc import Field, Struct
+from ascemu.lang.structs import Field, Struct
 
 __all__ = ["MatmulApiStaticTiling", "TCubeTiling"]
 

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ascemu.isa.instructions.cube.rules import FRACTAL_ROWS, round_up
 from ascemu.isa.machine import BLOCK_BYTES
-from ascemu.isa.rows.cube.rules import FRACTAL_ROWS, round_up
 from ascemu.lang.matmul.geometry import Geometry
 from ascemu.lang.tensor import Tensor
 

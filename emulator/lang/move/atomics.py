@@ -5,11 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from ascemu.isa.dtypes import as_dtype
+from ascemu.isa.instructions.move import atomics
+from ascemu.isa.instructions.scalar import SET_REGISTER
 from ascemu.isa.machine import Space
-from ascemu.isa.plan import operand
-from ascemu.isa.rows.move import atomics
-from ascemu.isa.rows.scalar import SET_REGISTER
-from ascemu.isa.table import Instruction
+from ascemu.isa.plan import Instruction, operand
 from ascemu.lang.core import Core, current
 
 

@@ -10,11 +10,11 @@ import numpy as np
 
 from ascemu.isa.dtypes import DType, as_dtype, float32, uint64
 from ascemu.isa.fault import Fault
+from ascemu.isa.instructions.move.fractal import ND_TO_NZ, NZ_TO_ND
+from ascemu.isa.instructions.move.padded import PAD_IN, PAD_OUT, SET_PAD_VALUE
+from ascemu.isa.instructions.move.plain import MOVE, MOVE_BURSTS
 from ascemu.isa.machine import CoreKind, Space
-from ascemu.isa.rows.move.fractal import ND_TO_NZ, NZ_TO_ND
-from ascemu.isa.rows.move.padded import PAD_IN, PAD_OUT, SET_PAD_VALUE
-from ascemu.isa.rows.move.plain import MOVE, MOVE_BURSTS
-from ascemu.isa.table import Field
+from ascemu.isa.plan import Field
 from ascemu.lang.core import Core, current, operand_type
 from ascemu.lang.enums import TPosition
 from ascemu.lang.move.atomics import atomic_mode

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from ascemu.isa.fault import Fault
+from ascemu.isa.instructions.move.padded import PAD_IN, PAD_OUT
+from ascemu.isa.instructions.move.plain import MOVE_BURSTS
 from ascemu.isa.machine import BLOCK_BYTES, Space
-from ascemu.isa.rows.move.padded import PAD_IN, PAD_OUT
-from ascemu.isa.rows.move.plain import MOVE_BURSTS
-from ascemu.isa.table import Field
+from ascemu.isa.plan import Field
 from ascemu.lang.core import current
 from ascemu.lang.move.atomics import atomic_mode
 from ascemu.lang.move.params import SliceInfo

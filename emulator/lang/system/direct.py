@@ -6,9 +6,9 @@ from collections.abc import Callable
 from typing import Any
 
 from ascemu.isa.fault import Fault
+from ascemu.isa.instructions import system
 from ascemu.isa.machine import Arch
-from ascemu.isa.rows import system
-from ascemu.isa.table import Instruction
+from ascemu.isa.plan import Instruction
 from ascemu.lang.core import current
 from ascemu.lang.tensor import GlobalAddress, GlobalTensor, load_element, store_element
 

@@ -5,7 +5,7 @@ from typing import Any
 from ascemu.isa.dtypes import int64
 from ascemu.isa.fault import Fault
 from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES, Arch, CoreKind, Space
-from ascemu.isa.table import Field
+from ascemu.isa.plan import Field
 from ascemu.lang import vector
 from ascemu.lang.core import current, operand_type
 from ascemu.lang.enums import HardEvent, PipeID

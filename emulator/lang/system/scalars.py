@@ -8,8 +8,9 @@ from typing import Any
 
 from ascemu.isa.dtypes import as_dtype, bfloat16, float16, float32, int32
 from ascemu.isa.fault import Fault
-from ascemu.isa.rows import system
-from ascemu.isa.table import Field, Instruction
+from ascemu.isa.instructions import system
+from ascemu.isa.plan import Field, Instruction
+from ascemu.lang.api import Task, api
 from ascemu.lang.core import Core, current
 from ascemu.lang.tensor import whole_number
 
@@ -38,21 +39,25 @@ def _matching_bits(row: Instruction, value: Any, bit: Any = 1) -> int:
     return bits if _BIT.checked(bit, row.name) else bits ^ _ALL_ONES
 
 
+@api(cpp="GetBitCount", task=Task.SCALAR, pure=True)
 def get_bit_count(value_in: int, count_value: int = 1) -> int:
     """How many of a uint64's bits equal `count_value`."""
     return _matching_bits(system.COUNT_BITS, value_in, count_value).bit_count()
 
 
+@api(cpp="GetSFFValue", task=Task.SCALAR, pure=True)
 def get_sff_value(value_in: int, count_value: int = 1) -> int:
     """The position of a uint64's lowest bit that equals `count_value`, or -1."""
     bits = _matching_bits(system.FIND_FIRST, value_in, count_value)
     return (bits & -bits).bit_length() - 1
 
 
+@api(cpp="CountLeadingZero", task=Task.SCALAR, pure=True)
 def count_leading_zero(value_in: int) -> int:
     return 64 - _matching_bits(system.LEADING_ZEROS, value_in).bit_length()
 
 
+@api(cpp="CountBitsCntSameAsSignBit", task=Task.SCALAR, pure=True)
 def count_bits_cnt_same_as_sign_bit(value_in: int) -> int:
     """How many bits after an int64's sign equal it; -1 if all do."""
     bits = _matching_bits(system.SIGN_BITS, value_in)
@@ -65,12 +70,14 @@ scalar_get_sff_value = get_sff_value
 scalar_count_leading_zero = count_leading_zero
 
 
+@api(cpp="ToBfloat16", task=Task.SCALAR, pure=True)
 def to_bfloat16(value_in: float) -> float:
     """The nearest bfloat16, ties to even."""
     _spend(system.TO_BFLOAT16)
     return bfloat16(value_in)
 
 
+@api(cpp="ToFloat", task=Task.SCALAR, pure=True)
 def to_float(value_in: float) -> float:
     _spend(system.TO_FLOAT)
     return float32(value_in)
@@ -86,6 +93,7 @@ def _half_rounded_to_odd(value: float) -> float:
     return math.copysign(float16.decode(bits), value)
 
 
+@api(cpp="ScalarCast", task=Task.SCALAR, pure=True)
 def scalar_cast(value_in: float, dtype: Any = None, round_mode: Any = None) -> Any:
     """Round a float32 to int32 (RINT, FLOOR, CEIL, ROUND) or float16 (ODD). Alone, it converts to or from bfloat16."""
     target = bfloat16 if dtype is None else as_dtype(dtype)
@@ -107,6 +115,7 @@ def scalar_cast(value_in: float, dtype: Any = None, round_mode: Any = None) -> A
     )
 
 
+@api(cpp="DivCeil", task=Task.SCALAR, pure=True)
 def ceildiv(x: int, y: int) -> int:
     """x / y, rounded up."""
     return (x + y - 1) // y
@@ -115,11 +124,13 @@ def ceildiv(x: int, y: int) -> int:
 div_ceil = ceil = ceildiv
 
 
+@api(cpp="CeilDivision", task=Task.SCALAR, pure=True)
 def ceil_division(num1: int, num2: int) -> int:
     """Like `ceildiv`, and 0 for a zero divisor."""
     return ceildiv(num1, num2) if num2 else 0
 
 
+@api(cpp="AlignUp", task=Task.SCALAR, pure=True)
 def align_up(a: int, b: int) -> int:
     """The first multiple of b that is at least a."""
     return ceildiv(a, b) * b

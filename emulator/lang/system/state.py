@@ -7,9 +7,9 @@ from enum import IntEnum
 from typing import Any
 
 from ascemu.isa.fault import Fault
+from ascemu.isa.instructions import scalar, system
 from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES, Arch, Space
-from ascemu.isa.rows import scalar, system
-from ascemu.isa.table import Field
+from ascemu.isa.plan import Field
 from ascemu.lang.core import current, operand_type
 from ascemu.lang.tensor import GlobalTensor
 

@@ -1,5 +1,6 @@
 """The basic vector API."""
 
+from ascemu.lang.api import Unit, declare_remaining
 from ascemu.lang.vector import (
     comparing,
     conversion,
@@ -40,3 +41,5 @@ __all__ += sorting.__all__
 __all__ += special.__all__
 __all__ += totals.__all__
 __all__ += transposing.__all__
+
+declare_remaining({name: globals()[name] for name in __all__}, Unit.VECTOR)

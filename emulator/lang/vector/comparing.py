@@ -6,10 +6,10 @@ from typing import Any
 
 from ascemu.isa.dtypes import uint8
 from ascemu.isa.fault import Fault
+from ascemu.isa.instructions.vector.compare import GET_CMPMASK, SET_CMPMASK, VCMP, VCMPV, VCMPVS, VSEL, VSELS
+from ascemu.isa.instructions.vector.registers import COMPARE_MASK
 from ascemu.isa.machine import Arch
-from ascemu.isa.rows.vector.compare import GET_CMPMASK, SET_CMPMASK, VCMP, VCMPV, VCMPVS, VSEL, VSELS
-from ascemu.isa.rows.vector.registers import COMPARE_MASK
-from ascemu.isa.table import Instruction
+from ascemu.isa.plan import Instruction
 from ascemu.lang.core import Core, current
 from ascemu.lang.pipe import require_ub_scratch
 from ascemu.lang.tensor import LocalTensor, Tensor

@@ -9,7 +9,7 @@ import numpy as np
 
 from ascemu.isa.dtypes import float16, int32
 from ascemu.isa.fault import Fault
-from ascemu.isa.rows.vector.conversion import VADDDEQRELU, VCONV, VCONV_DEQ, VTRUNC
+from ascemu.isa.instructions.vector.conversion import VADDDEQRELU, VCONV, VCONV_DEQ, VTRUNC
 from ascemu.lang.core import current, operand_type
 from ascemu.lang.pipe import require_ub_scratch
 from ascemu.lang.tensor import LocalTensor

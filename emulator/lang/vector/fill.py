@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from ascemu.isa.fault import Fault
+from ascemu.isa.instructions.vector import arithmetic
+from ascemu.isa.instructions.vector.fields import MASKED, MOST_LANES, REPEATS
+from ascemu.isa.instructions.vector.fill import VBRCB, VCOPY, VECTOR_DUP
 from ascemu.isa.machine import BLOCK_BYTES, Arch
-from ascemu.isa.rows.vector import arithmetic
-from ascemu.isa.rows.vector.fields import MASKED, MOST_LANES, REPEATS
-from ascemu.isa.rows.vector.fill import VBRCB, VCOPY, VECTOR_DUP
 from ascemu.lang.core import Core, current, operand_type
 from ascemu.lang.enums import HardEvent
 from ascemu.lang.pipe import require_ub_scratch

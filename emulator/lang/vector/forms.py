@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ascemu.isa.fault import Fault
+from ascemu.isa.instructions.vector.fields import MASKED, Masking
 from ascemu.isa.machine import Arch
-from ascemu.isa.rows.vector.fields import MASKED, Masking
-from ascemu.isa.table import Instruction
+from ascemu.isa.plan import Instruction
 from ascemu.lang.core import Core, current, operand_type
 from ascemu.lang.registers import ALL_LANES
 from ascemu.lang.tensor import whole_number

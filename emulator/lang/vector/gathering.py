@@ -6,11 +6,11 @@ from typing import Any
 
 from ascemu.isa.dtypes import float16, uint16
 from ascemu.isa.fault import Fault
+from ascemu.isa.instructions.vector.fields import U8, U16
+from ascemu.isa.instructions.vector.gather import VGATHER, VGATHERB, VREDUCE, VSCATTER, kept_by, pattern_sweeps
+from ascemu.isa.instructions.vector.registers import KEPT_COUNT
 from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES, Arch
-from ascemu.isa.rows.vector.fields import U8, U16
-from ascemu.isa.rows.vector.gather import VGATHER, VGATHERB, VREDUCE, VSCATTER, kept_by, pattern_sweeps
-from ascemu.isa.rows.vector.registers import KEPT_COUNT
-from ascemu.isa.table import Field, Instruction
+from ascemu.isa.plan import Field, Instruction
 from ascemu.lang.core import Core, current, operand_type
 from ascemu.lang.registers import ALL_LANES
 from ascemu.lang.tensor import LocalTensor, Tensor

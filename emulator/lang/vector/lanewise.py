@@ -6,9 +6,9 @@ from collections.abc import Callable
 from typing import Any
 
 from ascemu.isa.fault import Fault
+from ascemu.isa.instructions.vector import arithmetic, compound, logic
 from ascemu.isa.machine import Arch
-from ascemu.isa.rows.vector import arithmetic, compound, logic
-from ascemu.isa.table import Instruction
+from ascemu.isa.plan import Instruction
 from ascemu.lang.core import current
 from ascemu.lang.tensor import LocalTensor, Tensor
 from ascemu.lang.vector.forms import api, contiguous, counted, either_form, require_arch, scalar_bits

@@ -8,11 +8,11 @@ from enum import IntEnum
 from typing import Any
 
 from ascemu.isa.dtypes import DType
-from ascemu.isa.rows.vector.compare import CMPMODE, SelMode
-from ascemu.isa.rows.vector.folding import ReduceType
-from ascemu.isa.rows.vector.numerics import RoundMode
-from ascemu.isa.rows.vector.reduce import ReduceOrder
-from ascemu.isa.rows.vector.transpose import ROWS, TransposeType
+from ascemu.isa.instructions.vector.compare import CMPMODE, SelMode
+from ascemu.isa.instructions.vector.folding import ReduceType
+from ascemu.isa.instructions.vector.numerics import RoundMode
+from ascemu.isa.instructions.vector.reduce import ReduceOrder
+from ascemu.isa.instructions.vector.transpose import ROWS, TransposeType
 
 __all__ = [
     "CMPMODE",

@@ -12,10 +12,10 @@ from typing import Any
 
 from ascemu.isa.dtypes import DType, as_dtype
 from ascemu.isa.fault import Fault
+from ascemu.isa.instructions.vector import reduce as rows
+from ascemu.isa.instructions.vector import registers
 from ascemu.isa.machine import Arch
-from ascemu.isa.rows.vector import reduce as rows
-from ascemu.isa.rows.vector import registers
-from ascemu.isa.table import Instruction
+from ascemu.isa.plan import Instruction
 from ascemu.lang.core import current
 from ascemu.lang.tensor import LocalTensor
 from ascemu.lang.vector.forms import Mask, api, masked, require_arch

@@ -2,10 +2,10 @@
 
 from ascemu.isa.dtypes import DType
 from ascemu.isa.fault import Fault
+from ascemu.isa.instructions import sync
+from ascemu.isa.instructions.scalar import SET_REGISTER
 from ascemu.isa.machine import Pipe, Space
 from ascemu.isa.plan import operand
-from ascemu.isa.rows import sync
-from ascemu.isa.rows.scalar import SET_REGISTER
 from ascemu.lang.core import Core
 from ascemu.lang.enums import HardEvent, TPosition
 from ascemu.lang.flags import set_flag, wait_flag

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ascemu.isa.rows.vector.shuffle import VDINTLV, VINTLV, VMULL, VPADDING
+from ascemu.isa.instructions.vector.shuffle import VDINTLV, VINTLV, VMULL, VPADDING
 from ascemu.lang.core import current
 from ascemu.lang.tensor import LocalTensor, Tensor
 from ascemu.lang.vector.forms import api, either_form

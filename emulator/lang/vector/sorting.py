@@ -9,12 +9,12 @@ import numpy as np
 
 from ascemu.isa.dtypes import as_dtype, float32, uint32
 from ascemu.isa.fault import Fault
+from ascemu.isa.instructions.vector import sort as rows
+from ascemu.isa.instructions.vector.fields import REPEATS
+from ascemu.isa.instructions.vector.registers import MERGED_COUNTS
+from ascemu.isa.instructions.vector.sort import LISTS, PROPOSAL_SCORE, SORTED_AT_ONCE
 from ascemu.isa.machine import Arch
-from ascemu.isa.rows.vector import sort as rows
-from ascemu.isa.rows.vector.fields import REPEATS
-from ascemu.isa.rows.vector.registers import MERGED_COUNTS
-from ascemu.isa.rows.vector.sort import LISTS, PROPOSAL_SCORE, SORTED_AT_ONCE
-from ascemu.isa.table import Instruction
+from ascemu.isa.plan import Instruction
 from ascemu.lang.core import current, operand_type
 from ascemu.lang.move import data_copy
 from ascemu.lang.tensor import LocalTensor, whole_number

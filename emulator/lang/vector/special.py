@@ -7,9 +7,9 @@ from typing import Any
 
 from ascemu.isa.dtypes import DType, float16, float32, uint64
 from ascemu.isa.fault import Fault
+from ascemu.isa.instructions.scalar import SET_REGISTER
 from ascemu.isa.machine import Arch
-from ascemu.isa.rows.scalar import SET_REGISTER
-from ascemu.isa.table import Field
+from ascemu.isa.plan import Field
 from ascemu.lang.core import Core, current
 from ascemu.lang.registers import ALL_LANES
 from ascemu.lang.tensor import LocalTensor, whole_number

@@ -10,12 +10,12 @@ from __future__ import annotations
 from typing import Any
 
 from ascemu.isa.fault import Fault
+from ascemu.isa.instructions.scalar import SET_REGISTER
+from ascemu.isa.instructions.vector import reduce as rows
+from ascemu.isa.instructions.vector.fields import I32, MOST_LANES, REPEATS, U16, Masking
+from ascemu.isa.instructions.vector.geometry import first_lanes
 from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES, Arch
-from ascemu.isa.rows.scalar import SET_REGISTER
-from ascemu.isa.rows.vector import reduce as rows
-from ascemu.isa.rows.vector.fields import I32, MOST_LANES, REPEATS, U16, Masking
-from ascemu.isa.rows.vector.geometry import first_lanes
-from ascemu.isa.table import Field
+from ascemu.isa.plan import Field
 from ascemu.lang.core import Core, current, operand_type
 from ascemu.lang.enums import HardEvent
 from ascemu.lang.registers import ALL_LANES

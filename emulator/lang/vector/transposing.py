@@ -8,8 +8,8 @@ from typing import Any
 from ascemu.isa import record
 from ascemu.isa.dtypes import DType, as_dtype, uint16, uint64
 from ascemu.isa.fault import Fault
+from ascemu.isa.instructions.vector.transpose import ROWS, VNCHWCONV, VTRANSPOSE, VTRANSPOSE_IMAGE
 from ascemu.isa.machine import BLOCK_BYTES, Space
-from ascemu.isa.rows.vector.transpose import ROWS, VNCHWCONV, VTRANSPOSE, VTRANSPOSE_IMAGE
 from ascemu.lang.core import Core, current, operand_type
 from ascemu.lang.enums import HardEvent
 from ascemu.lang.tensor import LocalTensor, Tensor, whole_number

@@ -14,7 +14,8 @@ from pathlib import Path
 from statistics import fmean, median
 
 from ascemu import files
-from ascemu.files import FilePath, InputError
+from ascemu.errors import InputError
+from ascemu.files import FilePath
 from ascemu.report.msprof.columns import BASIC, COLUMNS, DURATION
 
 _SUMMARY = "op_summary"  # whole-model profiling: one row for each launch

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ascemu import files
-from ascemu.files import FilePath, InputError
+from ascemu.errors import InputError
+from ascemu.files import FilePath
 from ascemu.report.model import Core, ratio
 from ascemu.report.msprof.columns import BASIC, COLUMNS, DURATION
 

@@ -14,7 +14,7 @@ from ascemu.lang.core import current
 from tests.isa.vector.harness import launch
 
 CHIPS = {2201: "910B1", 2002: "310P3", 3510: "950PR_9589"}
-ROWS = [row for row in instructions().values() if row.plan.__module__.startswith("ascemu.isa.rows.vector")]
+ROWS = [row for row in instructions().values() if row.plan.__module__.startswith("ascemu.isa.instructions.vector")]
 SIZE = 8192
 ATTEMPTS = 40
 LENGTHS = {"dst_list": 16, "src_list": 16, "element_lengths": 4, "starts": 2, "lengths": 2}

@@ -6,7 +6,7 @@ import pytest
 import ascemu
 from ascemu import asc
 from ascemu.asc import HardEvent, TPosition
-from tests.isa.rows.cube.bench import nz, zn, zz
+from tests.isa.cube.bench import nz, zn, zz
 from tests.lang.matmul.kernels import in_gm
 
 

@@ -2,7 +2,7 @@
 
 from ascemu import asc
 from ascemu.asc.lib import host
-from tests.isa.rows.cube.bench import nz, stored
+from tests.isa.cube.bench import nz, stored
 
 GM, ND, NZ = asc.TPosition.GM, asc.CubeFormat.ND, asc.CubeFormat.NZ
 CUBE_ONLY, MIXED = asc.KernelType.AIC_ONLY, asc.KernelType.MIX_AIC_1_2

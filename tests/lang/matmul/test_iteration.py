@@ -6,7 +6,7 @@ import pytest
 import ascemu
 from ascemu import asc
 from ascemu.asc import HardEvent, LayoutMode, TPosition
-from tests.isa.rows.cube.bench import nz
+from tests.isa.cube.bench import nz
 from tests.lang.matmul.kernels import CUBE_ONLY, MIXED, NZ, by_hand, in_gm, kind, launch
 
 HALF, FLOAT = kind(asc.float16), kind(asc.float32)

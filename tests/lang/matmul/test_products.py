@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from ascemu import asc
-from tests.isa.rows.cube.bench import nz, random_values
+from tests.isa.cube.bench import nz, random_values
 from tests.lang.matmul.kernels import (
     CUBE_ONLY,
     MIXED,

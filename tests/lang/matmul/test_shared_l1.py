@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from ascemu import asc
-from tests.isa.rows.cube.bench import nz
+from tests.isa.cube.bench import nz
 from tests.lang.matmul.kernels import MIXED, NZ, by_hand, in_gm, kind
 from tests.support import Position, only, ub
 

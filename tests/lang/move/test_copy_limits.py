@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 import ascemu
 from ascemu import asc
 from ascemu.isa.fault import Fault
+from ascemu.isa.instructions.move.fractal import ND_TO_NZ, NZ_TO_ND
+from ascemu.isa.instructions.move.padded import PAD_IN, PAD_OUT
+from ascemu.isa.instructions.move.plain import MOVE, MOVE_BURSTS
 from ascemu.isa.machine import Arch
-from ascemu.isa.rows.move.fractal import ND_TO_NZ, NZ_TO_ND
-from ascemu.isa.rows.move.padded import PAD_IN, PAD_OUT
-from ascemu.isa.rows.move.plain import MOVE, MOVE_BURSTS
 from tests.lang.move.harness import UNTIMED, decode
 
 PADDED = {"block_count": (0, 4095), "block_len": (0, 2097151)}

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 import ascemu
 from ascemu import asc
+from ascemu.isa.instructions.move.padded import PAD_IN
 from ascemu.isa.record import JUNK
-from ascemu.isa.rows.move.padded import PAD_IN
 from ascemu.testing.calls import Step
 from tests.lang.move.harness import blank, copied, decode, numbered, refused
 

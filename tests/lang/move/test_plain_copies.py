@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 import ascemu
 from ascemu import asc
+from ascemu.isa.instructions.move.plain import MOVE, MOVE_BURSTS
 from ascemu.isa.machine import Pipe
-from ascemu.isa.rows.move.plain import MOVE, MOVE_BURSTS
 from ascemu.testing.calls import Step
 from tests.lang.move.harness import UNTIMED, blank, copied, decode, numbered, refused
 

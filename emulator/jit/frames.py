@@ -1,0 +1,85 @@
+"""Source sites for Python kernels, found from the interpreter's frames."""
+
+from __future__ import annotations
+
+import bisect
+import contextlib
+import sys
+from types import CodeType, FrameType
+
+from ascemu.jit.ownership import is_emulator_code
+from ascemu.jit.poll_lines import poll_lines
+from ascemu.lang.sites import Sites
+
+
+def is_kernel_frame(frame: FrameType) -> bool:
+    return not is_emulator_code(frame.f_globals) and frame.f_globals is not vars(contextlib)
+
+
+def _has_sites(frame: FrameType) -> bool:
+    """A module that sets `__ascemu_helpers__` has its instructions put down to its callers' lines."""
+    return is_kernel_frame(frame) and not frame.f_globals.get("__ascemu_helpers__")
+
+
+class FrameSites(Sites):
+    """A site is the base given to a code object plus a bytecode offset."""
+
+    def __init__(self, kernel: CodeType) -> None:
+        super().__init__(kernel.co_filename, kernel.co_firstlineno)
+        self._starts: list[int] = []
+        self._codes: list[CodeType] = []
+        self._without_sites: dict[int, CodeType] = {}
+        self._poll_lines: dict[int, tuple[CodeType, dict[int, bool]]] = {}
+        self._add(kernel)
+
+    def _add(self, code: CodeType) -> int:
+        base = self.bases[id(code)] = self.count
+        self._starts.append(base)
+        self._codes.append(code)
+        self.count += len(code.co_code)
+        return base
+
+    def running(self) -> int:
+        """The site of the innermost caller outside the emulator."""
+        frame: FrameType | None = sys._getframe(1)
+        while frame is not None:
+            code = frame.f_code
+            base = self.bases.get(id(code))
+            if base is not None:
+                return base + frame.f_lasti
+            if id(code) not in self._without_sites:
+                if _has_sites(frame):
+                    return self._add(code) + frame.f_lasti
+                self._without_sites[id(code)] = code
+            frame = frame.f_back
+        return 0
+
+    def of_error(self, error: BaseException) -> int | None:
+        site, entry = None, error.__traceback__
+        while entry is not None:
+            code = entry.tb_frame.f_code
+            if id(code) in self.bases or _has_sites(entry.tb_frame):
+                site = (self.bases[id(code)] if id(code) in self.bases else self._add(code)) + entry.tb_lasti
+            entry = entry.tb_next
+        return site
+
+    def resolve(self, site: int) -> tuple[str, int]:
+        if site in self._lines:
+            return self._lines[site]
+        index = bisect.bisect_right(self._starts, site) - 1
+        code, offset = self._codes[index], site - self._starts[index]
+        line = next((line for start, end, line in code.co_lines() if start <= offset < end), None)
+        return code.co_filename, line or code.co_firstlineno
+
+    def loop_counts(self) -> bool | None:
+        """None unless the kernel is on a line that decides if a `while` loop goes on; then whether the loop counts."""
+        frame: FrameType | None = sys._getframe(1)
+        while frame is not None:
+            code = frame.f_code
+            if id(code) not in self._poll_lines:
+                self._poll_lines[id(code)] = code, poll_lines(code) if is_kernel_frame(frame) else {}
+            lines = self._poll_lines[id(code)][1]
+            if lines and frame.f_lineno in lines:
+                return lines[frame.f_lineno]
+            frame = frame.f_back
+        return None

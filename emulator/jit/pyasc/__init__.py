@@ -1,0 +1,35 @@
+"""What pyasc has that Ascend C does not."""
+
+from ascemu.jit.pyasc.auto_tensor import LocalTensorAuto
+from ascemu.jit.pyasc.constexpr import ConstExpr
+from ascemu.jit.pyasc.ranges import loop_range as range
+from ascemu.jit.pyasc.ranges import static_range
+from ascemu.jit.pyasc.scalars import number
+from ascemu.jit.pyasc.values import (
+    DEFAULT_C0_SIZE,
+    ONE_BLK_SIZE,
+    TOTAL_L0C_SIZE,
+    TOTAL_L1_SIZE,
+    array,
+    static_assert,
+)
+from ascemu.jit.pyasc.values import read_property as property
+from ascemu.lang.structs import Field, Struct, StructField
+
+__all__ = [
+    "DEFAULT_C0_SIZE",
+    "ONE_BLK_SIZE",
+    "TOTAL_L0C_SIZE",
+    "TOTAL_L1_SIZE",
+    "ConstExpr",
+    "Field",
+    "LocalTensorAuto",
+    "Struct",
+    "StructField",
+    "array",
+    "number",
+    "property",
+    "range",
+    "static_assert",
+    "static_range",
+]

@@ -1,0 +1,94 @@
+"""Flags, barriers, and the rendezvous that every ordering between cores reduces to."""
+
+from collections.abc import Callable
+
+from ascemu.isa.fault import Fault
+from ascemu.isa.machine import Pipe
+from ascemu.isa.plan import Field, Form, Instruction, Plan, ScalarWork, SyncKind, SyncWork
+
+EVENT_IDS = 8
+CROSS_CORE_IDS = 16
+CROSS_CORE_DEPTH = 15  # sets that a cross-core flag's counter holds
+
+_SOURCE, _TARGET = Field("source", max(Pipe)), Field("target", max(Pipe))
+_FROM_QUEUE, _LEASE = Field("from_queue", 1), Field("lease", 1, -1)
+
+
+def _flag(kind: SyncKind) -> Callable[[Form], Plan]:
+    def plan(form: Form) -> Plan:
+        source, target = Pipe(form["source"]), Pipe(form["target"])
+        work = SyncWork(kind, source, target, bool(form["from_queue"]))
+        return Plan(form, source if kind is SyncKind.SET else target, work, lease=form["lease"])
+
+    return plan
+
+
+def _barrier(form: Form) -> Plan:
+    pipe = Pipe(form["source"])
+    if pipe is Pipe.S:
+        raise Fault("field-range", "PipeBarrier: PIPE_S is not allowed; the scalar unit orders its own work")
+    return Plan(form, pipe, SyncWork(SyncKind.BARRIER, pipe, pipe))
+
+
+def _signal(form: Form) -> Plan:
+    pipe = Pipe(form["source"])
+    return Plan(form, pipe, SyncWork(SyncKind.SIGNAL, pipe))
+
+
+SET_FLAG = Instruction(
+    "set_flag",
+    ("SetFlag",),
+    "sets a flag once the source pipe's earlier work is done",
+    None,
+    ("buffer",),
+    (_SOURCE, _TARGET, _FROM_QUEUE, _LEASE),
+    _flag(SyncKind.SET),
+)
+WAIT_FLAG = Instruction(
+    "wait_flag",
+    ("WaitFlag",),
+    "holds the target pipe until the flag is set, then clears it",
+    None,
+    ("buffer",),
+    (_SOURCE, _TARGET, _FROM_QUEUE, _LEASE),
+    _flag(SyncKind.WAIT),
+)
+BARRIER = Instruction(
+    "pipe_barrier", ("PipeBarrier",), "holds a pipe until its earlier work is done", None, (), (_SOURCE,), _barrier
+)
+BARRIER_ALL = Instruction(
+    "pipe_barrier_all",
+    ("PipeBarrier",),
+    "holds the scalar unit until every pipe has drained",
+    Pipe.S,
+    (),
+    (),
+    lambda form: Plan(form, Pipe.S, SyncWork(SyncKind.BARRIER_ALL)),
+)
+QUEUE_STEP = Instruction(
+    "queue_step",
+    (),
+    "a TQue call that needs no flag",
+    Pipe.S,
+    ("buffer",),
+    (_LEASE,),
+    lambda form: Plan(form, Pipe.S, ScalarWork("queue"), lease=form["lease"]),
+)
+SIGNAL = Instruction(
+    "set_cross_core",
+    ("CrossCoreSetFlag",),
+    "signals other cores once the pipe's earlier work is done",
+    None,
+    (),
+    (_SOURCE,),
+    _signal,
+)
+AWAIT = Instruction(
+    "wait_cross_core",
+    ("CrossCoreWaitFlag",),
+    "holds the scalar unit until other cores have signalled",
+    Pipe.S,
+    (),
+    (),
+    lambda form: Plan(form, Pipe.S, SyncWork(SyncKind.AWAIT)),
+)
