@@ -20,7 +20,7 @@ from ascemu.isa.native import Entry
 
 
 @dataclass(frozen=True, eq=False)
-class Operand:
+class OperandType:
     """Where an operand lives and what it holds. Made by `operand`, so equal ones are one object."""
 
     space: Space
@@ -29,10 +29,10 @@ class Operand:
     write_skips_l2: bool
 
 
-_interned_operand = cache(Operand)
+_interned_operand = cache(OperandType)
 
 
-def operand(space: Space, dtype: DType, read_skips_l2: bool = False, write_skips_l2: bool = False) -> Operand:
+def operand(space: Space, dtype: DType, read_skips_l2: bool = False, write_skips_l2: bool = False) -> OperandType:
     return _interned_operand(space, dtype, read_skips_l2, write_skips_l2)
 
 
@@ -41,7 +41,7 @@ class Form:
     """An instruction with its operand types and its range-checked fields, which read as `form["repeats"]`."""
 
     instruction: Instruction
-    operands: tuple[Operand, ...]
+    operands: tuple[OperandType, ...]
     fields: Mapping[str, Any]
     arch: Arch
 
@@ -260,7 +260,7 @@ class Instruction:
         """What messages call it."""
         return self.apis[0] if self.apis else self.mnemonic
 
-    def decode(self, operands: tuple[Operand, ...], fields: tuple[Any, ...], arch: Arch) -> Plan:
+    def decode(self, operands: tuple[OperandType, ...], fields: tuple[Any, ...], arch: Arch) -> Plan:
         """Check a form against this declaration and plan it. Recent plans are shared among launches."""
         try:
             hash(fields)
@@ -268,12 +268,12 @@ class Instruction:
             return self._decode(operands, fields, arch)  # which names the field that is no integer
         return _remembered(self, operands, fields, arch)
 
-    def _decode(self, operands: tuple[Operand, ...], fields: tuple[Any, ...], arch: Arch) -> Plan:
+    def _decode(self, operands: tuple[OperandType, ...], fields: tuple[Any, ...], arch: Arch) -> Plan:
         self._check_dtypes(operands, arch)
         values = {each.name: each.checked(value, self.name) for each, value in zip(self.fields, fields, strict=True)}
         return self.plan(Form(self, operands, values, arch))
 
-    def _check_dtypes(self, operands: tuple[Operand, ...], arch: Arch) -> None:
+    def _check_dtypes(self, operands: tuple[OperandType, ...], arch: Arch) -> None:
         if arch not in self.dtypes:
             raise Fault("not-modelled", f"{self.name} does not exist on {arch.chips}; {_chips(list(self.dtypes))} it")
         typed = range(len(operands)) if self.typed is None else self.typed

@@ -30,7 +30,7 @@ STEP = np.dtype(
 
 
 @dataclass(frozen=True)
-class Place:
+class CoreId:
     """Which core of which block runs a program. `group` is the launch's block number."""
 
     kind: CoreKind
@@ -46,7 +46,7 @@ class Place:
 class Program:
     """One core's steps in issue order. A wait always follows its set, and sets may outnumber waits."""
 
-    place: Place
+    core_id: CoreId
     steps: NDArray[np.void]
 
 

@@ -51,7 +51,7 @@ class Recording:
         busy: dict[str, list[float]] = {}
         for program, core in zip(self.trace.programs, timing.cores, strict=True):
             for pipe in Pipe:
-                name = f"{program.place.kind.name}_{_PROFILER_NAMES.get(pipe, pipe.name)}".lower()
+                name = f"{program.core_id.kind.name}_{_PROFILER_NAMES.get(pipe, pipe.name)}".lower()
                 busy.setdefault(name, []).append(core.busy[pipe] * self.scale / chip.clock_mhz)
         return Prediction(us, {name: fmean(times) for name, times in busy.items()}, self.scale)
 

@@ -19,7 +19,7 @@ from ascemu.engine.tables import Tables
 from ascemu.isa import record
 from ascemu.isa.instructions.sync import EVENT_IDS
 from ascemu.isa.machine import PIPES, CoreKind, Pipe, Space
-from ascemu.isa.trace import Place
+from ascemu.isa.trace import CoreId
 
 Clock = dict[int, int]  # core * PIPES + pipe -> the latest time there that is known to have finished
 
@@ -48,7 +48,7 @@ class Checker:
     def __init__(self, engine: Engine, has_event: Callable[[Pipe, Pipe], bool], allow_repeats: bool = False) -> None:
         self.engine = engine
         self.has_event = has_event
-        self.places: list[Place] = []
+        self.core_ids: list[CoreId] = []
         self.epochs: list[Clock] = [{}]
         self.signalled: dict[int, _Signalled] = {}
         self.dirty_lines: list[tuple[int, int, int]] = []
@@ -115,22 +115,22 @@ class Checker:
                 self.engine.report(messages.stale_cache(conflict.verdict, earlier, later, where))
 
     def _side(self, row: np.void, kind: int) -> Side:
-        return Side(self.places[row["core"]], Pipe(row["pipe"]), int(row["site"]), kind != replay.READ)
+        return Side(self.core_ids[row["core"]], Pipe(row["pipe"]), int(row["site"]), kind != replay.READ)
 
 
 class CoreChecker:
     def __init__(self, checker: Checker, core: CoreEngine) -> None:
         self._checker, self._core = checker, core
-        self._number = len(checker.places)
-        checker.places.append(core.place)
+        self._number = len(checker.core_ids)
+        checker.core_ids.append(core.core_id)
         self._epoch = 0
-        self._state = state = checker.tables(core.place.kind)
+        self._state = state = checker.tables(core.core_id.kind)
         self._clocks = state.arrays["clocks"]
         state["number"], state["shadow_distance"] = self._number, state["shadow"] - core.state["memory"]
         core.observe(observe.address, state.address, self._attend)
 
     def close(self) -> None:
-        self._checker.spare[self._core.place.kind].append(self._state)
+        self._checker.spare[self._core.core_id.kind].append(self._state)
 
     def _attend(self) -> None:
         checker, shared = self._checker, self._checker.shared
@@ -168,8 +168,8 @@ class CoreChecker:
             return None if broken is None else core.finding("overlap", broken)
         where = core.memory.describe(plan.form.operands[operand].space, low, high, core.region_number(operand))
         if kind == layout.RACE:
-            earlier = Side(core.place, Pipe(history.stamp_pipe(stamp)), history.stamp_site(stamp), bool(stamp_writes))
-            later = Side(core.place, plan.pipe, core.state["site"], mode != record.READ)
+            earlier = Side(core.core_id, Pipe(history.stamp_pipe(stamp)), history.stamp_site(stamp), bool(stamp_writes))
+            later = Side(core.core_id, plan.pipe, core.state["site"], mode != record.READ)
             return messages.race(earlier, later, where, self._checker.has_event)
         if kind == layout.USE_AFTER_FREE:
             return core.finding(
@@ -215,11 +215,11 @@ class CoreChecker:
         clock = self._checker.epochs[epoch]
         np.maximum(self._clocks, [clock.get(self._number * PIPES + pipe, 0) for pipe in Pipe], out=self._clocks)
 
-    def polled(self, time: int, writers: Iterable[tuple[Place, int]]) -> None:
+    def polled(self, time: int, writers: Iterable[tuple[CoreId, int]]) -> None:
         """The GM read at `time` polls a flag, and so is ordered after the writes that it has seen."""
         checker, log = self._checker, self._checker.logged()
-        for place, written in writers:
-            core = checker.places.index(place)
+        for core_id, written in writers:
+            core = checker.core_ids.index(core_id)
             for row in log[(log["core"] == core) & (log["time"] == written)]:
                 end = int(log[row["fetch"]]["flushed"] if row["fetch"] >= 0 else row["time"])
                 if end:

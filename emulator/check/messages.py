@@ -10,7 +10,7 @@ from ascemu.check import replay
 from ascemu.engine.finding import Finding
 from ascemu.isa.instructions.scalar import CACHE_LINE_BYTES
 from ascemu.isa.machine import CoreKind, Pipe
-from ascemu.isa.trace import Place
+from ascemu.isa.trace import CoreId
 
 _FLUSH = "data_cache_clean_and_invalid"
 
@@ -19,14 +19,14 @@ _FLUSH = "data_cache_clean_and_invalid"
 class Side:
     """One of the two accesses."""
 
-    place: Place
+    core_id: CoreId
     pipe: Pipe
     site: int
     writes: bool
 
     @property
     def who(self) -> str:
-        return f"{self.place} {self.pipe.name}"
+        return f"{self.core_id} {self.pipe.name}"
 
     @property
     def verb(self) -> str:
@@ -38,13 +38,13 @@ def _finding(code: str, message: str, earlier: Side, later: Side) -> Finding:
         (later.site, f"{later.who} {later.verb} here"),
         (earlier.site, f"{earlier.who} {earlier.verb} here, earlier"),
     )
-    return Finding(code, message, later.place, later.pipe, sites)
+    return Finding(code, message, later.core_id, later.pipe, sites)
 
 
 def race(earlier: Side, later: Side, where: str, has_event: Callable[[Pipe, Pipe], bool]) -> Finding:
     hazard = f"{'write' if later.writes else 'read'}-after-{'write' if earlier.writes else 'read'}"
     first = "write" if earlier.writes else "read"
-    if earlier.place != later.place:
+    if earlier.core_id != later.core_id:
         mend = "give each core its own bytes, or order the cores with sync_all or a cross-core flag"
         if earlier.writes and later.writes:
             mend += ", or make both writes atomic"
@@ -55,7 +55,7 @@ def race(earlier: Side, later: Side, where: str, has_event: Callable[[Pipe, Pipe
         mend = f"add set_flag({event}, id) after the {first} and wait_flag({event}, id) before this access"
     else:
         mend = "add pipe_barrier(PipeID.PIPE_ALL) between them"
-    if earlier.place == later.place and later.place.kind is CoreKind.AIC and Pipe.S in (earlier.pipe, later.pipe):
+    if earlier.core_id == later.core_id and later.core_id.kind is CoreKind.AIC and Pipe.S in (earlier.pipe, later.pipe):
         mend += " (auto-sync does nothing on a cube core)"
     unordered = f"{later.who} {later.verb} them, but nothing orders that after {earlier.who}'s {first}"
     return _finding("race", f"{hazard} on {where}: {unordered}; {mend}", earlier, later)
@@ -69,8 +69,9 @@ def harmless(race: Finding) -> Finding:
 def stale_cache(verdict: int, earlier: Side, later: Side, where: str) -> Finding:
     if verdict == replay.UNFLUSHED:
         message = (
-            f"{later.who} {later.verb} {where}, but {earlier.place}'s set_value may still be in its data cache, which "
-            f"no barrier flushes; call {_FLUSH} after the store and before the synchronisation, or store with data_copy"
+            f"{later.who} {later.verb} {where}, but {earlier.core_id}'s set_value may still be in its data cache, "
+            f"which no barrier flushes; call {_FLUSH} after the store and before the synchronisation, or "
+            "store with data_copy"
         )
     elif verdict == replay.STALE_READ:
         message = (

@@ -17,7 +17,7 @@ from ascemu.isa import record
 from ascemu.isa.instructions.sync import EVENT_IDS
 from ascemu.isa.machine import PIPES, CoreKind, Pipe, Space
 from ascemu.isa.plan import Plan, SyncWork
-from ascemu.isa.trace import STEP, Place
+from ascemu.isa.trace import STEP, CoreId
 
 _RECORD_BYTES = record.LAYOUT.size
 
@@ -67,11 +67,11 @@ class Engine:
 
 
 class CoreEngine:
-    def __init__(self, engine: Engine, place: Place) -> None:
+    def __init__(self, engine: Engine, core_id: CoreId) -> None:
         self.engine = engine
-        self.place = place
-        self.state = state = engine.tables(place.kind)  # laid out as `layout.CORE`
-        self.memory = LocalMemory(engine.capacity, engine.offsets[place.kind][0], state["memory"])
+        self.core_id = core_id
+        self.state = state = engine.tables(core_id.kind)  # laid out as `layout.CORE`
+        self.memory = LocalMemory(engine.capacity, engine.offsets[core_id.kind][0], state["memory"])
         self.steps = Rows(STEP, 0)
         self.registers, self.bound, self._flags = (state.arrays[name] for name in ("registers", "bound", "flags"))
         self.on_observed: Callable[[], None] | None = None
@@ -132,7 +132,7 @@ class CoreEngine:
 
     def finding(self, code: str, message: str) -> Finding:
         """A finding at the instruction being run."""
-        return Finding(code, message, self.place, self.plan.pipe, ((self.state["site"], ""),))
+        return Finding(code, message, self.core_id, self.plan.pipe, ((self.state["site"], ""),))
 
     def operand_name(self, index: int) -> str:
         instruction = self.plan.form.instruction
@@ -185,7 +185,7 @@ class CoreEngine:
             "and the chip can hang; wait between the two, or use another id"
         )
         sites = ((site, "set again here"), (int(self._flags[flag]) - 1, "first set here"))
-        self.engine.report(Finding("flag-leak", message, self.place, work.source, sites))
+        self.engine.report(Finding("flag-leak", message, self.core_id, work.source, sites))
 
     def require_no_held_pipe(self) -> None:
         """Report a deadlock if a pipe still waits for a flag."""
@@ -206,7 +206,7 @@ class CoreEngine:
         else:
             cause = f"which nothing sets; add set_flag(HardEvent.{work.source.name}_{work.target.name}, {event_id})"
         message = f"{work.target.name} waits for {flag_name(*flag)}, {cause}"
-        raise Halt(Finding("deadlock", message, self.place, work.target, tuple(sites)))
+        raise Halt(Finding("deadlock", message, self.core_id, work.target, tuple(sites)))
 
     def flags_left_set(self) -> list[tuple[Pipe, Pipe, int, int]]:
         """The source, target, event id and setter's site of each flag that is still set."""
@@ -216,7 +216,7 @@ class CoreEngine:
 
     def close(self) -> None:
         """Give up the core's memory. Its trace stays."""
-        self.engine.spare[self.place.kind].append(self.state)
+        self.engine.spare[self.core_id.kind].append(self.state)
         self.on_observed = self._held = None
         self.steps.trim()
 

@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 
 from ascemu.isa.machine import Pipe
-from ascemu.isa.trace import Place
+from ascemu.isa.trace import CoreId
 
 
 @dataclass(frozen=True)
 class Finding:
     code: str
     message: str
-    place: Place | None
+    core_id: CoreId | None
     pipe: Pipe | None
     sites: tuple[tuple[int, str], ...]  # each with a label that says what it does
     harmless: bool = False  # it breaks a rule but cannot change the result, so it is only a warning

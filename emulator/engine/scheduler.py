@@ -13,7 +13,7 @@ from greenlet import getcurrent, greenlet
 from ascemu.engine.finding import Finding, Halt
 from ascemu.engine.rendezvous import core_names
 from ascemu.isa.machine import Pipe
-from ascemu.isa.trace import Place
+from ascemu.isa.trace import CoreId
 
 _LISTED_WAITS = 6
 
@@ -27,7 +27,7 @@ class _Wait:
 
 @dataclass(eq=False)
 class _Task:
-    place: Place
+    core_id: CoreId
     thread: greenlet | None = None
     done: bool = False
     wait: _Wait | None = None
@@ -35,8 +35,8 @@ class _Task:
 
 
 class Scheduler:
-    def __init__(self, blocks: int, wave: int, places: Callable[[int], Sequence[Place]]) -> None:
-        self._blocks, self._wave, self._places = blocks, wave, places
+    def __init__(self, blocks: int, wave: int, core_ids: Callable[[int], Sequence[CoreId]]) -> None:
+        self._blocks, self._wave, self._core_ids = blocks, wave, core_ids
         self._started = 0
         self._live: dict[int, int] = {}  # the unfinished cores of each block
         self._tasks: list[_Task] = []
@@ -44,10 +44,10 @@ class Scheduler:
         self._home = getcurrent()
         self._idle: list[greenlet] = []  # starting a greenlet costs more than a short kernel does
 
-    def run(self, program: Callable[[Place], None]) -> None:
+    def run(self, program: Callable[[CoreId], None]) -> None:
         def work(task: _Task) -> None:
             while True:
-                program(task.place)
+                program(task.core_id)
                 task.done = True
                 task = self._home.switch()
 
@@ -67,7 +67,7 @@ class Scheduler:
 
     def _admit(self) -> bool:
         while self._started < self._blocks and len(self._live) < self._wave:
-            tasks = [_Task(place) for place in self._places(self._started)]
+            tasks = [_Task(core_id) for core_id in self._core_ids(self._started)]
             self._tasks += tasks
             self._live[self._started] = len(tasks)
             self._started += 1
@@ -76,9 +76,9 @@ class Scheduler:
     def _retire(self, task: _Task, thread: greenlet) -> None:
         self._tasks.remove(task)
         self._idle.append(thread)
-        self._live[task.place.group] -= 1
-        if not self._live[task.place.group]:
-            del self._live[task.place.group]
+        self._live[task.core_id.group] -= 1
+        if not self._live[task.core_id.group]:
+            del self._live[task.core_id.group]
 
     def _next(self) -> _Task:
         for task in self._tasks:
@@ -103,10 +103,10 @@ class Scheduler:
             self._home.switch()
 
     def _deadlock(self) -> Finding:
-        waiting: dict[tuple[int, str], list[Place]] = {}
+        waiting: dict[tuple[int, str], list[CoreId]] = {}
         for task in self._tasks:
             if task.wait is not None:
-                waiting.setdefault((task.wait.site, task.wait.what()), []).append(task.place)
+                waiting.setdefault((task.wait.site, task.wait.what()), []).append(task.core_id)
         listed = list(waiting.items())[:_LISTED_WAITS]
         waits = [f"{core_names(who)} wait{'s' * (len(who) == 1)} for {what}" for (_, what), who in listed]
         mend = "every core must set and wait the same number of times"
@@ -115,7 +115,7 @@ class Scheduler:
                 f"the chip runs {self._wave} blocks at once, so blocks {self._started} to {self._blocks - 1} cannot "
                 f"start until others end; launch at most {self._wave} blocks that wait for each other"
             )
-        sites: dict[int, list[Place]] = {}
+        sites: dict[int, list[CoreId]] = {}
         for (site, _), who in waiting.items():
             sites.setdefault(site, []).extend(who)
         labels = tuple((site, f"{core_names(who)} stopped here") for site, who in sites.items())

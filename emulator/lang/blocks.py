@@ -41,7 +41,7 @@ def cores_of(kernel_type: KernelType) -> tuple[int, int]:
 
 def get_block_idx() -> int:
     """This core's number. With two vector cores a block, theirs run to twice `get_block_num()`."""
-    return current().place.block_idx
+    return current().core_id.block_idx
 
 
 def get_block_num() -> int:
@@ -50,7 +50,7 @@ def get_block_num() -> int:
 
 def get_sub_block_idx() -> int:
     """Which of its block's vector cores this is."""
-    return current().place.sub_block
+    return current().core_id.sub_block
 
 
 def get_task_ratio() -> int:
@@ -63,9 +63,9 @@ get_task_ration = get_sub_block_num = get_task_ratio
 
 @api(cpp="ASCEND_IS_AIC", task=Task.KERNELS, unit=Unit.EITHER)
 def ascend_is_aic() -> bool:
-    return current().place.kind is CoreKind.AIC
+    return current().core_id.kind is CoreKind.AIC
 
 
 @api(cpp="ASCEND_IS_AIV", task=Task.KERNELS, unit=Unit.EITHER)
 def ascend_is_aiv() -> bool:
-    return current().place.kind is CoreKind.AIV
+    return current().core_id.kind is CoreKind.AIV

@@ -13,8 +13,8 @@ from ascemu.isa import record
 from ascemu.isa.fault import Fault
 from ascemu.isa.instructions import sync
 from ascemu.isa.machine import Arch, CoreKind, Pipe, Space
-from ascemu.isa.plan import Instruction, Operand, Plan
-from ascemu.isa.trace import Place
+from ascemu.isa.plan import Instruction, OperandType, Plan
+from ascemu.isa.trace import CoreId
 from ascemu.lang.registers import Registers
 from ascemu.lang.sink import Sink
 from ascemu.lang.sites import Sites
@@ -42,7 +42,7 @@ _ABSENT: Any = _Absent()
 
 
 @dataclass(eq=False)
-class Launch:
+class LaunchConfig:
     """What all cores of a launch share."""
 
     chip_name: str
@@ -67,10 +67,10 @@ class Launch:
     _numbers: dict[CoreKind, dict[Any, int]] = field(default_factory=lambda: {kind: {} for kind in CoreKind})
     _decoded: dict[Any, int] = field(default_factory=dict)
 
-    def places(self, group: int) -> list[Place]:
+    def core_ids(self, group: int) -> list[CoreId]:
         """The cores of one block, the cube core first."""
-        cubes = [Place(CoreKind.AIC, group, 0, group)] * self.cubes
-        return cubes + [Place(CoreKind.AIV, group, sub, group * self.vectors + sub) for sub in range(self.vectors)]
+        cubes = [CoreId(CoreKind.AIC, group, 0, group)] * self.cubes
+        return cubes + [CoreId(CoreKind.AIV, group, sub, group * self.vectors + sub) for sub in range(self.vectors)]
 
 
 class Core:
@@ -84,25 +84,25 @@ class Core:
         "_records",
         "_states",
         "at_exit",
+        "core_id",
         "launch",
         "loop_iterations",
         "pinned_site",
-        "place",
         "registers",
         "sink",
         "static_tops",
     )
 
-    def __init__(self, launch: Launch, place: Place, sink: Sink) -> None:
+    def __init__(self, launch: LaunchConfig, core_id: CoreId, sink: Sink) -> None:
         self.launch = launch
-        self.place = place
+        self.core_id = core_id
         self.sink = sink
         self.registers = Registers()
         self.loop_iterations = 0
         self.static_tops: dict[Space, int] = {}  # how far tensors placed by address reach in each memory
         self.pinned_site: int | None = None  # lets library code work on behalf of a line on another core
         self.at_exit: list[Callable[[], object]] = []  # run, last first, when the kernel returns
-        self._numbers = launch._numbers[place.kind]
+        self._numbers = launch._numbers[core_id.kind]
         self._code: CodeType | None = None  # of the kernel's function that called last, whose sites start at `_base`
         self._base = 0
         self._batch = launch.batch
@@ -161,7 +161,7 @@ class Core:
         self._code, self._base = code, base
         return base + frame.f_lasti
 
-    def plan(self, instruction: Instruction, fields: tuple[Any, ...], *operands: Operand) -> int:
+    def plan(self, instruction: Instruction, fields: tuple[Any, ...], *operands: OperandType) -> int:
         """The number of a form's plan, or SKIPPED."""
         launch = self.launch
         key = (instruction, fields, *operands, *[None] * (record.OPERANDS - len(operands)))
@@ -175,7 +175,7 @@ class Core:
             launch.plans.append(instruction.decode(operands, fields, launch.arch))
             number = launch._decoded[key] = len(launch.plans) - 1
         plan = launch.plans[number]
-        if not plan.runs_on(self.place.kind):
+        if not plan.runs_on(self.core_id.kind):
             self._require_core_for(plan)
             number = SKIPPED
         elif plan.warning is not None:
@@ -192,7 +192,7 @@ class Core:
         if not any(map(plan.runs_on, CoreKind)):
             spaces = " and ".join(dict.fromkeys(each.space.name for each in plan.form.operands))
             raise Fault("not-modelled", f"{name}: no one core reaches {spaces}; pass the data through GM")
-        needed, kernel_type = ("cube", "AIC_ONLY") if self.place.kind is CoreKind.AIV else ("vector", "AIV_ONLY")
+        needed, kernel_type = ("cube", "AIC_ONLY") if self.core_id.kind is CoreKind.AIV else ("vector", "AIV_ONLY")
         raise Fault(
             "not-modelled",
             f"{name} needs a {needed} core, and this launch has none, so the chip would skip it; "
@@ -227,7 +227,7 @@ class Core:
         return self._states[kind]
 
     def signal(
-        self, key: tuple[Hashable, ...], pipe: Pipe, signallers: Sequence[Place], waiters: Sequence[Place]
+        self, key: tuple[Hashable, ...], pipe: Pipe, signallers: Sequence[CoreId], waiters: Sequence[CoreId]
     ) -> None:
         """Once `pipe` has drained on all `signallers`, let each of `waiters` pass one `wait(key[0])`."""
         self.flush()
@@ -240,7 +240,7 @@ class Core:
         self.issue(sync.AWAIT, immediate=self.sink.wait(flag, what, self.site()))
 
 
-def _operand_types(instruction: Instruction, tensors: tuple[Any, ...]) -> list[Operand]:
+def _operand_types(instruction: Instruction, tensors: tuple[Any, ...]) -> list[OperandType]:
     types = []
     for name, tensor in zip(instruction.operands, tensors, strict=False):
         if tensor is _ABSENT:
@@ -249,7 +249,7 @@ def _operand_types(instruction: Instruction, tensors: tuple[Any, ...]) -> list[O
     return types
 
 
-def operand_type(tensor: Any, what: str) -> Operand:
+def operand_type(tensor: Any, what: str) -> OperandType:
     """The type of a tensor, or a fault that names `what` was passed in its place."""
     if not hasattr(tensor, "_type"):
         raise Fault("dtype", f"{what} must be a LocalTensor or GlobalTensor, not {type(tensor).__name__}")

@@ -9,7 +9,7 @@ from ascemu.isa.fault import Fault
 from ascemu.isa.instructions import sync
 from ascemu.isa.machine import PIPES_OF, Arch, CoreKind, Pipe, Space
 from ascemu.isa.record import address_of
-from ascemu.isa.trace import Place
+from ascemu.isa.trace import CoreId
 from ascemu.lang.core import Core, current, operand_type
 from ascemu.lang.enums import PipeID, pipe_of
 from ascemu.lang.tensor import GlobalTensor, LocalTensor, whole_number
@@ -33,11 +33,11 @@ _ALL_OF_A_KIND, _VECTOR_PAIR, _CUBE_AND_VECTORS = 0, 1, 2
 _SOFT_SYNC_BYTES = 32
 
 
-def _everyone(core: Core, *kinds: CoreKind) -> list[Place]:
+def _everyone(core: Core, *kinds: CoreKind) -> list[CoreId]:
     launch = core.launch
     key = (_everyone, kinds)
     if key not in launch.shared:
-        launch.shared[key] = [p for group in range(launch.blocks) for p in launch.places(group) if p.kind in kinds]
+        launch.shared[key] = [p for group in range(launch.blocks) for p in launch.core_ids(group) if p.kind in kinds]
     return launch.shared[key]
 
 
@@ -61,29 +61,29 @@ def cross_core_set_flag(flag_id: int, mode_id: Any, pipe: Any) -> None:
         mode_id, pipe, flag_id = flag_id, mode_id, pipe
     core = current()
     number, source = _flag_id(core, flag_id, "CrossCoreSetFlag"), pipe_of(pipe)
-    place, mode = core.place, whole_number(mode_id, "the mode")
-    if source is Pipe.S or source not in PIPES_OF[place.kind]:
-        pipes = ", ".join(f"PIPE_{each.name}" for each in PIPES_OF[place.kind][1:])
-        raise Fault("field-range", f"CrossCoreSetFlag on an {place.kind.name} takes one of {pipes}, not {pipe.name}")
-    block = core.launch.places(place.group)
-    own = [each for each in block if each.kind is place.kind]
-    others = [each for each in block if each.kind is not place.kind]
+    core_id, mode = core.core_id, whole_number(mode_id, "the mode")
+    if source is Pipe.S or source not in PIPES_OF[core_id.kind]:
+        pipes = ", ".join(f"PIPE_{each.name}" for each in PIPES_OF[core_id.kind][1:])
+        raise Fault("field-range", f"CrossCoreSetFlag on an {core_id.kind.name} takes one of {pipes}, not {pipe.name}")
+    block = core.launch.core_ids(core_id.group)
+    own = [each for each in block if each.kind is core_id.kind]
+    others = [each for each in block if each.kind is not core_id.kind]
     if mode == _ALL_OF_A_KIND:
-        signallers = waiters = _everyone(core, place.kind)
-    elif mode == _VECTOR_PAIR and place.kind is CoreKind.AIV:
+        signallers = waiters = _everyone(core, core_id.kind)
+    elif mode == _VECTOR_PAIR and core_id.kind is CoreKind.AIV:
         signallers = waiters = own
     elif mode == _CUBE_AND_VECTORS:
-        signallers, waiters = own, others or [Place(CoreKind(1 - place.kind), place.group, 0, place.group)]
+        signallers, waiters = own, others or [CoreId(CoreKind(1 - core_id.kind), core_id.group, 0, core_id.group)]
     else:
-        modes = "0, 1 or 2" if place.kind is CoreKind.AIV else "0 or 2"
-        raise Fault("field-range", f"CrossCoreSetFlag on an {place.kind.name} takes mode {modes}, not {mode}")
+        modes = "0, 1 or 2" if core_id.kind is CoreKind.AIV else "0 or 2"
+        raise Fault("field-range", f"CrossCoreSetFlag on an {core_id.kind.name} takes mode {modes}, not {mode}")
     if not core.launch.cross_core:
         return
-    _make_room(core, number, waiters if mode else [place])
-    core.signal((number, mode, place.kind, place.group if mode else None), source, signallers, waiters)
+    _make_room(core, number, waiters if mode else [core_id])
+    core.signal((number, mode, core_id.kind, core_id.group if mode else None), source, signallers, waiters)
 
 
-def _make_room(core: Core, flag_id: int, waiters: Sequence[Place]) -> None:
+def _make_room(core: Core, flag_id: int, waiters: Sequence[CoreId]) -> None:
     """A flag's counter overflows if its waiters cannot keep up even when they are given every chance to."""
 
     def has_room() -> bool:
@@ -133,7 +133,7 @@ def sync_all(
         gm_workspace, is_aiv_only = None, bool(gm_workspace)
     kinds = (CoreKind.AIV,) if is_aiv_only or gm_workspace is not None else tuple(CoreKind)
     core.issue(sync.BARRIER_ALL)
-    if core.place.kind not in kinds:
+    if core.core_id.kind not in kinds:
         return
     cores = _everyone(core, *kinds)
     flag: tuple[Any, ...] = ("SyncAll", kinds)
@@ -141,8 +141,8 @@ def sync_all(
         cores = cores[: whole_number(used_cores, "used_cores") or len(cores)]
         _require_workspace(core, gm_workspace, ub_workspace, len(cores))
         flag = ("SyncAll", gm_workspace._ref)
-        if core.place not in cores:
-            raise Fault("deadlock", f"sync_all is for {len(cores)} cores, so {core.place} must not call it")
+        if core.core_id not in cores:
+            raise Fault("deadlock", f"sync_all is for {len(cores)} cores, so {core.core_id} must not call it")
     elif launch.arch is Arch.V2002:
         raise Fault("not-modelled", "310P has only the SyncAll with workspaces; 910B (A2), A3 and 950 have this one")
     elif not is_aiv_only and not (launch.cubes and launch.vectors):
@@ -169,9 +169,9 @@ def ib_set(
 ) -> None:
     """Raise core `block_idx`'s flag `event_id` in GM, once the last one there has been consumed."""
     core, flag, name = _gm_flag(gm_workspace, ub_workspace, block_idx, event_id)
-    if core.place.kind is CoreKind.AIV:
+    if core.core_id.kind is CoreKind.AIV:
         core.sink.block_until(lambda: not core.sink.pending(flag, None), f"an ib_wait to consume {name}", core.site())
-        core.signal((flag, core.place), Pipe.S, [core.place], ())
+        core.signal((flag, core.core_id), Pipe.S, [core.core_id], ())
 
 
 def ib_wait(
@@ -179,7 +179,7 @@ def ib_wait(
 ) -> None:
     """Wait for core `block_idx`'s flag `event_id`, and lower it."""
     core, flag, name = _gm_flag(gm_workspace, ub_workspace, block_idx, event_id)
-    if core.place.kind is CoreKind.AIV:
+    if core.core_id.kind is CoreKind.AIV:
         core.wait(flag, name)
 
 
@@ -201,16 +201,16 @@ def init_determine_compute_workspace(gm_workspace: GlobalTensor, ub_workspace: L
 def wait_pre_block(gm_workspace: GlobalTensor, ub_workspace: LocalTensor) -> None:
     """Wait until the core before this one has called `notify_next_block`. Both calls drain every pipe."""
     core = current()
-    if core.place.block_idx > 0:
-        ib_wait(gm_workspace, ub_workspace, core.place.block_idx - 1, -1)
+    if core.core_id.block_idx > 0:
+        ib_wait(gm_workspace, ub_workspace, core.core_id.block_idx - 1, -1)
     else:
         core.issue(sync.BARRIER_ALL)
 
 
 def notify_next_block(gm_workspace: GlobalTensor, ub_workspace: LocalTensor) -> None:
     core = current()
-    if core.place.block_idx < core.launch.blocks * core.launch.vectors - 1:
-        ib_set(gm_workspace, ub_workspace, core.place.block_idx, -1)
+    if core.core_id.block_idx < core.launch.blocks * core.launch.vectors - 1:
+        ib_set(gm_workspace, ub_workspace, core.core_id.block_idx, -1)
     else:
         core.issue(sync.BARRIER_ALL)
 

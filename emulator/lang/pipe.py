@@ -149,7 +149,7 @@ class TPipe(_Allocator):
         core.registers.reset_modes()
         for ids in self._state.events.values():
             ids.taken = 0
-        if core.place.kind is CoreKind.AIC:
+        if core.core_id.kind is CoreKind.AIC:
             self._state.ids(HardEvent.M_MTE1).taken = _MATMUL_IDS
 
     def reset(self) -> None:
@@ -289,7 +289,7 @@ def reserve_until_exit(size: int, label: str) -> int:
 
 def require_ub_scratch(core: Core, api_name: str) -> None:
     """Refuse an operation that uses the top of UB as scratch, if the kernel has allocated it."""
-    if core.launch.arch is Arch.V3510 or core.place.kind is CoreKind.AIC:
+    if core.launch.arch is Arch.V3510 or core.core_id.kind is CoreKind.AIC:
         return
     start, _ = stack_bounds(core, Space.UB)
     limit = core.launch.capacity[Space.UB] - UB_SCRATCH_BYTES

@@ -10,7 +10,7 @@ from ascemu.isa.dtypes import DType, as_dtype, uint8
 from ascemu.isa.fault import Fault
 from ascemu.isa.instructions import sync
 from ascemu.isa.machine import BLOCK_BYTES, Space
-from ascemu.isa.plan import Operand, operand
+from ascemu.isa.plan import OperandType, operand
 from ascemu.isa.record import REGION_SHIFT
 from ascemu.lang.core import Core, operand_type
 from ascemu.lang.enums import EVENT_PIPES, HardEvent, TPosition, space_of
@@ -67,7 +67,7 @@ class _Flag:
 
     __slots__ = ("ids", "set", "wait")
 
-    def __init__(self, core: Core, ids: EventIds, buffer: Operand, leases: bool) -> None:
+    def __init__(self, core: Core, ids: EventIds, buffer: OperandType, leases: bool) -> None:
         pipes = EVENT_PIPES[ids.event]
         self.ids = ids
         self.set = core.plan(sync.SET_FLAG, (*pipes, 1, -leases), buffer)
@@ -86,11 +86,11 @@ class _Slot:
         self.notes: dict[str, Any] | None = None
 
 
-class _Places(dict[Any, Operand]):
+class _Places(dict[Any, OperandType]):
     def __init__(self, space: Space) -> None:
         self._space = space
 
-    def __missing__(self, dtype: Any) -> Operand:
+    def __missing__(self, dtype: Any) -> OperandType:
         self[dtype] = operand(self._space, as_dtype(dtype))
         return self[dtype]
 

@@ -6,8 +6,8 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Protocol
 
 from ascemu.isa.machine import Pipe, Space
-from ascemu.isa.plan import Operand
-from ascemu.isa.trace import Place
+from ascemu.isa.plan import OperandType
+from ascemu.isa.trace import CoreId
 
 
 class Sink(Protocol):
@@ -27,10 +27,10 @@ class Sink(Protocol):
     def allocate_global(self, key: Hashable, size: int) -> int:
         """A reference to zeroed GM that the launch owns. All cores that give the same key share it."""
 
-    def load(self, operand: Operand, ref: int, cached: bool, site: int) -> int:
+    def load(self, operand: OperandType, ref: int, cached: bool, site: int) -> int:
         """The bits that the scalar load just run has read."""
 
-    def store(self, operand: Operand, ref: int, bits: int, cached: bool) -> None:
+    def store(self, operand: OperandType, ref: int, bits: int, cached: bool) -> None:
         """Complete the scalar store to GM just run."""
 
     def flush_cache(self, ref: int | None) -> None:
@@ -43,7 +43,7 @@ class Sink(Protocol):
         """The registers that compiled loops write, such as the compare mask."""
 
     def signal(
-        self, key: tuple[Hashable, ...], pipe: Pipe, signallers: Sequence[Place], waiters: Sequence[Place], site: int
+        self, key: tuple[Hashable, ...], pipe: Pipe, signallers: Sequence[CoreId], waiters: Sequence[CoreId], site: int
     ) -> int:
         """Arrive at this core's next rendezvous on `key`, and return its number for the SIGNAL record.
 
@@ -51,7 +51,7 @@ class Sink(Protocol):
         With no `waiters`, the first core to wait passes.
         """
 
-    def pending(self, flag: Hashable, place: Place | None) -> int:
+    def pending(self, flag: Hashable, core_id: CoreId | None) -> int:
         """How many completed rendezvous on `flag` a core has yet to wait for."""
 
     def wait(self, flag: Hashable, what: str, site: int) -> int:

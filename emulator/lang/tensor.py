@@ -15,7 +15,7 @@ from ascemu.isa.dtypes import DType, as_dtype
 from ascemu.isa.fault import Fault
 from ascemu.isa.instructions import scalar
 from ascemu.isa.machine import BLOCK_BYTES, Space
-from ascemu.isa.plan import Operand, operand
+from ascemu.isa.plan import OperandType, operand
 from ascemu.lang.core import current, operand_type
 from ascemu.lang.enums import CacheMode, CacheRwMode, DataFormat, TPosition, space_of
 
@@ -36,7 +36,7 @@ def whole_number(value: Any, what: str) -> int:
         raise Fault("dtype", f"{what} must be an integer, not {value!r}") from None
 
 
-def _byte_offset(elements: Any, place: Operand) -> int:
+def _byte_offset(elements: Any, place: OperandType) -> int:
     """The general case of turning an element offset into bytes."""
     count = whole_number(elements, "a tensor's offset")
     bits = count * place.dtype.bits
@@ -126,7 +126,7 @@ class Tensor:
     """
 
     __slots__ = ("_end", "_notes", "_position", "_ref", "_type")
-    _type: Operand
+    _type: OperandType
     _ref: int
     _end: int
     _position: TPosition
@@ -366,7 +366,7 @@ class LocalTensor(Tensor):
         self._become(view if self._type is None else view.reinterpret_cast(self.dtype))
 
 
-def local_view(place: Operand, ref: int, size: int, position: TPosition) -> LocalTensor:
+def local_view(place: OperandType, ref: int, size: int, position: TPosition) -> LocalTensor:
     """A tensor over `size` bytes that are already reserved."""
     view = _new(LocalTensor)
     view._type = place

@@ -76,7 +76,7 @@ def _last_writers(outcome: Outcome, address: int, size: int) -> str:
                 hit[own] |= _touches(access.merged(), address - steps["value"][own], size)
         if hit.any():
             file, line = outcome.resolve(int(steps["site"][hit][-1]))
-            writers.append(f"{program.place} at {Path(file).name}:{line}")
+            writers.append(f"{program.core_id} at {Path(file).name}:{line}")
     return f"{writers[-1]} and {len(writers) - 1} more" if len(writers) > 1 else "".join(writers)
 
 

@@ -53,7 +53,7 @@ def programs_by_core(outcome: Outcome) -> dict[tuple[CoreKind, int], list[int]]:
     cores: dict[tuple[CoreKind, int], list[int]] = {}
     for index, program in enumerate(outcome.trace.programs):
         number = outcome.timing.cores[index].core if outcome.timing else 0
-        cores.setdefault((program.place.kind, int(number)), []).append(index)
+        cores.setdefault((program.core_id.kind, int(number)), []).append(index)
     return dict(sorted(cores.items()))
 
 
@@ -159,7 +159,7 @@ def _cores(outcome: Outcome, timing: Timing, counts: Tally, moved: Sequence[dict
     issued = counts.totals([Counter({plan.pipe.name: 1}) for plan in plans], counts.core, len(ran))
     cores = []
     for row, ((kind, number), indices) in enumerate(ran.items()):
-        times, place = [timing.cores[index] for index in indices], outcome.trace.programs[indices[0]].place
+        times, place = [timing.cores[index] for index in indices], outcome.trace.programs[indices[0]].core_id
         busy, waiting, stalled = (
             {pipe.name: int(sum(getattr(each, what)[pipe] for each in times)) for pipe in PIPES_OF[kind]}
             for what in ("busy", "waiting", "stalled")

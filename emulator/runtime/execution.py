@@ -13,8 +13,8 @@ from ascemu.engine.rendezvous import Rendezvous
 from ascemu.engine.scheduler import Scheduler
 from ascemu.isa.fault import Fault
 from ascemu.isa.machine import Pipe, Space
-from ascemu.isa.trace import Place, Program, Trace
-from ascemu.lang.core import RUNNING, Core, KernelExit, Launch
+from ascemu.isa.trace import CoreId, Program, Trace
+from ascemu.lang.core import RUNNING, Core, KernelExit, LaunchConfig
 from ascemu.lang.enums import EVENT_PIPES
 from ascemu.lang.pipe import STACK_LABEL
 from ascemu.runtime.device import Device
@@ -27,7 +27,7 @@ from ascemu.runtime.sink import CoreSink
 
 class Execution:
     def __init__(
-        self, device: Device, launch: Launch, memory: GlobalMemory, findings: Findings, progress: Progress
+        self, device: Device, launch: LaunchConfig, memory: GlobalMemory, findings: Findings, progress: Progress
     ) -> None:
         self.device, self.launch, self.findings = device, launch, findings
         self.engine = Engine(
@@ -39,7 +39,7 @@ class Execution:
             auto_sync=launch.auto_sync,
             insert_sync=launch.insert_sync,
         )
-        self.scheduler = Scheduler(launch.blocks, launch.wave, launch.places)
+        self.scheduler = Scheduler(launch.blocks, launch.wave, launch.core_ids)
         self.rendezvous = Rendezvous()
         self.polling = Polling(launch, self.rendezvous)
         self.checker = Checker(self.engine, _has_event, launch.pyasc and launch.vectors == 2) if device.checks else None
@@ -49,7 +49,7 @@ class Execution:
 
     def run(self, kernel: Kernel) -> None:
         try:
-            self.scheduler.run(lambda place: self._run_core(kernel, place))
+            self.scheduler.run(lambda core_id: self._run_core(kernel, core_id))
         except (Exception, Halt):
             self._check_global_memory()  # an earlier race may be the cause
             raise
@@ -63,14 +63,14 @@ class Execution:
     def _warn_of_unawaited_flags(self) -> None:
         for meeting in self.rendezvous.never_awaited():
             if isinstance(meeting.flag, int):  # the hardware's own, which outlive the kernel
-                place, site = next(iter(meeting.arrived.items()))
+                core_id, site = next(iter(meeting.arrived.items()))
                 message = (
                     f"cross-core flag {meeting.flag} is set more often than it is waited for, and would release a "
                     "wait in the next kernel too early; wait for it before returning"
                 )
-                self.findings.add(Finding("flag-leak", message, place, None, ((site, ""),)))
+                self.findings.add(Finding("flag-leak", message, core_id, None, ((site, ""),)))
 
-    def count(self, instructions: int, place: Place) -> None:
+    def count(self, instructions: int, core_id: CoreId) -> None:
         self.instructions += instructions
         if self.instructions > self.device.limits.instructions:
             raise Fault(
@@ -79,13 +79,15 @@ class Execution:
                 "end; if it does, raise the budget with Device(limits=Limits(instructions=...))",
             )
         if self._progress.due():
-            self._progress.show(f"block {place.group + 1} of {self.launch.blocks}, {self.instructions:,} instructions")
+            self._progress.show(
+                f"block {core_id.group + 1} of {self.launch.blocks}, {self.instructions:,} instructions"
+            )
 
-    def _run_core(self, kernel: Kernel, place: Place) -> None:
-        sink = CoreSink(self, place)
-        core = Core(self.launch, place, sink)
+    def _run_core(self, kernel: Kernel, core_id: CoreId) -> None:
+        sink = CoreSink(self, core_id)
+        core = Core(self.launch, core_id, sink)
         RUNNING.set(core)
-        self.polling.traces[place] = sink.engine.steps
+        self.polling.traces[core_id] = sink.engine.steps
         try:
             try:
                 _run_to_exit(kernel, core)
@@ -97,7 +99,7 @@ class Execution:
             sink.finish(core.registers)
         except Fault as fault:
             site = self.launch.sites.of_error(fault) or core.pinned_site or 0
-            raise Halt(Finding(fault.code, fault.message, place, None, ((site, ""),))) from fault
+            raise Halt(Finding(fault.code, fault.message, core_id, None, ((site, ""),))) from fault
         finally:
             core.close()
             sink.close()
@@ -118,10 +120,12 @@ class Execution:
 
     def trace(self) -> Trace:
         memory, traces = self.engine.memory, self.polling.traces
-        places = sorted(traces, key=lambda place: (place.group, place.kind, place.sub_block))
+        core_ids = sorted(traces, key=lambda core_id: (core_id.group, core_id.kind, core_id.sub_block))
         return Trace(
             plans=self.launch.plans,
-            programs=[Program(place, self.polling.with_order(place, traces[place].array)) for place in places],
+            programs=[
+                Program(core_id, self.polling.with_order(core_id, traces[core_id].array)) for core_id in core_ids
+            ],
             wave=self.launch.wave,
             rendezvous=self.rendezvous.needed,
             sites=self.launch.sites.count,

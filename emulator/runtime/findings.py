@@ -29,7 +29,7 @@ class Findings:
                 finding.code,
                 "warning" if finding.harmless else SEVERITY[finding.code],
                 finding.message,
-                None if finding.place is None else str(finding.place),
+                None if finding.core_id is None else str(finding.core_id),
                 None if finding.pipe is None else finding.pipe.name,
                 tuple(Location.read(*place) for place in places),
             )

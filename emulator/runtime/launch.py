@@ -10,7 +10,7 @@ from ascemu.errors import KernelError
 from ascemu.isa.fault import Fault
 from ascemu.isa.native import Entry
 from ascemu.lang.blocks import cores_of
-from ascemu.lang.core import Launch
+from ascemu.lang.core import LaunchConfig
 from ascemu.lang.sites import Sites
 from ascemu.runtime.arrays import LaunchArrays
 from ascemu.runtime.device import Device, announce, current_device
@@ -56,7 +56,7 @@ def launch(kernel: Kernel, blocks: Any) -> Report:
     return report
 
 
-def _describe(device: Device, blocks: Any, options: LaunchOptions, sites: Sites) -> Launch:
+def _describe(device: Device, blocks: Any, options: LaunchOptions, sites: Sites) -> LaunchConfig:
     chip, limit = device.chip, device.limits.blocks
     if not isinstance(blocks, numbers.Integral) or isinstance(blocks, bool):
         raise Fault("dtype", f"the number of blocks must be an integer, not {blocks!r}")
@@ -67,7 +67,7 @@ def _describe(device: Device, blocks: Any, options: LaunchOptions, sites: Sites)
     wave = min(have // need for have, need in ((chip.cube_cores, cubes), (chip.vector_cores, vectors)) if need)
     if wave == 0:
         raise Fault("not-modelled", f"{chip.name} does not have the cores for a {options.kernel_type.name} kernel")
-    return Launch(
+    return LaunchConfig(
         chip_name=chip.name,
         arch=chip.arch,
         capacity=chip.capacity,

@@ -10,7 +10,7 @@ from ascemu.engine.scalar_cache import Line, ScalarCache
 from ascemu.isa import record
 from ascemu.isa.fault import Fault
 from ascemu.isa.machine import Space
-from ascemu.isa.plan import Operand
+from ascemu.isa.plan import OperandType
 
 if TYPE_CHECKING:
     from ascemu.runtime.execution import Execution
@@ -35,7 +35,7 @@ class ScalarPort:
         self._values = execution.launch.values
         self.cache = ScalarCache(self._global, self._values, checker.written_back if checker else None)
 
-    def load(self, operand: Operand, ref: int, cached: bool, site: int) -> int:
+    def load(self, operand: OperandType, ref: int, cached: bool, site: int) -> int:
         size = operand.dtype.sizeof()
         line, fresh = self._line(ref, dirties=False) if cached and operand.space is Space.GM else (None, True)
         if not self._values:
@@ -50,7 +50,7 @@ class ScalarPort:
         self._watch_for_polling(operand, ref, bits, site, fresh)
         return bits
 
-    def _watch_for_polling(self, operand: Operand, ref: int, bits: int, site: int, fresh: bool) -> None:
+    def _watch_for_polling(self, operand: OperandType, ref: int, bits: int, site: int, fresh: bool) -> None:
         polling = self._execution.polling
         repeated = self._last_read.get((site, ref)) == bits
         self._repeats = self._repeats + 1 if repeated else 0
@@ -70,7 +70,7 @@ class ScalarPort:
         if self._repeats <= 1:
             self._first_repeat = self._engine.steps.count
         if self._repeats > self._execution.device.limits.polls and not counts:
-            if not polling.goes_in_circles(self._engine.place, self._first_repeat):
+            if not polling.goes_in_circles(self._engine.core_id, self._first_repeat):
                 self._repeats = 0
                 return
             cause = "no core that can still run changes it"
@@ -82,8 +82,8 @@ class ScalarPort:
                 f"{self._repeats - 1:,} reads; see Limits.polls)",
             )
 
-    def _order_after_writers(self, operand: Operand, ref: int, repeated: bool) -> None:
-        polling, place, at = self._execution.polling, self._engine.place, record.address_of(ref)
+    def _order_after_writers(self, operand: OperandType, ref: int, repeated: bool) -> None:
+        polling, place, at = self._execution.polling, self._engine.core_id, record.address_of(ref)
         read: tuple[int, int, int] | None = (self._engine.steps.count - 1, at, at + operand.dtype.sizeof())
         if operand.space is not Space.GM:
             read = polling.origin(place, at)
@@ -96,7 +96,7 @@ class ScalarPort:
         if self._checker is not None:
             self._checker.polled(index + 1, [(writer, step + 1) for writer, step in writers])
 
-    def store(self, operand: Operand, ref: int, bits: int, cached: bool) -> None:
+    def store(self, operand: OperandType, ref: int, bits: int, cached: bool) -> None:
         size = operand.dtype.sizeof()
         data = (bits & (1 << 8 * size) - 1).to_bytes(size, "little")
         if cached:

@@ -11,8 +11,8 @@ from ascemu.engine.finding import Finding
 from ascemu.isa import record
 from ascemu.isa.fault import Fault
 from ascemu.isa.machine import SPACES_OF, Pipe, Space
-from ascemu.isa.plan import Operand
-from ascemu.isa.trace import Place
+from ascemu.isa.plan import OperandType
+from ascemu.isa.trace import CoreId
 from ascemu.lang.registers import Registers
 from ascemu.runtime.scalar_port import ScalarPort
 
@@ -23,10 +23,10 @@ if TYPE_CHECKING:
 class CoreSink:
     """Implements `lang.sink.Sink`."""
 
-    def __init__(self, execution: Execution, place: Place) -> None:
-        self.engine = CoreEngine(execution.engine, place)
+    def __init__(self, execution: Execution, core_id: CoreId) -> None:
+        self.engine = CoreEngine(execution.engine, core_id)
         self._execution = execution
-        self._place = place
+        self._core_id = core_id
         self._global = execution.engine.memory
         self._checker = None if execution.checker is None else CoreChecker(execution.checker, self.engine)
         self._scalar = ScalarPort(execution, self.engine, self._checker)
@@ -40,10 +40,10 @@ class CoreSink:
             self._scalar.should_pause = False
             self.pause()
         self.engine.run(records)
-        self._execution.count(len(records) // record.LAYOUT.size, self._place)
+        self._execution.count(len(records) // record.LAYOUT.size, self._core_id)
 
     def warn(self, code: str, message: str, site: int, pipe: Pipe | None = None) -> None:
-        self._execution.findings.add(Finding(code, message, self._place, pipe, ((site, ""),), harmless=True))
+        self._execution.findings.add(Finding(code, message, self._core_id, pipe, ((site, ""),), harmless=True))
 
     def reserve(self, space: Space, start: int, size: int | None, label: str, site: int) -> int:
         return self.engine.memory.reserve(space, start, size, label, site)
@@ -55,10 +55,10 @@ class CoreSink:
     def allocate_global(self, key: Hashable, size: int) -> int:
         return self._global.allocate(key, size)
 
-    def load(self, operand: Operand, ref: int, cached: bool, site: int) -> int:
+    def load(self, operand: OperandType, ref: int, cached: bool, site: int) -> int:
         return self._scalar.load(operand, ref, cached, site)
 
-    def store(self, operand: Operand, ref: int, bits: int, cached: bool) -> None:
+    def store(self, operand: OperandType, ref: int, bits: int, cached: bool) -> None:
         self._scalar.store(operand, ref, bits, cached)
 
     def flush_cache(self, ref: int | None) -> None:
@@ -66,7 +66,7 @@ class CoreSink:
 
     def peek(self, space: Space, ref: int, size: int) -> bytes:
         """Zeros where there is nothing to show: with values off, or in a memory of the block's other core."""
-        if not self._execution.launch.values or space not in (Space.GM, *SPACES_OF[self._place.kind]):
+        if not self._execution.launch.values or space not in (Space.GM, *SPACES_OF[self._core_id.kind]):
             return bytes(max(0, size))
         return (self._global if space is Space.GM else self.engine.memory).read(ref, size)
 
@@ -76,22 +76,22 @@ class CoreSink:
         return self.engine.registers.tobytes()
 
     def signal(
-        self, key: tuple[Hashable, ...], pipe: Pipe, signallers: Sequence[Place], waiters: Sequence[Place], site: int
+        self, key: tuple[Hashable, ...], pipe: Pipe, signallers: Sequence[CoreId], waiters: Sequence[CoreId], site: int
     ) -> int:
-        meeting = self._execution.rendezvous.signal(key, self._place, signallers, waiters, site)
+        meeting = self._execution.rendezvous.signal(key, self._core_id, signallers, waiters, site)
         if self._checker is not None:
             self._checker.signalled(meeting, pipe)
         return meeting.number
 
-    def pending(self, flag: Hashable, place: Place | None) -> int:
-        return self._execution.rendezvous.pending(flag, place)
+    def pending(self, flag: Hashable, core_id: CoreId | None) -> int:
+        return self._execution.rendezvous.pending(flag, core_id)
 
     def wait(self, flag: Hashable, what: str, site: int) -> int:
-        rendezvous, place = self._execution.rendezvous, self._place
+        rendezvous, core_id = self._execution.rendezvous, self._core_id
         self._execution.scheduler.block_until(
-            lambda: rendezvous.pending(flag, place) > 0, lambda: what + rendezvous.absentees(flag, place), site
+            lambda: rendezvous.pending(flag, core_id) > 0, lambda: what + rendezvous.absentees(flag, core_id), site
         )
-        meeting = rendezvous.take(flag, place)
+        meeting = rendezvous.take(flag, core_id)
         if self._checker is not None:
             self._checker.passed(meeting)
         return meeting.number
@@ -106,7 +106,7 @@ class CoreSink:
         if self._clock is None:
             from ascemu.timing import CoreClock
 
-            self._clock = CoreClock(self._execution.device.chip, self._place, self._execution.device.l2)
+            self._clock = CoreClock(self._execution.device.chip, self._core_id, self._execution.device.l2)
         steps = self.engine.steps
         return self._clock.advance(self._execution.launch.plans, steps.array[: steps.count])
 

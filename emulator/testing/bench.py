@@ -124,7 +124,7 @@ class _Bench:
                 asc.pipe_barrier(asc.PipeID.PIPE_ALL)
         core.flush()
         for name, buffer in self.buffers.items():
-            if buffer.space in SPACES_OF[core.place.kind]:
+            if buffer.space in SPACES_OF[core.core_id.kind]:
                 data = core.sink.peek(buffer.space, tensors[name]._ref, buffer.nbytes)
                 self.arrays[name][: len(data)] = np.frombuffer(data, np.uint8)
         core.registers.reset_modes()  # a mode that the steps set is no leak

@@ -18,7 +18,7 @@ _GROUPS = {
 _INTRODUCTION = """\
 # Instruction reference
 
-Each entry is a row of the table in `isa/instructions/`. `ascemu isa show NAME` prints one, and `ascemu isa page docs/isa.md`
+Each entry is declared in `isa/instructions/`. `ascemu isa show NAME` prints one, and `ascemu isa page docs/isa.md`
 writes this page. [Testing](testing.md) shows how to run an instruction by itself.
 
 *Accuracy* is `exact` where the result is meant to equal the chip's bit for bit, going by the vendor's documents;

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ascemu.chips import Chip
 from ascemu.isa.plan import Plan
-from ascemu.isa.trace import Place
+from ascemu.isa.trace import CoreId
 from ascemu.timing import dataflow, layout, pipes, tariff
 from ascemu.timing.state import State
 
@@ -19,12 +19,14 @@ _GM_BYTES = 64 << 20  # lines further apart than this share a row of the L2 tabl
 class CoreClock:
     """Times one core as if it were alone on the chip and never had to wait for another."""
 
-    def __init__(self, chip: Chip, place: Place, l2: str = "cold") -> None:
+    def __init__(self, chip: Chip, core_id: CoreId, l2: str = "cold") -> None:
         from ascemu.timing.compiled import NativeCores
 
         self._state = State(chip, l2 == "cold", 1, 0, _GM_BYTES)
         self._state.world.preloaded = l2 != "cold"
-        start = tariff.nanoseconds(chip, "launch.fixed_ns") + place.group * tariff.nanoseconds(chip, "launch.block_ns")
+        start = tariff.nanoseconds(chip, "launch.fixed_ns") + core_id.group * tariff.nanoseconds(
+            chip, "launch.block_ns"
+        )
         self._state.seat(0, 0, 0, (start, layout.NOBODY))
         self._state.core(0).open = 1
         self._cores = NativeCores(self._state)

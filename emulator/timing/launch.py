@@ -31,7 +31,7 @@ class Scheduler(Protocol):
 def groups_of(trace: Trace) -> list[list[int]]:
     """The programs of each block."""
     programs = range(len(trace.programs))
-    return [list(group) for _, group in groupby(programs, lambda index: trace.programs[index].place.group)]
+    return [list(group) for _, group in groupby(programs, lambda index: trace.programs[index].core_id.group)]
 
 
 def _trigger(event: simpy.Event, time: int, value: Any, priority: int) -> simpy.Event:
@@ -84,7 +84,7 @@ class Launch:
         nodes = state.tables.get("nodes")
         self._step_times = None if nodes is None else nodes.view("i8").reshape(-1, NODE.itemsize // 8)[:, :4]
         self.cores: dict[int, CoreTiming] = {}
-        fixed = tariff.start_up(state.chip, state.cold, trace.plans, {each.place.kind for each in trace.programs})
+        fixed = tariff.start_up(state.chip, state.cold, trace.plans, {each.core_id.kind for each in trace.programs})
         self.last = (fixed, NOBODY, fixed)  # the last seat to finish: when, through whose work, and when it began
         for seat in range(seats):
             env.process(self._seat(seat, groups[seat], fixed + seat * self._dispatch))
@@ -111,7 +111,7 @@ class Launch:
         core, pipes = self._state.core(index), self._state.pipe_columns(index)
         end = max(zip(pipes["free"] + pipes["drained"], pipes["free_by"] + pipes["drained_by"], strict=True))
         program, programs = core.program, self._trace.programs
-        alike = [each for each in group if programs[each].place.kind is programs[program].place.kind]
+        alike = [each for each in group if programs[each].core_id.kind is programs[program].core_id.kind]
         busy, waiting, stalled = (tuple([each // TICKS for each in pipes[n]]) for n in ("busy", "waiting", "stalled"))
         spans = issues = None
         if self._step_times is not None:

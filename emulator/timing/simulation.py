@@ -54,7 +54,9 @@ def simulate(
     cores.run(lambda steps: progress(steps / max(1, state.steps)) if progress else None)
     if len(launch.cores) < len(trace.programs):
         stuck = next(each for index, each in enumerate(trace.programs) if index not in launch.cores)
-        raise ValueError(f"the trace cannot be timed: the block of {stuck.place} waits for something that never comes")
+        raise ValueError(
+            f"the trace cannot be timed: the block of {stuck.core_id} waits for something that never comes"
+        )
 
     end, by, opened = launch.last
     cycles, launch_cycles = -(-end // TICKS), -(-opened // TICKS)

@@ -13,7 +13,16 @@ from ascemu import asc
 from ascemu.kernels.common import BLOCK, global_tensor, padded, round_up
 from ascemu.kernels.conv2d.tiling import ConvTiling
 from ascemu.kernels.cube.core import Cube
-from ascemu.kernels.cube.operands import FRACTAL, Constant, Loader, Matrix, Operand, Right, RightTransposed, copy_to_nz
+from ascemu.kernels.cube.operands import (
+    FRACTAL,
+    Constant,
+    Loader,
+    Matrix,
+    OperandType,
+    Right,
+    RightTransposed,
+    copy_to_nz,
+)
 
 
 @dataclass
@@ -98,7 +107,7 @@ def conv2d_kernel(
         for filter_row in range(0, down.taps, t.filter_rows):
             window_rows = down.window(rows, range(filter_row, filter_row + t.filter_rows))
             patches = Patches(image, window_rows, across.window(columns, range(across.taps)), t)
-            seen: Operand = patches if patches.real_rows and patches.real_columns else Constant(0)
+            seen: OperandType = patches if patches.real_rows and patches.real_columns else Constant(0)
             start = global_tensor(weight, (first_filter * down.taps + filter_row) * across.taps * t.channels)
             filters = Matrix(start, tile.columns, t.channels, down.taps * across.taps * t.channels)
             cube.add_product(seen, Filters(filters, taps), padded(t.channels, x.dtype) * taps)

@@ -7,7 +7,7 @@ from itertools import cycle
 
 from ascemu import asc
 from ascemu.kernels.common import new_queue, round_up
-from ascemu.kernels.cube.operands import FRACTAL, Left, Loader, Matrix, Operand, Right, RightTransposed, square_side
+from ascemu.kernels.cube.operands import FRACTAL, Left, Loader, Matrix, OperandType, Right, RightTransposed, square_side
 from ascemu.kernels.cube.tiling import ACCUMULATOR, CubeTiling
 
 _CHAINED_FRACTALS = 10  # with a smaller result than this, the hardware does not order one Mmad after the last
@@ -59,7 +59,7 @@ class Cube:
         self.is_chained = (m // FRACTAL) * (n // FRACTAL) >= _CHAINED_FRACTALS
         self.sums = self.co1.alloc_tensor(self.sum_type)
 
-    def add_product(self, left: Operand, right: Operand, k: int) -> None:
+    def add_product(self, left: OperandType, right: OperandType, k: int) -> None:
         chunk_k, tile_k = self.tiling.chunk_k, self.tiling.tile_k
         k = max(k, 1)  # an empty product still has to write its zeros
         for start in range(0, k, chunk_k):

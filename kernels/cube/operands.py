@@ -74,7 +74,7 @@ def _as_image(height: int, channels: int, register: asc.FmatrixMode) -> asc.Load
     return asc.LoadData3DParamsV2(channel_size=channels, k_extension=channels, f_matrix_ctrl=bool(register))
 
 
-class Operand(Protocol):
+class OperandType(Protocol):
     """One side of a product. `size` is its side of the result tile, and `chunk` a range of K."""
 
     def fetch(self, l1: asc.LocalTensor, size: int, chunk: range) -> None:

@@ -20,7 +20,7 @@ from ascemu.isa.plan import (
     operand,
 )
 from ascemu.isa.record import READ, WRITE
-from ascemu.isa.trace import STEP, Place, Program, Trace
+from ascemu.isa.trace import STEP, CoreId, Program, Trace
 from ascemu.timing import simulate
 
 ROUND = {
@@ -126,7 +126,7 @@ def trace_of(*programs, wave=48, rendezvous=(), gm_bytes=1 << 24, per_group=1):
             (value, numbers.setdefault(plan, len(numbers)), site, blocks, after, 0)
             for site, (plan, value, blocks, after) in enumerate(program)
         ]
-        built.append(Program(Place(CoreKind.AIV, *divmod(index, per_group), index), np.array(rows, STEP)))
+        built.append(Program(CoreId(CoreKind.AIV, *divmod(index, per_group), index), np.array(rows, STEP)))
     return Trace(list(numbers), built, wave, rendezvous, max(map(len, programs), default=0), [(0, gm_bytes)])
 
 

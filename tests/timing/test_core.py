@@ -6,7 +6,7 @@ import pytest
 
 from ascemu.isa import dtypes
 from ascemu.isa.machine import CoreKind, Pipe, Space
-from ascemu.isa.trace import Place
+from ascemu.isa.trace import CoreId
 from ascemu.timing import simulate
 from tests.timing import programs as p
 
@@ -114,7 +114,7 @@ def test_launch_cost_grows_with_the_cores():
 
 def test_a_mixed_launch_costs_more():
     trace = p.trace_of([p.spin(5)], [p.spin(5)], per_group=2)
-    cube = replace(trace.programs[0], place=Place(CoreKind.AIC, 0, 0, 0))
+    cube = replace(trace.programs[0], core_id=CoreId(CoreKind.AIC, 0, 0, 0))
     mixed = replace(trace, programs=[cube, trace.programs[1]])
     assert [simulate(each, p.round_chip(launch__mixed_ns=300)).cycles for each in (trace, mixed)] == [5, 305]
 

@@ -124,7 +124,7 @@ def test_absurd_scalar_work_saturates_and_negative_work_is_free():
 def test_core_clock_follows_the_scalar_unit_step_by_step():
     program = [p.spin(10), p.load(1024), p.spin(5), p.barrier(), p.meet(0), p.spin(1), p.vector(64), p.barrier()]
     trace = p.trace_of(program)
-    clock, steps = CoreClock(p.round_chip(), trace.programs[0].place), trace.programs[0].steps
+    clock, steps = CoreClock(p.round_chip(), trace.programs[0].core_id), trace.programs[0].steps
     readings = [clock.advance(trace.plans, steps[:count]) for count in range(len(program) + 1)]
     # The load takes 200 + 300 + 1024 / 128, and the Add 64 + 22.
     assert readings == [0, 10, 10, 15, 518, 518, 519, 519, 605]

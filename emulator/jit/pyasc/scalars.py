@@ -71,7 +71,7 @@ def _truncate(a: int, b: int, symbol: str) -> tuple[int, int]:
         core = current()
         if not isinstance(core, Core):
             raise ZeroDivisionError(message)
-        if core.place.kind is CoreKind.AIC and core.launch.vectors:
+        if core.core_id.kind is CoreKind.AIC and core.launch.vectors:
             # It may be running the vector side's code, whose scalar loads give it zeros.
             core.warn("int-division", f"{message}, or keep vector-side code under `if asc.ascend_is_aiv():`")
             return 0, 0

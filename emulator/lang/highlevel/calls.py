@@ -45,7 +45,7 @@ def library(function: F) -> F:
     @functools.wraps(function)
     def call(*args: Any, **named: Any) -> Any:
         core = current()
-        if core.place.kind is CoreKind.AIC and core.launch.vectors:
+        if core.core_id.kind is CoreKind.AIC and core.launch.vectors:
             return None
         if named:
             named = spelling.respelled(function, named)

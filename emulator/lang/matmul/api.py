@@ -350,13 +350,13 @@ def register_matmul(pipe: TPipe, workspace: Any, matmul: Matmul, tiling: TCubeTi
         if isinstance(each, Matmul):
             if isinstance(following, TCubeTiling) or (each._static and each._tiling is None):
                 each.init(following if isinstance(following, TCubeTiling) else None)
-            if served and core.place.kind is CoreKind.AIV:
+            if served and core.core_id.kind is CoreKind.AIV:
                 each._runner = Client()
         elif not isinstance(each, TCubeTiling | None):
             raise Fault(
                 "dtype", f"register_matmul takes Matmul objects and their TCubeTilings, not {type(each).__name__}"
             )
-    if served and core.place.kind is CoreKind.AIC:
+    if served and core.core_id.kind is CoreKind.AIC:
         serve()
 
 

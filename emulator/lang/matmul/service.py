@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 
 from ascemu.isa.fault import Fault
 from ascemu.isa.machine import CoreKind, Pipe, Space
-from ascemu.isa.trace import Place
+from ascemu.isa.trace import CoreId
 from ascemu.lang.core import KernelExit, current
 from ascemu.lang.enums import HardEvent
 from ascemu.lang.flags import scalar_work
@@ -110,17 +110,17 @@ class Runner:
 
     def send(self) -> None:
         core, orders, self._orders = current(), self._orders, []
-        if core.place.kind is CoreKind.AIC:
+        if core.core_id.kind is CoreKind.AIC:
             with _on_behalf_of(core.site()):
                 for order in orders:
                     order()
 
     def end(self) -> None:
-        if current().place.kind is CoreKind.AIC:
+        if current().core_id.kind is CoreKind.AIC:
             current().state(_CubeState).close()
 
 
-def _mailbox(sender: Place) -> deque[Message | None]:
+def _mailbox(sender: CoreId) -> deque[Message | None]:
     """None says that the sender has finished."""
     return current().launch.shared.setdefault((_mailbox, sender), deque())
 
@@ -129,17 +129,17 @@ def _post(message: Message | None) -> None:
     """A message travels through GM on MTE3, so it follows the sender's earlier writes there."""
     core = current()
     scalar_work(_CYCLES_PER_MESSAGE)
-    _mailbox(core.place).append(message)
-    core.signal((_message_flag(core.place),), Pipe.MTE3, [core.place], core.launch.places(core.place.group)[:1])
+    _mailbox(core.core_id).append(message)
+    core.signal((_message_flag(core.core_id),), Pipe.MTE3, [core.core_id], core.launch.core_ids(core.core_id.group)[:1])
 
 
-def _message_flag(sender: Place) -> str:
+def _message_flag(sender: CoreId) -> str:
     return f"a Matmul message from {sender}"
 
 
-def _reply(ticket: str, client: Place, pipe: Pipe = Pipe.FIX) -> None:
+def _reply(ticket: str, client: CoreId, pipe: Pipe = Pipe.FIX) -> None:
     core = current()
-    core.signal((ticket, client), pipe, [core.place], [client])
+    core.signal((ticket, client), pipe, [core.core_id], [client])
 
 
 def _fill_l1(target: SharedTensor, source: Tensor, params: Any) -> None:
@@ -181,12 +181,12 @@ class _ClientState:
                 earlier, ref = self._areas.popleft()
                 core.wait(earlier, earlier)
             else:
-                ref = core.sink.allocate_global((ticket, core.place), core.launch.capacity[Space.UB])
+                ref = core.sink.allocate_global((ticket, core.core_id), core.launch.capacity[Space.UB])
             self._areas.append((ticket, ref))
             stage, source = source, global_tensor(GlobalAddress(target.dtype, ref))
             hand_over(HardEvent.V_MTE3)
             stage(source)
-            reply = [partial(_reply, ticket, core.place, Pipe.MTE2)]
+            reply = [partial(_reply, ticket, core.core_id, Pipe.MTE2)]
         orders: list[Order] = [partial(_fill_l1, SharedTensor.of(target), source[0], copy(params)), *reply]
         if waiting is None:
             _post((core.site(), orders))
@@ -208,7 +208,7 @@ class Client(Runner):
 
     def ask_for_reply(self) -> str:
         ticket = f"Matmul result {next(self._tickets)}"
-        self._orders.append(partial(_reply, ticket, current().place))
+        self._orders.append(partial(_reply, ticket, current().core_id))
         return ticket
 
     def wait(self, ticket: str) -> None:
@@ -225,7 +225,7 @@ class Client(Runner):
 def serve() -> NoReturn:
     """The rest of a cube core's life in a mixed kernel: take its vector cores' messages in turn until both finish."""
     core = current()
-    clients = {place: _mailbox(place) for place in core.launch.places(core.place.group)[1:]}
+    clients = {core_id: _mailbox(core_id) for core_id in core.launch.core_ids(core.core_id.group)[1:]}
     while clients:
         core.flush()
         what = "a Matmul message or for its vector cores to finish; each of them must call register_matmul"

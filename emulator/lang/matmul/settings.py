@@ -138,7 +138,7 @@ class MatmulSettings:
                 "dtype",
                 f"Matmul: {name} must be in {' or '.join(each.name for each in spaces)}, not {place.space.name}",
             )
-        on_cube = current().place.kind is CoreKind.AIC
+        on_cube = current().core_id.kind is CoreKind.AIC
         if place.space is Space.UB and on_cube:
             raise Fault(
                 "dtype",

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from ascemu.isa.machine import Space
-from ascemu.isa.plan import Operand
+from ascemu.isa.plan import OperandType
 from ascemu.isa.record import address_of
-from ascemu.isa.trace import Place
+from ascemu.isa.trace import CoreId
 from ascemu.lang.core import current
 from ascemu.lang.enums import HardEvent, PipeID, TPosition
 from ascemu.lang.flags import pipe_barrier
@@ -19,23 +19,23 @@ from ascemu.lang.tensor import LocalTensor, Tensor, local_view
 
 class _Held:
     def __init__(self) -> None:
-        self.refs: dict[tuple[Place, int, int], int] = {}
+        self.refs: dict[tuple[CoreId, int, int], int] = {}
 
 
 class SharedTensor(NamedTuple):
     """`start` and `end` bound its buffer as the vector core placed it."""
 
-    owner: Place
+    owner: CoreId
     start: int
     end: int
     offset: int
-    kind: Operand
+    kind: OperandType
 
     @classmethod
     def of(cls, tensor: Tensor) -> SharedTensor:
         core = current()
         start, end = core.sink.bounds(Space.L1, tensor._ref)
-        return cls(core.place, start, end, address_of(tensor._ref) - start, tensor._type)
+        return cls(core.core_id, start, end, address_of(tensor._ref) - start, tensor._type)
 
     def is_placed(self) -> bool:
         return (self.owner, self.start, self.end) in current().state(_Held).refs

@@ -54,7 +54,7 @@ class Staging:
 
     def _area(self, role: str, index: int, dtype: DType) -> GlobalTensor:
         core = current()
-        key = (Staging, core.place, self._number, role, index)
+        key = (Staging, core.core_id, self._number, role, index)
         return global_tensor(GlobalAddress(dtype, core.sink.allocate_global(key, core.launch.capacity[Space.UB])))
 
     def send(self, role: str, tensor: Tensor, elements: int) -> GlobalTensor:

@@ -150,7 +150,7 @@ def _through_gm(core: Core, api: str, dst: Tensor, stage: Callable[[Tensor], Non
     carry = core.state(L1Route).carry
     if carry is not None:
         carry(dst, stage, params)
-    elif core.place.kind is CoreKind.AIV or not core.launch.vectors:
+    elif core.core_id.kind is CoreKind.AIV or not core.launch.vectors:
         raise Fault(
             "not-modelled",
             f"{api} from UB to L1 (TSCM) is carried out by the Matmul library; call register_matmul first in a mixed "

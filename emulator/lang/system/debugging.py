@@ -75,7 +75,7 @@ def dump_tensor(tensor: Tensor, desc: int, dump_size: int, shape_info: ShapeInfo
     count = whole_number(dump_size, "DumpTensor: dump_size")
     if count < 0:
         raise Fault("field-range", f"DumpTensor: dump_size is {count}, but must not be negative")
-    if place.space is not Space.GM and place.space not in SPACES_OF[core.place.kind]:
+    if place.space is not Space.GM and place.space not in SPACES_OF[core.core_id.kind]:
         return
     core.flush()
     address = record.address_of(tensor._ref)
@@ -116,7 +116,7 @@ def _stop(reason: str) -> NoReturn:
     core = current()
     core.flush()
     file, line = core.launch.sites.resolve(core.site())
-    raise AssertionError(f"{reason} on {core.place} at {file}:{line}")
+    raise AssertionError(f"{reason} on {core.core_id} at {file}:{line}")
 
 
 def trap() -> NoReturn:

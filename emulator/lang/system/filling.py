@@ -23,7 +23,7 @@ def _fill(api: str, gm: GlobalTensor, size: int, value: Any, tile_bytes: int) ->
     if place.space is not Space.GM:
         raise Fault("dtype", f"{api} fills GM, not {place.space.name}; use duplicate")
     size, width = _SIZE.checked(size, api), place.dtype.sizeof()
-    if core.place.kind is CoreKind.AIC:
+    if core.core_id.kind is CoreKind.AIC:
         return
     stack = pop_stack_buffer(place.dtype)
     tile = min(stack.get_length(), tile_bytes) // width
