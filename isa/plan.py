@@ -13,6 +13,7 @@ from enum import IntEnum
 from functools import cache, lru_cache
 from typing import Any
 
+from ascemu.isa.arch import SPECS, ArchSpec, who_has
 from ascemu.isa.dtypes import DType
 from ascemu.isa.fault import Fault
 from ascemu.isa.machine import PIPES_OF, SPACES_OF, Arch, CoreKind, Pipe, Space
@@ -44,6 +45,10 @@ class Form:
     operands: tuple[OperandType, ...]
     fields: Mapping[str, Any]
     arch: Arch
+
+    @property
+    def spec(self) -> ArchSpec:
+        return SPECS[self.arch]
 
     def __getitem__(self, name: str) -> Any:
         return self.fields[name]
@@ -275,13 +280,13 @@ class Instruction:
 
     def _check_dtypes(self, operands: tuple[OperandType, ...], arch: Arch) -> None:
         if arch not in self.dtypes:
-            raise Fault("not-modelled", f"{self.name} does not exist on {arch.chips}; {_chips(list(self.dtypes))} it")
+            raise Fault("not-modelled", f"{self.name} does not exist on {arch.chips}; {who_has(self.dtypes)} it")
         typed = range(len(operands)) if self.typed is None else self.typed
         signature = tuple(operands[index].dtype for index in typed)
         if not self.dtypes[arch] or signature in self.dtypes[arch]:
             return
         others = [other for other, allowed in self.dtypes.items() if signature in allowed]
-        elsewhere = f" ({_chips(others)} it)" if others else ""
+        elsewhere = f" ({who_has(others)} it)" if others else ""
         allowed = ", ".join(map(describe, self.dtypes[arch]))
         raise Fault(
             "dtype", f"{self.name} has no {describe(signature)} form on {arch.chips}{elsewhere}; it takes {allowed}"
@@ -289,10 +294,6 @@ class Instruction:
 
 
 _remembered = lru_cache(maxsize=4096)(Instruction._decode)
-
-
-def _chips(archs: list[Arch]) -> str:
-    return ", ".join(arch.chips for arch in archs) + (" has" if len(archs) == 1 and archs[0] != Arch.V2201 else " have")
 
 
 def describe(signature: Signature) -> str:

@@ -10,6 +10,7 @@ from types import CodeType, FrameType
 from typing import Any, NoReturn, TypeVar, cast
 
 from ascemu.isa import record
+from ascemu.isa.arch import SPECS, ArchSpec
 from ascemu.isa.fault import Fault
 from ascemu.isa.instructions import sync
 from ascemu.isa.machine import Arch, CoreKind, Pipe, Space
@@ -66,6 +67,10 @@ class LaunchConfig:
     shared: dict[Hashable, Any] = field(default_factory=dict)  # for composite APIs whose cores talk to each other
     _numbers: dict[CoreKind, dict[Any, int]] = field(default_factory=lambda: {kind: {} for kind in CoreKind})
     _decoded: dict[Any, int] = field(default_factory=dict)
+
+    @property
+    def spec(self) -> ArchSpec:
+        return SPECS[self.arch]
 
     def core_ids(self, group: int) -> list[CoreId]:
         """The cores of one block, the cube core first."""

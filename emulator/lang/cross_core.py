@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from ascemu.isa.arch import Feature
 from ascemu.isa.fault import Fault
 from ascemu.isa.instructions import sync
-from ascemu.isa.machine import PIPES_OF, Arch, CoreKind, Pipe, Space
+from ascemu.isa.machine import PIPES_OF, CoreKind, Pipe, Space
 from ascemu.isa.record import address_of
 from ascemu.isa.trace import CoreId
 from ascemu.lang.core import Core, current, operand_type
@@ -42,8 +43,7 @@ def _everyone(core: Core, *kinds: CoreKind) -> list[CoreId]:
 
 
 def _flag_id(core: Core, flag_id: Any, call: str) -> int:
-    if core.launch.arch is Arch.V2002:
-        raise Fault("not-modelled", f"{call} does not exist on 310P; {Arch.V2201.chips} and {Arch.V3510.chips} have it")
+    core.launch.spec.require(Feature.CROSS_CORE_FLAGS, call)
     number = whole_number(flag_id, "the flag id")
     if not 0 <= number < sync.CROSS_CORE_IDS:
         raise Fault(
@@ -143,8 +143,8 @@ def sync_all(
         flag = ("SyncAll", gm_workspace._ref)
         if core.core_id not in cores:
             raise Fault("deadlock", f"sync_all is for {len(cores)} cores, so {core.core_id} must not call it")
-    elif launch.arch is Arch.V2002:
-        raise Fault("not-modelled", "310P has only the SyncAll with workspaces; 910B (A2), A3 and 950 have this one")
+    elif not launch.spec.has(Feature.CROSS_CORE_FLAGS):
+        launch.spec.require(Feature.CROSS_CORE_FLAGS, "SyncAll without workspaces")
     elif not is_aiv_only and not (launch.cubes and launch.vectors):
         missing = "vector" if launch.cubes else "cube"
         raise Fault("deadlock", f"sync_all(is_aiv_only=False) waits for {missing} cores, but this launch has none")

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 from ascemu.isa.dtypes import as_dtype
 from ascemu.isa.fault import Fault
 from ascemu.isa.instructions import sync
-from ascemu.isa.machine import BLOCK_BYTES, Arch, CoreKind, Space
+from ascemu.isa.machine import BLOCK_BYTES, CoreKind, Space
 from ascemu.isa.plan import operand
 from ascemu.lang.core import Core, current
 from ascemu.lang.enums import HardEvent, Hardware, TPosition, space_of
@@ -22,7 +22,6 @@ __all__ = ["LocalMemAllocator", "TBufPool", "TPipe", "get_tpipe_ptr", "pop_stack
 
 MAX_BUFFERS = 64
 STACK_LABEL = "unallocated stack"
-UB_SCRATCH_BYTES = 8 * 1024
 _MATMUL_IDS = 0b111  # the M_MTE1 ids that TPipe keeps for the Matmul library on a cube core
 
 
@@ -266,8 +265,8 @@ def stack_bounds(core: Core, space: Space) -> tuple[int, int]:
     pipe = core.state(_CoreState).pipe
     start = max(core.static_tops.get(space, 0), pipe._tops[space] if pipe else 0)
     end = core.launch.capacity.get(space, 0)
-    if space is Space.UB and core.launch.arch is not Arch.V3510:
-        end -= UB_SCRATCH_BYTES
+    if space is Space.UB:
+        end -= core.launch.spec.ub_scratch_bytes
     return start, max(start, end)
 
 
@@ -289,13 +288,14 @@ def reserve_until_exit(size: int, label: str) -> int:
 
 def require_ub_scratch(core: Core, api_name: str) -> None:
     """Refuse an operation that uses the top of UB as scratch, if the kernel has allocated it."""
-    if core.launch.arch is Arch.V3510 or core.core_id.kind is CoreKind.AIC:
+    scratch = core.launch.spec.ub_scratch_bytes
+    if not scratch or core.core_id.kind is CoreKind.AIC:
         return
     start, _ = stack_bounds(core, Space.UB)
-    limit = core.launch.capacity[Space.UB] - UB_SCRATCH_BYTES
+    limit = core.launch.capacity[Space.UB] - scratch
     if start > limit:
         raise Fault(
             "capacity",
-            f"{api_name} uses the top {UB_SCRATCH_BYTES} bytes of UB as scratch, but the kernel's buffers reach to "
+            f"{api_name} uses the top {scratch} bytes of UB as scratch, but the kernel's buffers reach to "
             f"{start}; keep them below {limit}",
         )

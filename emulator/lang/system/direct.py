@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from ascemu.isa.arch import Feature
 from ascemu.isa.fault import Fault
 from ascemu.isa.instructions import system
-from ascemu.isa.machine import Arch
 from ascemu.isa.plan import Instruction
 from ascemu.lang.core import current
 from ascemu.lang.tensor import GlobalAddress, GlobalTensor, load_element, store_element
@@ -26,8 +26,7 @@ def _element_at(address: Address, api: str) -> GlobalTensor:
 
 
 def _integer_at(address: Address, api: str) -> GlobalTensor:
-    if current().launch.arch is Arch.V2002:
-        raise Fault("not-modelled", f"{api} does not exist on 310P; {Arch.V2201.chips}, {Arch.V3510.chips} have it")
+    current().launch.spec.require(Feature.SCALAR_GM_BYPASS, api)
     element = _element_at(address, api)
     if element.dtype.is_float() or element.dtype.bits < 8:
         raise Fault("dtype", f"{api} takes integers of 8 to 64 bits, not {element.dtype.name}; use reinterpret_cast")

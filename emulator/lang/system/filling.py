@@ -2,9 +2,10 @@
 
 from typing import Any
 
+from ascemu.isa.arch import Feature
 from ascemu.isa.dtypes import int64
 from ascemu.isa.fault import Fault
-from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES, Arch, CoreKind, Space
+from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES, CoreKind, Space
 from ascemu.isa.plan import Field
 from ascemu.lang import vector
 from ascemu.lang.core import current, operand_type
@@ -36,7 +37,7 @@ def _fill(api: str, gm: GlobalTensor, size: int, value: Any, tile_bytes: int) ->
     for start in range(0, size, tile):
         count = min(tile, size - start)
         part = gm[int64(start) :]
-        if core.launch.arch is Arch.V2002:
+        if not core.launch.spec.has(Feature.PADDED_COPY):
             data_copy(part, stack, count)
         else:
             data_copy_pad(part, stack, DataCopyExtParams(1, count * width))

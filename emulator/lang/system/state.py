@@ -8,20 +8,18 @@ from typing import Any
 
 from ascemu.isa.fault import Fault
 from ascemu.isa.instructions import scalar, system
-from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES, Arch, Space
+from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES, Space
 from ascemu.isa.plan import Field
 from ascemu.lang.core import current, operand_type
 from ascemu.lang.tensor import GlobalTensor
 
-_SYSTEM_CLOCK_MHZ = {Arch.V2002: 50, Arch.V2201: 50, Arch.V3510: 1000}  # the 310P's is assumed
-_CORE_VERSIONS = {Arch.V2002: 0x200, Arch.V2201: 0x220, Arch.V3510: 0x310}  # assumed from the compiler's core names
 _NOP_CYCLES = Field("count", (1 << 31) - 1)
 
 
 def system_cycle() -> int:
     core = current()
     core.flush()
-    return int(core.sink.cycle() * _SYSTEM_CLOCK_MHZ[core.launch.arch] // core.launch.clock_mhz)
+    return int(core.sink.cycle() * core.launch.spec.system_clock_mhz // core.launch.clock_mhz)
 
 
 def get_system_cycle() -> int:
@@ -37,7 +35,7 @@ def get_program_counter() -> int:
 
 def get_arch_version(core_version: Any = None) -> int:
     """C++ writes the version to its argument. Here it is returned."""
-    return _CORE_VERSIONS[current().launch.arch]
+    return current().launch.spec.core_version
 
 
 def get_data_block_size_in_bytes() -> int:

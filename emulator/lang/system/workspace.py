@@ -7,11 +7,9 @@ from typing import Any
 from ascemu.isa import record
 from ascemu.isa.dtypes import uint8
 from ascemu.isa.fault import Fault
-from ascemu.isa.machine import Arch, Space
+from ascemu.isa.machine import Space
 from ascemu.lang.core import current
 from ascemu.lang.tensor import GlobalAddress
-
-SYSTEM_WORKSPACE_BYTES = {Arch.V2002: 2 << 20, Arch.V2201: 16 << 20, Arch.V3510: 16 << 20}
 
 
 class _Workspace:
@@ -34,7 +32,7 @@ def get_sys_workspace() -> GlobalAddress:
     known = core.state(_Workspace)
     if known.address is None:
         core.flush()
-        size = SYSTEM_WORKSPACE_BYTES[core.launch.arch]
+        size = core.launch.spec.system_workspace_bytes
         known.address = GlobalAddress(uint8, core.sink.allocate_global("system workspace", size))
     return known.address
 
@@ -48,7 +46,7 @@ def get_user_workspace(workspace: GlobalAddress) -> GlobalAddress:
     An array too small to hold the library's part is taken to be the kernel's part alone, as in the vendor's CPU mode.
     """
     core, ref = current(), _address(workspace, "GetUserWorkspace")._ref
-    reserved = SYSTEM_WORKSPACE_BYTES[core.launch.arch]
+    reserved = core.launch.spec.system_workspace_bytes
     core.flush()
     room = core.sink.bounds(Space.GM, ref)[1] - record.address_of(ref)
     return GlobalAddress(workspace.dtype, ref + reserved) if room >= reserved else workspace

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
+from ascemu.isa.arch import Feature
 from ascemu.isa.dtypes import uint8
 from ascemu.isa.fault import Fault
 from ascemu.isa.instructions.vector.compare import GET_CMPMASK, SET_CMPMASK, VCMP, VCMPV, VCMPVS, VSEL, VSELS
 from ascemu.isa.instructions.vector.registers import COMPARE_MASK
-from ascemu.isa.machine import Arch
 from ascemu.isa.plan import Instruction
 from ascemu.lang.core import Core, current
 from ascemu.lang.pipe import require_ub_scratch
@@ -26,7 +26,7 @@ def _ignoring_mask(
     """A comparison into memory neither reads nor writes the mask register, except on the 950."""
     registers = core.registers
     before = registers.mask_low, registers.mask_high, registers.counter_mode
-    registers.counter_mode &= core.launch.arch is Arch.V3510
+    registers.counter_mode &= core.launch.spec.has(Feature.MASKED_COMPARE)
     fields = either_form(core, row, kind, None, args, named, 1)
     registers.mask_low, registers.mask_high, registers.counter_mode = before
     return fields

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
+from ascemu.isa.arch import Feature
 from ascemu.isa.fault import Fault
 from ascemu.isa.instructions.vector import arithmetic
 from ascemu.isa.instructions.vector.fields import MASKED, MOST_LANES, REPEATS
 from ascemu.isa.instructions.vector.fill import VBRCB, VCOPY, VECTOR_DUP
-from ascemu.isa.machine import BLOCK_BYTES, Arch
+from ascemu.isa.machine import BLOCK_BYTES
 from ascemu.lang.core import Core, current, operand_type
 from ascemu.lang.enums import HardEvent
 from ascemu.lang.pipe import require_ub_scratch
@@ -70,7 +71,7 @@ def copy(dst: LocalTensor, src: LocalTensor, count: Any = None, *rest: Any, **na
 def brcb(dst: LocalTensor, src0: LocalTensor, repeat_times: int, repeat_params: BrcbRepeatParams) -> None:
     """Fill one 32-byte block of dst with each element of src0, eight elements a repeat. It resets the mask."""
     core = current()
-    if core.launch.arch is Arch.V2002:
+    if core.launch.spec.has(Feature.BRCB_USES_SCRATCH):
         require_ub_scratch(core, "Brcb")
     core.registers.mask_low = core.registers.mask_high = ALL_LANES
     core.issue(VBRCB, (repeat_times, *params_of(repeat_params, BrcbRepeatParams).strides()), dst, src0)

@@ -10,7 +10,6 @@ import numpy as np
 
 from ascemu.isa.fault import Fault
 from ascemu.isa.instructions.vector.fields import MASKED, Masking
-from ascemu.isa.machine import Arch
 from ascemu.isa.plan import Instruction
 from ascemu.lang.core import Core, current, operand_type
 from ascemu.lang.registers import ALL_LANES
@@ -82,13 +81,6 @@ def api(function: Callable[..., T]) -> Callable[..., T]:
         return perform(function.__name__, function, args, named)
 
     return call
-
-
-def require_arch(core: Core, name: str, *archs: Arch) -> None:
-    """For a call that has no row of its own to say where it exists."""
-    if core.launch.arch not in archs:
-        others = " and on ".join(arch.chips for arch in archs)
-        raise Fault("not-modelled", f"{name} does not exist on {core.launch.arch.chips}; it does on {others}")
 
 
 def saturation(core: Core) -> int:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
+from ascemu.isa.arch import Feature
 from ascemu.isa.dtypes import float16, uint16
 from ascemu.isa.fault import Fault
 from ascemu.isa.instructions.vector.fields import U8, U16
 from ascemu.isa.instructions.vector.gather import VGATHER, VGATHERB, VREDUCE, VSCATTER, kept_by, pattern_sweeps
 from ascemu.isa.instructions.vector.registers import KEPT_COUNT
-from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES, Arch
+from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES
 from ascemu.isa.plan import Field, Instruction
 from ascemu.lang.core import Core, current, operand_type
 from ascemu.lang.registers import ALL_LANES
@@ -99,7 +100,7 @@ def gather_mask(
         kept = read_register(core, KEPT_COUNT) if core.issue(VREDUCE, (0, *rest), dst, src0, src1_pattern) else 0
     else:
         core.issue(VREDUCE, (src1_pattern, *rest), dst, src0)
-        sweeps = pattern_sweeps(core.launch.arch, src0.dtype, reduce_mode, int(mask), int(params.repeat_times))
+        sweeps = pattern_sweeps(core.launch.spec, src0.dtype, reduce_mode, int(mask), int(params.repeat_times))
         kept = kept_by(int(src1_pattern), sweeps)
     core.registers.mask_low, core.registers.mask_high, core.registers.counter_mode = int(mask), 0, False
     return kept
@@ -134,8 +135,8 @@ def bilinear_interpolation(
     core, name = current(), "BilinearInterpolation"
     if {operand_type(each, f"{name}: each tensor").dtype for each in (dst, src0, src1)} != {float16}:
         raise Fault("dtype", f"{name} takes float16 only")
-    if core.launch.arch is not Arch.V2201:
-        raise Fault("not-modelled", f"{name} is modelled only on {Arch.V2201.chips}, not on {core.launch.arch.chips}")
+    if not core.launch.spec.has(Feature.BILINEAR_INTERPOLATION):
+        raise Fault("not-modelled", f"{name} is not modelled on {core.launch.arch.chips}")
     operand_type(shared_tmp_buffer, f"{name}: shared_tmp_buffer")
     across, down, row_step = (
         limit.checked(value, name)

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from ascemu.isa.arch import Feature
 from ascemu.isa.fault import Fault
 from ascemu.isa.instructions.vector import arithmetic, compound, logic
-from ascemu.isa.machine import Arch
 from ascemu.isa.plan import Instruction
 from ascemu.lang.core import current
 from ascemu.lang.tensor import LocalTensor, Tensor
-from ascemu.lang.vector.forms import api, contiguous, counted, either_form, require_arch, scalar_bits
+from ascemu.lang.vector.forms import api, contiguous, counted, either_form, scalar_bits
 from ascemu.lang.vector.params import BinaryRepeatParams, UnaryRepeatParams
 
 __all__ = [
@@ -64,7 +64,7 @@ def _scalar_first(row: Instruction, reverse: Instruction | None, src: Any) -> In
         raise Fault("dtype", f"{row.name}: the scalar must be a number, not a tensor; read an element with get_value")
     if reverse is None:
         raise Fault("dtype", f"{row.name} takes its tensor before its scalar")
-    require_arch(current(), f"{row.name} with its scalar first", Arch.V3510)
+    current().launch.spec.require(Feature.SCALAR_FIRST, f"{row.name} with its scalar first")
     return reverse
 
 
@@ -142,7 +142,7 @@ def _shift(
 ) -> None:
     core, (row, by_tensor) = current(), rows
     if isinstance(shift, Tensor):
-        require_arch(core, f"{row.name} by a tensor", Arch.V3510)
+        core.launch.spec.require(Feature.SHIFT_BY_TENSOR, f"{row.name} by a tensor")
         core.issue(by_tensor, either_form(core, by_tensor, BinaryRepeatParams, None, args, named), *tensors, shift)
     else:
         fields = either_form(core, row, UnaryRepeatParams, None, args, named, 1 + len(flags))

@@ -10,15 +10,15 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from ascemu.isa.arch import Feature
 from ascemu.isa.dtypes import DType, as_dtype
 from ascemu.isa.fault import Fault
 from ascemu.isa.instructions.vector import reduce as rows
 from ascemu.isa.instructions.vector import registers
-from ascemu.isa.machine import Arch
 from ascemu.isa.plan import Instruction
 from ascemu.lang.core import current
 from ascemu.lang.tensor import LocalTensor
-from ascemu.lang.vector.forms import Mask, api, masked, require_arch
+from ascemu.lang.vector.forms import Mask, api, masked
 from ascemu.lang.vector.params import ReduceOrder, ReduceType
 from ascemu.lang.vector.routines import read_register
 
@@ -147,7 +147,7 @@ def _float_type(name: str, dtype: Any) -> DType:
 def get_reduce_repeat_sum_spr(dtype: Any) -> float:
     """The result of the last count-form `reduce_sum`."""
     core = current()
-    require_arch(core, "GetReduceRepeatSumSpr", Arch.V2201, Arch.V3510)
+    core.launch.spec.require(Feature.SUM_REGISTER, "GetReduceRepeatSumSpr")
     return _float_type("GetReduceRepeatSumSpr", dtype).decode(read_register(core, registers.SUM))
 
 
@@ -155,7 +155,7 @@ def get_reduce_repeat_sum_spr(dtype: Any) -> float:
 def get_reduce_repeat_max_min_spr(dtype: Any) -> tuple[float, int]:
     """The value and index, over all its repeats, that the last `whole_reduce_max` or `whole_reduce_min` found."""
     core = current()
-    require_arch(core, "GetReduceRepeatMaxMinSpr", Arch.V2002, Arch.V2201)
+    core.launch.spec.require(Feature.EXTREME_REGISTER, "GetReduceRepeatMaxMinSpr")
     value = _float_type("GetReduceRepeatMaxMinSpr", dtype).decode(read_register(core, registers.EXTREME))
     return value, read_register(core, registers.EXTREME + 8)
 

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from ascemu.isa.arch import Feature
 from ascemu.isa.dtypes import as_dtype, float32, uint32
 from ascemu.isa.fault import Fault
 from ascemu.isa.instructions.vector import sort as rows
 from ascemu.isa.instructions.vector.fields import REPEATS
 from ascemu.isa.instructions.vector.registers import MERGED_COUNTS
 from ascemu.isa.instructions.vector.sort import LISTS, PROPOSAL_SCORE, SORTED_AT_ONCE
-from ascemu.isa.machine import Arch
 from ascemu.isa.plan import Instruction
 from ascemu.lang.core import current, operand_type
 from ascemu.lang.move import data_copy
@@ -92,7 +92,7 @@ def _merge_by_lists(
     repeat_time: int,
     is_exhausted_suspension: bool = False,
 ) -> None:
-    row = rows.VMRGSORT4 if current().launch.arch is Arch.V2002 else rows.VMRGSORT
+    row = rows.VMRGSORT4 if current().launch.spec.has(Feature.REGION_PROPOSALS) else rows.VMRGSORT
     _merge(row, dst, src, MrgSort4Info(element_count_list, is_exhausted_suspension, valid_bit, repeat_time))
     if is_exhausted_suspension:
         if not isinstance(sorted_num, list | np.ndarray):
@@ -121,7 +121,7 @@ def get_mrg_sort_result() -> tuple[int, ...]:
 def get_sort_len(elem_count: int, dtype: Any = float32) -> int:
     """The elements of `dtype` that so many records take."""
     dtype = as_dtype(dtype)
-    return whole_number(elem_count, "elem_count") * rows.record_bytes(current().launch.arch, dtype) // dtype.sizeof()
+    return whole_number(elem_count, "elem_count") * rows.record_bytes(current().launch.spec, dtype) // dtype.sizeof()
 
 
 @api
@@ -138,7 +138,7 @@ def concat(concat: LocalTensor, src: LocalTensor, tmp: LocalTensor, repeat_time:
         raise Fault(
             "dtype", f"Concat: concat must be a LocalTensor, such as LocalTensor(), not {type(concat).__name__}"
         )
-    if current().launch.arch is Arch.V2002:
+    if current().launch.spec.has(Feature.REGION_PROPOSALS):
         proposal_concat(tmp, src, repeat_time, PROPOSAL_SCORE)
         src = tmp
     concat._become(src)
@@ -146,7 +146,7 @@ def concat(concat: LocalTensor, src: LocalTensor, tmp: LocalTensor, repeat_time:
 
 
 def _require_records(name: str) -> None:
-    if current().launch.arch is Arch.V2002:
+    if current().launch.spec.has(Feature.REGION_PROPOSALS):
         raise Fault("not-modelled", f"{name} is not modelled on 310P; use rp_sort16, mrg_sort4 and proposal_extract")
 
 

@@ -5,15 +5,15 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+from ascemu.isa.arch import Feature
 from ascemu.isa.dtypes import DType, float16, float32, uint64
 from ascemu.isa.fault import Fault
 from ascemu.isa.instructions.scalar import SET_REGISTER
-from ascemu.isa.machine import Arch
 from ascemu.isa.plan import Field
 from ascemu.lang.core import Core, current
 from ascemu.lang.registers import ALL_LANES
 from ascemu.lang.tensor import LocalTensor, whole_number
-from ascemu.lang.vector.forms import api, bind, load_mask, params_of, require_arch
+from ascemu.lang.vector.forms import api, bind, load_mask, params_of
 from ascemu.lang.vector.params import MaskMode, SaturationMode, VdeqInfo
 
 __all__ = [
@@ -77,7 +77,7 @@ def set_vector_mask(*args: Any, dtype: Any = None, mode: MaskMode = MaskMode.NOR
 
 
 def _flag(core: Core, name: str, mode: SaturationMode) -> str:
-    require_arch(core, name, Arch.V2201)
+    core.launch.spec.require(Feature.SATURATION_FLAGS, name)
     if not isinstance(mode, SaturationMode):
         raise Fault("dtype", f"{name}: mode must be a SaturationMode, not {mode!r}")
     core.issue(SET_REGISTER)
@@ -101,8 +101,8 @@ def get_saturation_flag(mode: SaturationMode) -> bool:
 
 
 def _ctrl_flag(core: Core, name: str, start_bit: int, end_bit: int) -> tuple[str, bool]:
-    require_arch(core, name, Arch.V2201, Arch.V3510)
-    bits = _CTRL_BITS if core.launch.arch is Arch.V3510 else {48: _CTRL_BITS[48]}
+    core.launch.spec.require(Feature.CTRL_REGISTER, name)
+    bits = _CTRL_BITS if core.launch.spec.has(Feature.INTEGER_SATURATION_BITS) else {48: _CTRL_BITS[48]}
     if start_bit != end_bit or start_bit not in bits:
         raise Fault(
             "not-modelled",

@@ -9,12 +9,13 @@ from __future__ import annotations
 
 from typing import Any
 
+from ascemu.isa.arch import Feature
 from ascemu.isa.fault import Fault
 from ascemu.isa.instructions.scalar import SET_REGISTER
 from ascemu.isa.instructions.vector import reduce as rows
 from ascemu.isa.instructions.vector.fields import I32, MOST_LANES, REPEATS, U16, Masking
 from ascemu.isa.instructions.vector.geometry import first_lanes
-from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES, Arch
+from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES
 from ascemu.isa.plan import Field
 from ascemu.lang.core import Core, current, operand_type
 from ascemu.lang.enums import HardEvent
@@ -45,7 +46,8 @@ class _Reduction:
         self.dst, self.src, self.work = dst, src, work
         dtypes = {operand_type(each, f"{self.name}: each tensor").dtype for each in (dst, src)}
         if len(dtypes) > 1 or (
-            self.core.launch.arch is not Arch.V3510 and src.dtype.name not in ("float16", "float32")
+            not self.core.launch.spec.has(Feature.REDUCE_IN_ONE_INSTRUCTION)
+            and src.dtype.name not in ("float16", "float32")
         ):
             raise Fault(
                 "dtype", f"{self.name} has no {src.dtype.name}→{dst.dtype.name} form; it takes float16, float32"
@@ -57,10 +59,11 @@ class _Reduction:
         self.with_index = False
 
     def of_count(self, count: int, cal_index: bool = False, is_set_mask: bool = True) -> None:
-        core, arch = self.core, self.core.launch.arch
+        core, spec = self.core, self.core.launch.spec
+        through_register = spec.has(Feature.SUM_THROUGH_REGISTER) and self.kind == ReduceType.SUM
         count, self.with_index = _COUNT.checked(count, self.name), bool(cal_index) and self.width == 2
-        if arch is Arch.V3510 or (arch is Arch.V2201 and self.kind == ReduceType.SUM):
-            if not is_set_mask and arch is Arch.V2201:
+        if spec.has(Feature.REDUCE_IN_ONE_INSTRUCTION) or through_register:
+            if not is_set_mask and through_register:
                 self._at_once((*masked(core, 0, 1, False), 1, 1, 8))
             elif count:
                 self._at_once(counted(core, count, _CONTIGUOUS))
@@ -83,7 +86,7 @@ class _Reduction:
         core, self.with_index = self.core, bool(cal_index) and self.width == 2
         repeats, stride = _REPEATS.checked(repeat_time, self.name), _STRIDE.checked(src_rep_stride, self.name)
         fields = masked(core, mask, repeats)
-        if core.launch.arch is Arch.V3510:
+        if core.launch.spec.has(Feature.REDUCE_IN_ONE_INSTRUCTION):
             self._at_once((*fields, 1, 1, stride))
         elif core.registers.counter_mode and (self.kind != ReduceType.SUM or repeats > REPEATS.high):
             raise Fault(
@@ -101,7 +104,7 @@ class _Reduction:
     def _at_once(self, fields: Fields) -> None:
         order = ReduceOrder.ORDER_VALUE_INDEX if self.with_index else ReduceOrder.ORDER_ONLY_VALUE
         self.core.issue(_AT_ONCE[self.kind], (*fields, order)[: len(fields) + self.width - 1], self.dst, self.src)
-        if self.core.launch.arch is Arch.V2201:  # the sum goes by way of a register and the scalar unit
+        if self.core.launch.spec.has(Feature.SUM_THROUGH_REGISTER):
             handshake(HardEvent.V_S)
             self.core.issue(SET_REGISTER)
             handshake(HardEvent.S_V, HardEvent.S_MTE3)

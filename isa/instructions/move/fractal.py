@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 
+from ascemu.isa.arch import Feature
 from ascemu.isa.dtypes import float32, int4
 from ascemu.isa.fault import Fault
 from ascemu.isa.instructions.move.atomics import ATOMIC_MODE
@@ -19,7 +20,7 @@ _BAND_ROWS = 16
 def _column_bytes(form: Form) -> int:
     """A column is one block wide, except that the A2 library copies float32 to UB sixteen elements at a time."""
     dst = form.operands[0]
-    wide = dst.space is Space.UB and dst.dtype is float32 and form.arch is Arch.V2201
+    wide = dst.space is Space.UB and dst.dtype is float32 and form.spec.has(Feature.WIDE_FLOAT_COLUMNS)
     return 2 * BLOCK_BYTES if wide else BLOCK_BYTES
 
 

@@ -2,32 +2,31 @@
 
 from __future__ import annotations
 
+from ascemu.isa.arch import SPECS, Feature, archs_with
 from ascemu.isa.fault import Fault
 from ascemu.isa.instructions.move.atomics import ATOMIC_MODE, check_whole_elements
 from ascemu.isa.instructions.move.paths import WHOLE_BYTES, alignment_of, path_of, unchanged, whole_blocks
 from ascemu.isa.instructions.move.plain import BLOCK_COUNT
 from ascemu.isa.instructions.move.segments import PAD, SPREAD, UNSPECIFIED, Segment, Step, call_for
 from ascemu.isa.instructions.scalar import SET_REGISTER
-from ascemu.isa.machine import BLOCK_BYTES, Arch, Pipe, Space
+from ascemu.isa.machine import BLOCK_BYTES, Pipe, Space
 from ascemu.isa.plan import Field, Form, Instruction, MoveWork, Plan
 
-_ARCHS = (Arch.V2201, Arch.V3510)
-_GAP_2201, _GM_GAP_3510, _UB_GAP_3510 = (1 << 32) - 1, (1 << 40) - 1, 65535
+_ARCHS = archs_with(Feature.PADDED_COPY)
+_WIDEST_GAP = max(spec.most_gm_gap for spec in SPECS.values())
 _BURSTS = (
     BLOCK_COUNT,
     Field("block_len", (1 << 21) - 1, mend="it counts bytes"),
     # The widest that any architecture takes; `_gap` applies each one's own limits.
-    Field("src_stride", _GM_GAP_3510, -(1 << 21) + 1),
-    Field("dst_stride", _GM_GAP_3510),
+    Field("src_stride", _WIDEST_GAP, -(1 << 21) + 1),
+    Field("dst_stride", _WIDEST_GAP),
 )
 
 
 def _gap(form: Form, name: str, space: Space) -> int:
     """The bytes between two bursts. Only the 950 can step back in a GM source, to read a burst again."""
-    low, high = 0, _GAP_2201
-    if form.arch is Arch.V3510:
-        high = _GM_GAP_3510 if space is Space.GM else _UB_GAP_3510
-        low = -form["block_len"] if space is Space.GM else 0
+    high = form.spec.most_gm_gap if space is Space.GM else form.spec.most_ub_gap
+    low = -form["block_len"] if space is Space.GM and form.spec.has(Feature.BACKWARD_GM_GAP) else 0
     unit = "bytes" if space is Space.GM else "32-byte blocks"
     gap = Field(name, high, low, f"it is the gap between bursts in {space.name}, in {unit}")
     return gap.checked(form[name], "DataCopyPad") * (1 if space is Space.GM else BLOCK_BYTES)

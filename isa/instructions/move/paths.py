@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 
 from ascemu.isa import dtypes
+from ascemu.isa.arch import SPECS, Feature
 from ascemu.isa.dtypes import DType
 from ascemu.isa.fault import Fault
 from ascemu.isa.machine import BLOCK_BYTES, Arch, Pipe, Space
@@ -27,7 +28,9 @@ def unchanged(types: Iterable[DType], archs: Iterable[Arch] = Arch) -> Mapping[A
     """A row's `dtypes` for a copy that converts nothing. The 310P has no bfloat16."""
     types = tuple(types)
     return {
-        arch: tuple((dtype, dtype) for dtype in types if dtype is not dtypes.bfloat16 or arch is not Arch.V2002)
+        arch: tuple(
+            (dtype, dtype) for dtype in types if dtype is not dtypes.bfloat16 or SPECS[arch].has(Feature.BFLOAT16)
+        )
         for arch in archs
     }
 
@@ -40,10 +43,8 @@ def path_of(form: Form, allowed: Iterable[Path]) -> Path:
         raise Fault(
             "dtype", f"{name} has no {source.name}→{target.name} path in this form, only {paths}; dst comes first"
         )
-    if source is Space.L1 and form.arch is not Arch.V2201:
-        raise Fault(
-            "not-modelled", f"{name} from L1 to GM does not exist on {form.arch.chips}; {Arch.V2201.chips} have it"
-        )
+    if source is Space.L1:
+        form.spec.require(Feature.L1_TO_GM, f"{name} from L1 to GM")
     return source, target
 
 

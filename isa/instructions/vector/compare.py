@@ -7,6 +7,7 @@ from functools import cache
 import numpy as np
 
 from ascemu.isa import native
+from ascemu.isa.arch import Feature
 from ascemu.isa.dtypes import DType, int1, int32
 from ascemu.isa.fault import Fault
 from ascemu.isa.instructions.vector import fields, overlap
@@ -25,7 +26,7 @@ from ascemu.isa.instructions.vector.lanewise import Operation, plan_lanes, raw_p
 from ascemu.isa.instructions.vector.numerics import Formula, Lane
 from ascemu.isa.instructions.vector.registers import COMPARE_MASK, COMPARE_MASK_BYTES
 from ascemu.isa.instructions.vector.stages import FREE_SCRATCH_AT, driven, reader
-from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES, Arch, Pipe
+from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES, Pipe
 from ascemu.isa.native import Entry, call, i64, memmove, u8
 from ascemu.isa.plan import Access, Call, Field, Form, Instruction, Plan, Stream, VectorWork
 from ascemu.isa.record import DATA, DONE, FRAME_WORDS, POINTER, READ, REGISTERS, SCALAR, SCRATCH, SCRATCH_BYTES, WRITE
@@ -83,16 +84,18 @@ def _plan_compare(form: Form) -> Plan:
     _, dtype, *others = ub_dtypes(form)
     _require_integers(form, 0)
     mode, lanes = CMPMODE(form["cmp_mode"]), REPEAT_BYTES // dtype.sizeof()
-    if dtype is int32 and mode != CMPMODE.EQ and form.arch is Arch.V2201:
+    if dtype is int32 and mode != CMPMODE.EQ and not form.spec.has(Feature.INT32_ORDERING):
         raise Fault(
             "dtype",
             f"{form.instruction.name} has only EQ for int32 on {form.arch.chips}, not {mode.name}; cast to float",
         )
     whole = form["count"] // lanes if form["masking"] == Masking.COUNT_FORM else form["repeat_times"]
     sweeps = repeated(whole, first_lanes(lanes))
-    if form.arch is Arch.V3510 and form["masking"] != Masking.COUNT_FORM and sweeps_of(form, lanes) != sweeps:
+    masked = form.spec.has(Feature.MASKED_COMPARE) and form["masking"] != Masking.COUNT_FORM
+    if masked and sweeps_of(form, lanes) != sweeps:
         raise Fault(
-            "not-modelled", f"{form.instruction.name}: a partial mask is not modelled on 950; compare whole repeats"
+            "not-modelled",
+            f"{form.instruction.name}: a partial mask is not modelled on {form.arch.chips}; compare whole repeats",
         )
     walks = [
         Walk(0, Layout.packed(1, lanes // 8), sweeps),

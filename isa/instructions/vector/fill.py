@@ -3,6 +3,7 @@
 import numpy as np
 
 from ascemu.isa import native
+from ascemu.isa.arch import Feature
 from ascemu.isa.fault import Fault
 from ascemu.isa.instructions.vector import fields, overlap
 from ascemu.isa.instructions.vector.fields import (
@@ -19,7 +20,7 @@ from ascemu.isa.instructions.vector.fields import (
 )
 from ascemu.isa.instructions.vector.geometry import Layout, Walk, first_lanes, repeated, require_distinct_blocks
 from ascemu.isa.instructions.vector.lanewise import Operation, plan_lanes, planner
-from ascemu.isa.machine import BLOCK_BYTES, Arch, Pipe
+from ascemu.isa.machine import BLOCK_BYTES, Pipe
 from ascemu.isa.native import i64, u16, u32, u64
 from ascemu.isa.plan import Access, Call, Form, Instruction, Plan, Stream, VectorWork
 from ascemu.isa.record import DONE, POINTER, READ, WRITE
@@ -29,10 +30,8 @@ COPY = Operation("copy", lambda a: a, bitwise=True, operations=0)
 
 
 def _plan_copy(form: Form) -> Plan:
-    if form["masking"] == Masking.COUNT_FORM and form.arch is not Arch.V3510:
-        raise Fault(
-            "not-modelled", f"Copy has no count form on {form.arch.chips}; 950 has it. Pass a mask, or use DataCopy"
-        )
+    if form["masking"] == Masking.COUNT_FORM:
+        form.spec.require(Feature.COPY_COUNT_FORM, "Copy's count form", "Pass a mask, or use DataCopy")
     if form["masking"] not in (Masking.COUNTER, Masking.COUNTER_KEPT):
         return plan_lanes(form, COPY)
     # In counter mode Copy alone takes the count as one repeat's, and goes on past eight blocks.

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ascemu.isa import native
+from ascemu.isa.arch import ArchSpec, Feature
 from ascemu.isa.dtypes import DType
 from ascemu.isa.fault import Fault
 from ascemu.isa.instructions.vector import fields, overlap
@@ -29,7 +30,7 @@ from ascemu.isa.instructions.vector.geometry import (
     sweeps_of,
 )
 from ascemu.isa.instructions.vector.registers import KEPT_COUNT
-from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES, Arch, Pipe
+from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES, Pipe
 from ascemu.isa.native import i64, memmove, memset, u8, u32
 from ascemu.isa.plan import Access, Call, Field, Form, Instruction, Plan, Stream, VectorWork
 from ascemu.isa.record import (
@@ -197,12 +198,12 @@ def _by_pattern(params: int, frame: int) -> int:
     return DONE
 
 
-def pattern_sweeps(arch: Arch, dtype: DType, counter: bool, mask: int, repeats: int) -> Sweeps:
+def pattern_sweeps(spec: ArchSpec, dtype: DType, counter: bool, mask: int, repeats: int) -> Sweeps:
     """In counter mode the mask counts the elements of each repeat, or on the 310P those of all repeats."""
     lanes = REPEAT_BYTES // dtype.sizeof()
     if counter and (mask > fields.MOST_LANES or mask * repeats > U16 * REPEAT_BYTES):
         raise Fault("out-of-bounds", f"GatherMask: {repeats} repeats of {mask} elements are more than UB holds")
-    if counter and arch is Arch.V2002:
+    if counter and spec.has(Feature.GATHER_MASK_COUNTS_ALL_REPEATS):
         return counted(mask, lanes)
     return repeated(repeats, first_lanes(mask if counter else lanes))
 
@@ -219,8 +220,8 @@ def kept_by(pattern: int, sweeps: Sweeps) -> int:
 def _plan_pattern(form: Form) -> Plan:
     dtype, _, *bits = ub_dtypes(form)
     pattern, size = form["src1_pattern"], dtype.sizeof()
-    if bool(bits) == bool(pattern) or (pattern == 7 and form.arch is Arch.V2002):
-        highest = 6 if form.arch is Arch.V2002 else 7
+    highest = form.spec.gather_patterns
+    if bool(bits) == bool(pattern) or pattern > highest:
         raise Fault(
             "field-range", f"GatherMask: src1_pattern is {pattern}, but the patterns are 1..{highest} or a tensor"
         )
@@ -228,7 +229,7 @@ def _plan_pattern(form: Form) -> Plan:
         raise Fault(
             "dtype", f"GatherMask: the pattern for {dtype.name} is a uint{dtype.bits} tensor, not {bits[0].name}"
         )
-    sweeps = pattern_sweeps(form.arch, dtype, form["reduce_mode"], form["mask"], form["repeat_times"])
+    sweeps = pattern_sweeps(form.spec, dtype, form["reduce_mode"], form["mask"], form["repeat_times"])
     src = Walk(1, Layout.strided(dtype.bits, form["src0_block_stride"], form["src0_repeat_stride"]), sweeps)
     pattern_step = form["src1_repeat_stride"] * BLOCK_BYTES
     if bits:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import cache
 
+from ascemu.isa.arch import Feature
 from ascemu.isa.dtypes import DType, uint16
 from ascemu.isa.fault import Fault
 from ascemu.isa.instructions.vector.fields import (
@@ -17,7 +18,7 @@ from ascemu.isa.instructions.vector.fields import (
 )
 from ascemu.isa.instructions.vector.lanewise import Operation, lanewise, plan_lanes
 from ascemu.isa.instructions.vector.numerics import Formula, Lane
-from ascemu.isa.machine import Arch, Pipe
+from ascemu.isa.machine import Pipe
 from ascemu.isa.plan import Field, Form, Instruction, Plan
 
 _SHORTS = "int16 uint16"
@@ -32,7 +33,7 @@ _OR = Operation("logic", lambda a, b: a | b, bitwise=True)
 
 def _plan_pair(form: Form, operation: Operation) -> Plan:
     dtypes = ub_dtypes(form)
-    if form.arch is not Arch.V2201 or dtypes[0].bits == 16:
+    if not form.spec.has(Feature.LOGIC_ON_16_BIT_LANES) or dtypes[0].bits == 16:
         return plan_lanes(form, operation)
     if form["masking"] != Masking.COUNT_FORM:
         raise Fault(
@@ -61,7 +62,7 @@ def _right_rounded(a: Lane, shift: Lane) -> Lane:
 
 def _plan_shift(form: Form, formula: Formula) -> Plan:
     dtype, shift = form.operands[0].dtype, form["shift"]
-    if shift > dtype.bits and form.arch is not Arch.V3510:
+    if shift > dtype.bits and not form.spec.has(Feature.SHIFT_PAST_WIDTH):
         raise Fault(
             "field-range", f"{form.instruction.name}: shift is {shift}, but {dtype.name} allows 0..{dtype.bits}"
         )
@@ -71,8 +72,8 @@ def _plan_shift(form: Form, formula: Formula) -> Plan:
 
 def _plan_right(form: Form) -> Plan:
     rounds = form["round_en"] and form.operands[0].dtype.kind == "i"
-    if rounds and form.arch is Arch.V3510:
-        raise Fault("not-modelled", f"ShiftRight has no round_en on {form.arch.chips}; {Arch.V2201.chips} have it")
+    if rounds:
+        form.spec.require(Feature.SHIFT_ROUNDING, "ShiftRight's round_en")
     return _plan_shift(form, _right_rounded if rounds else _right)
 
 

@@ -4,13 +4,14 @@ from collections.abc import Callable
 from enum import IntEnum
 
 from ascemu.isa import native
+from ascemu.isa.arch import Feature
 from ascemu.isa.fault import Fault
 from ascemu.isa.instructions.vector import fields, overlap
 from ascemu.isa.instructions.vector.fields import FLOATS, I32, MASK_SETUPS, U16, Support, everywhere, on, ub_dtypes
 from ascemu.isa.instructions.vector.folding import Fold, ReduceType, folding_calls, get_element, put_element
 from ascemu.isa.instructions.vector.geometry import Layout, Sweep, Walk, lanes_in, repeats_in, sweeps_of
 from ascemu.isa.instructions.vector.lanewise import saturates
-from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES, Arch, Pipe
+from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES, Pipe
 from ascemu.isa.native import i64
 from ascemu.isa.plan import Access, Call, Field, Form, Instruction, Plan, Stream, VectorWork
 from ascemu.isa.record import DATA, DONE, POINTER, READ, WRITE
@@ -53,10 +54,8 @@ def _plan(form: Form, cost_class: str, fold: Fold, slot_size: int, alignment: in
 def _plan_repeats(form: Form, kind: ReduceType, total: bool = False) -> Plan:
     size = form.operands[1].dtype.sizeof()
     order = ReduceOrder.ORDER_ONLY_VALUE if kind == ReduceType.SUM else ReduceOrder(form["order"])
-    if form.arch is Arch.V2002 and kind != ReduceType.SUM and order > ReduceOrder.ORDER_INDEX_VALUE:
-        raise Fault(
-            "not-modelled", f"{form.instruction.name} has no {order.name} on 310P; 910B (A2), A3 and 950 have it"
-        )
+    if kind != ReduceType.SUM and order > ReduceOrder.ORDER_INDEX_VALUE:
+        form.spec.require(Feature.REDUCE_ONLY_VALUE_OR_INDEX, f"{form.instruction.name} with {order.name}")
     slot_size, *parts = {
         ReduceOrder.ORDER_VALUE_INDEX: (2 * size, 0, size, size),
         ReduceOrder.ORDER_INDEX_VALUE: (2 * size, size, 0, size),
@@ -70,12 +69,14 @@ def _plan_repeats(form: Form, kind: ReduceType, total: bool = False) -> Plan:
 
 def _plan_blocks(form: Form, kind: ReduceType) -> Plan:
     size = form.operands[1].dtype.sizeof()
-    fold = Fold(kind, BLOCK_BYTES // size, form["dst_rep_stride"] * 8 * size, fills=form.arch is Arch.V3510)
+    fold = Fold(
+        kind, BLOCK_BYTES // size, form["dst_rep_stride"] * 8 * size, fills=form.spec.has(Feature.REDUCE_FILLS_MASKED)
+    )
     return _plan(form, "reduce_block", fold, size, 8 * size)
 
 
 def _plan_pairs(form: Form, kind: ReduceType) -> Plan:
-    fold = Fold(kind, 2, form["dst_rep_stride"] * REPEAT_BYTES // 2, fills=form.arch is Arch.V3510)
+    fold = Fold(kind, 2, form["dst_rep_stride"] * REPEAT_BYTES // 2, fills=form.spec.has(Feature.REDUCE_FILLS_MASKED))
     return _plan(form, "reduce_pair", fold, form.operands[1].dtype.sizeof(), BLOCK_BYTES)
 
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from ascemu.isa import native
+from ascemu.isa.arch import ArchSpec, Feature
 from ascemu.isa.dtypes import DType
 from ascemu.isa.fault import Fault
 from ascemu.isa.instructions.vector import fields, overlap
@@ -18,7 +19,7 @@ from ascemu.isa.instructions.vector.folding import get_element
 from ascemu.isa.instructions.vector.geometry import Layout, Walk, first_lanes, repeated
 from ascemu.isa.instructions.vector.lanewise import plan_lanes
 from ascemu.isa.instructions.vector.registers import MERGED_COUNTS
-from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES, Arch, Pipe
+from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES, Pipe
 from ascemu.isa.native import i64, memmove, memset, u32
 from ascemu.isa.plan import Access, Call, Field, Form, Instruction, Plan, Stream, VectorWork
 from ascemu.isa.record import DATA, DONE, OUT_OF_BOUNDS, POINTER, READ, REGISTERS, SCRATCH, WRITE, touch
@@ -30,12 +31,12 @@ LISTS = 4
 _NAN_ORDER = "exact; a NaN is assumed to sort by its bits, beyond the infinity of its sign"
 
 
-def record_bytes(arch: Arch, dtype: DType) -> int:
-    return PROPOSAL_ELEMENTS * dtype.sizeof() if arch is Arch.V2002 else RECORD_BYTES
+def record_bytes(spec: ArchSpec, dtype: DType) -> int:
+    return PROPOSAL_ELEMENTS * dtype.sizeof() if spec.has(Feature.REGION_PROPOSALS) else RECORD_BYTES
 
 
-def _score_offset(arch: Arch, dtype: DType) -> int:
-    return PROPOSAL_SCORE * dtype.sizeof() if arch is Arch.V2002 else 0
+def _score_offset(spec: ArchSpec, dtype: DType) -> int:
+    return PROPOSAL_SCORE * dtype.sizeof() if spec.has(Feature.REGION_PROPOSALS) else 0
 
 
 @native.function
@@ -80,13 +81,13 @@ def _plan_sort(form: Form) -> Plan:
     dtype, _, *index = ub_dtypes(form)
     if index and (index[0].bits != 32 or index[0].kind == "f"):
         raise Fault("dtype", f"Sort32: src1 holds uint32 indices, not {index[0].name}")
-    repeats, size, record = form["repeat_times"], dtype.sizeof(), record_bytes(form.arch, dtype)
+    repeats, size, record = form["repeat_times"], dtype.sizeof(), record_bytes(form.spec, dtype)
     group, widths = (SORTED_AT_ONCE, (record, size, 4)) if index else (PROPOSALS_AT_ONCE, (record, record))
     sweeps = repeated(repeats, first_lanes(group))
     dst, *sources = (Walk(each, Layout.packed(8 * width, group * width), sweeps) for each, width in enumerate(widths))
     accesses = (*(access for walk in sources for access in walk.accesses(READ)), *dst.accesses(WRITE))
     work = VectorWork("sort", dtype.bits, repeats, (dst.stream(writes=True), *(walk.stream() for walk in sources)))
-    header = (repeats, size, group, record, _score_offset(form.arch, dtype), widths[1])
+    header = (repeats, size, group, record, _score_offset(form.spec, dtype), widths[1])
     values, shadow = (Call(_sort, (*header, flag)) for flag in (0, 1))
     rule = overlap.in_order(form, dst, sources, packs=True)
     return Plan(form, Pipe.V, work, accesses, (BLOCK_BYTES,) * len(widths), values, shadow, rule)
@@ -140,17 +141,20 @@ def _plan_merge(form: Form) -> Plan:
             "field-range",
             f"{name}: repeat_times is {repeats}, but repeats need four adjacent lists of one length and no suspension",
         )
-    record, total = record_bytes(form.arch, dtype), sum(lengths)
+    record, total = record_bytes(form.spec, dtype), sum(lengths)
     each_repeat = ((repeats, total * record),)
     accesses = [
         Access(1 + each, READ, 0, length * record, each_repeat) for each, length in enumerate(lengths) if length
     ]
     whole = Access(0, WRITE, 0, repeats * total * record)
     work = VectorWork("merge", dtype.bits, -(-whole.length // REPEAT_BYTES), (Stream(0, True), Stream(1, False)))
-    alignment = (min(record, BLOCK_BYTES) if form.arch is Arch.V2002 else BLOCK_BYTES, *[record] * LISTS)
+    alignment = (
+        min(record, BLOCK_BYTES) if form.spec.has(Feature.REGION_PROPOSALS) else BLOCK_BYTES,
+        *[record] * LISTS,
+    )
     if not whole.length:
         return Plan(form, Pipe.V, work, (), alignment)
-    header = (repeats, dtype.sizeof(), record, _score_offset(form.arch, dtype), suspends, total)
+    header = (repeats, dtype.sizeof(), record, _score_offset(form.spec, dtype), suspends, total)
     values, shadow = (Call(_merge, (*header, flag, *lengths)) for flag in (0, 1))
     rule = overlap.disjoint(form, (*accesses, whole))
     return Plan(form, Pipe.V, work, (*accesses, *[whole] * (not suspends)), alignment, values, shadow, rule)
@@ -158,7 +162,7 @@ def _plan_merge(form: Form) -> Plan:
 
 def _plan_proposal_field(form: Form, proposals: int) -> Plan:
     dtype = ub_dtypes(form)[0]
-    size, record = dtype.sizeof(), record_bytes(form.arch, dtype)
+    size, record = dtype.sizeof(), record_bytes(form.spec, dtype)
     layouts = [Layout.packed(dtype.bits, PROPOSALS_AT_ONCE * size)] * 2
     layouts[proposals] = Layout(dtype.bits, 1, record, PROPOSALS_AT_ONCE * record, form["mode_number"] * size)
     sweeps = repeated(form["repeat_times"], first_lanes(PROPOSALS_AT_ONCE))

@@ -5,11 +5,12 @@ from enum import IntEnum
 from functools import cache
 
 from ascemu.isa import native
+from ascemu.isa.arch import Feature
 from ascemu.isa.fault import Fault
 from ascemu.isa.instructions.vector import fields, overlap
 from ascemu.isa.instructions.vector.fields import I32, U12, U16, everywhere, ub_dtypes, unsigned
 from ascemu.isa.instructions.vector.numerics import storage
-from ascemu.isa.machine import BLOCK_BYTES, Arch, Pipe
+from ascemu.isa.machine import BLOCK_BYTES, Pipe
 from ascemu.isa.native import Entry, i64, memmove
 from ascemu.isa.plan import Access, Call, Field, Form, Instruction, Plan, Stream, VectorWork
 from ascemu.isa.record import DONE, JUNK, POINTER, READ, SCRATCH, WRITE
@@ -128,7 +129,7 @@ def _plan_image(form: Form) -> Plan:
     if not size:
         return Plan(form, Pipe.V, work, (), (BLOCK_BYTES,) * 3)
     accesses = [Access(1, READ, 0, size), Access(0, WRITE, 0, size)]
-    if form.arch is not Arch.V2002:
+    if form.spec.has(Feature.TRANSPOSE_USES_TEMPORARY):
         tiles = channels + 2 if to_nhwc else 2 * channels + 1
         accesses.append(Access(2, JUNK, 0, tiles * _TILE_BYTES * (2 if dtype.bits == 8 else 1)))
     call = Call(_matrix_loop(dtype.bits), (images, channels, pixels) if to_nhwc else (images, pixels, channels))

@@ -1,0 +1,168 @@
+"""What differs between the architectures. Other code asks an `ArchSpec` for a feature or a size, never for its name.
+
+An instruction's declaration says where it exists and with which types. Sizes and rates of one product are in its
+chip file. Everything else that differs is here.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from ascemu.isa.fault import Fault
+from ascemu.isa.machine import Arch
+
+
+class Feature(Enum):
+    """Something that only some architectures have or do."""
+
+    BFLOAT16 = auto()
+    CROSS_CORE_FLAGS = auto()  # and with them the SyncAll that needs no workspace
+    SCALAR_GM_BYPASS = auto()  # scalar reads and writes of GM that go past the data cache
+    SATURATION_FLAGS = auto()  # SetSaturationFlag and its kin
+    CTRL_REGISTER = auto()  # SetCtrlSpr and its kin
+    INTEGER_SATURATION_BITS = auto()  # CTRL has bits for integer arithmetic and casts
+
+    # Copies
+    PADDED_COPY = auto()  # DataCopyPad
+    BACKWARD_GM_GAP = auto()  # DataCopyPad can step back in a GM source, to read a burst again
+    L1_TO_GM = auto()
+    WIDE_FLOAT_COLUMNS = auto()  # the library copies ND to NZ in UB sixteen float32 elements at a time
+
+    # The vector unit
+    SCALAR_FIRST = auto()  # a call with a scalar may have it before the tensor
+    COPY_COUNT_FORM = auto()
+    MASKED_COMPARE = auto()  # a comparison into memory obeys the mask register
+    INT32_ORDERING = auto()  # int32 has comparisons other than equality
+    LOGIC_ON_16_BIT_LANES = auto()  # And and Or see wider types as pairs of 16-bit lanes
+    SHIFT_BY_TENSOR = auto()
+    SHIFT_PAST_WIDTH = auto()
+    SHIFT_ROUNDING = auto()
+    GATHER_MASK_COUNTS_ALL_REPEATS = auto()  # in counter mode; elsewhere the mask counts the elements of each repeat
+    BILINEAR_INTERPOLATION = auto()  # where its sequence is modelled
+    BRCB_USES_SCRATCH = auto()
+    TRANSPOSE_USES_TEMPORARY = auto()
+    REGION_PROPOSALS = auto()  # sorting works on eight-element proposals, not on 8-byte records
+    REDUCE_ONLY_VALUE_OR_INDEX = auto()  # the orders that leave out the value or the index
+    REDUCE_FILLS_MASKED = auto()  # a block or pair with no lane on still writes a result
+    REDUCE_IN_ONE_INSTRUCTION = auto()  # ReduceSum, ReduceMax and ReduceMin, for integers too
+    SUM_THROUGH_REGISTER = auto()  # the count form of ReduceSum goes by way of a register and the scalar unit
+    SUM_REGISTER = auto()
+    EXTREME_REGISTER = auto()
+
+
+@dataclass(frozen=True, eq=False)
+class ArchSpec:
+    arch: Arch
+    features: frozenset[Feature]
+    core_version: int  # what GetArchVersion gives; assumed from the compiler's names for the cores
+    system_clock_mhz: int  # of GetSystemCycle
+    system_workspace_bytes: int  # the start of a workspace, which the library keeps
+    ub_scratch_bytes: int  # the top of UB, which some calls overwrite
+    gather_patterns: int  # GatherMask's built-in patterns are 1 to this
+    most_gm_gap: int  # of DataCopyPad, in bytes
+    most_ub_gap: int  # of DataCopyPad, in blocks
+
+    def has(self, feature: Feature) -> bool:
+        return feature in self.features
+
+    def require(self, feature: Feature, what: str, hint: str = "") -> None:
+        """Refuse `what` on an architecture without the feature, naming those that have it."""
+        if feature not in self.features:
+            message = f"{what} does not exist on {self.arch.chips}; {who_has(archs_with(feature))} it"
+            raise Fault("not-modelled", f"{message}. {hint}" if hint else message)
+
+
+_V2002 = ArchSpec(
+    Arch.V2002,
+    features=frozenset(
+        {
+            Feature.INT32_ORDERING,
+            Feature.SHIFT_ROUNDING,
+            Feature.GATHER_MASK_COUNTS_ALL_REPEATS,
+            Feature.BRCB_USES_SCRATCH,
+            Feature.REGION_PROPOSALS,
+            Feature.EXTREME_REGISTER,
+        }
+    ),
+    core_version=0x200,
+    system_clock_mhz=50,  # assumed
+    system_workspace_bytes=2 << 20,
+    ub_scratch_bytes=8 << 10,
+    gather_patterns=6,
+    most_gm_gap=0,
+    most_ub_gap=0,
+)
+
+_SINCE_2201 = frozenset(
+    {
+        Feature.BFLOAT16,
+        Feature.CROSS_CORE_FLAGS,
+        Feature.SCALAR_GM_BYPASS,
+        Feature.CTRL_REGISTER,
+        Feature.PADDED_COPY,
+        Feature.TRANSPOSE_USES_TEMPORARY,
+        Feature.REDUCE_ONLY_VALUE_OR_INDEX,
+        Feature.SUM_REGISTER,
+    }
+)
+
+_V2201 = ArchSpec(
+    Arch.V2201,
+    features=_SINCE_2201
+    | {
+        Feature.SATURATION_FLAGS,
+        Feature.L1_TO_GM,
+        Feature.WIDE_FLOAT_COLUMNS,
+        Feature.LOGIC_ON_16_BIT_LANES,
+        Feature.SHIFT_ROUNDING,
+        Feature.BILINEAR_INTERPOLATION,
+        Feature.SUM_THROUGH_REGISTER,
+        Feature.EXTREME_REGISTER,
+    },
+    core_version=0x220,
+    system_clock_mhz=50,
+    system_workspace_bytes=16 << 20,
+    ub_scratch_bytes=8 << 10,
+    gather_patterns=7,
+    most_gm_gap=(1 << 32) - 1,
+    most_ub_gap=(1 << 32) - 1,
+)
+
+_V3510 = ArchSpec(
+    Arch.V3510,
+    features=_SINCE_2201
+    | {
+        Feature.INTEGER_SATURATION_BITS,
+        Feature.BACKWARD_GM_GAP,
+        Feature.SCALAR_FIRST,
+        Feature.COPY_COUNT_FORM,
+        Feature.MASKED_COMPARE,
+        Feature.INT32_ORDERING,
+        Feature.SHIFT_BY_TENSOR,
+        Feature.SHIFT_PAST_WIDTH,
+        Feature.REDUCE_FILLS_MASKED,
+        Feature.REDUCE_IN_ONE_INSTRUCTION,
+    },
+    core_version=0x310,
+    system_clock_mhz=1000,
+    system_workspace_bytes=16 << 20,
+    ub_scratch_bytes=0,
+    gather_patterns=7,
+    most_gm_gap=(1 << 40) - 1,
+    most_ub_gap=65535,
+)
+
+SPECS = {spec.arch: spec for spec in (_V2002, _V2201, _V3510)}
+
+
+def archs_with(feature: Feature) -> tuple[Arch, ...]:
+    return tuple(arch for arch, spec in SPECS.items() if spec.has(feature))
+
+
+def who_has(archs: Iterable[Arch]) -> str:
+    """For messages: `950 has`, or `310P, 950 have`."""
+    chips = ", ".join(arch.chips for arch in archs)
+    plural = ", " in chips or " and " in chips
+    return f"{chips} {'have' if plural else 'has'}"
