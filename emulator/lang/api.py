@@ -59,7 +59,11 @@ class Api:
     - `keywords` maps other documented spellings to Python's parameters. C++'s camelCase of a parameter is implied.
     - `results` names, for each value that Python returns, the parameter that C++ passes by reference to receive it.
     - `no_ops` are parameters that are accepted and change nothing, because they change no result on the chip.
+    - `constructors` gives a structure's C++ constructors, each as its fields in order, where they are not simply the
+      first so many fields.
     - A `pure` call gives a compile-time value from compile-time arguments.
+
+    An overload whose `template` or `results` differ from the others' has a declaration of its own, under `@overload`.
     """
 
     cpp: str | None = None
@@ -70,6 +74,7 @@ class Api:
     keywords: Mapping[str, str] = field(default_factory=dict)
     results: tuple[str, ...] = ()
     no_ops: tuple[str, ...] = ()
+    constructors: tuple[tuple[str, ...], ...] = ()
     pure: bool = False
 
     def __call__(self, target: T) -> T:
