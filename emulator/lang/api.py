@@ -13,6 +13,8 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
+DECLARED: dict[str, list[Any]] = {}  # by qualified name, which is all that Python's own errors say of a call
+
 
 class Unit(Enum):
     """What a kernel that names the call needs, from which its type is inferred."""
@@ -80,6 +82,7 @@ class Api:
     def __call__(self, target: T) -> T:
         """Declare `target`. It is returned unwrapped: a wrapper's frame would slow the look-up of source lines."""
         target.__api__ = self  # type: ignore[attr-defined]
+        DECLARED.setdefault(target.__qualname__, []).append(target)  # type: ignore[attr-defined]
         return target
 
 
