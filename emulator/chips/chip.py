@@ -7,8 +7,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
+
+from ascemu.chips.schema import checked, figure_key
 from ascemu.isa.dtypes import DType
-from ascemu.isa.machine import REPEAT_BYTES, Arch, Space
+from ascemu.isa.machine import Arch, Space
 
 ORIGINS = ("documented", "measured", "derived", "fitted", "assumed")
 _MACS_PER_BLOCK = 16 * 16 * 16
@@ -29,7 +32,7 @@ class Chip:
 
     name: str
     arch: Arch
-    calibrated: bool  # whether its timing has been held against measurements of its family
+    calibrated: bool  # whether its timing has been checked against measurements of its family
     description: str
     figures: Mapping[str, Figure]
 
@@ -47,6 +50,16 @@ class Chip:
 
     def with_figures(self, figures: Mapping[str, Figure]) -> Chip:
         return replace(self, figures={**self.figures, **figures})
+
+    def varied(self, values: Mapping[str, float]) -> Chip:
+        """This chip with some figures changed, as a file that extends it would give: checked, and uncalibrated."""
+        changed = {}
+        for text, given in values.items():
+            key = figure_key(text)
+            value = checked(key, given.item() if isinstance(given, np.generic) else given)
+            if value != self[key]:
+                changed[key] = Figure(value, "assumed", f"varied from {self[key]:.12g}")
+        return replace(self.with_figures(changed), calibrated=False) if changed else self
 
     @cached_property
     def fingerprint(self) -> str:
@@ -94,4 +107,4 @@ class Chip:
 
     def peak_vector_operations(self, bits: int) -> float:
         """Operations a cycle on one vector core, for elements of this width."""
-        return 8 * REPEAT_BYTES / bits
+        return 8 * self["vector.width_bytes"] / bits

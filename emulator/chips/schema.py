@@ -1,6 +1,11 @@
 """Every number that a chip file holds: its key, its meaning and the range in which the model stays sound."""
 
 from dataclasses import dataclass
+from typing import Annotated, Any
+
+import msgspec
+
+from ascemu.errors import InputError, unknown
 
 FORMAT = 1
 
@@ -12,24 +17,31 @@ class Parameter:
     high: float
     multiple: int = 0  # if not 0, the value is a whole multiple of this
     power_of_two: bool = False
+    optional: bool = False  # newer than the format, so a file may lack it; it is then the 910B1's
+
+    @property
+    def wanted(self) -> str:
+        whole = "a whole number" if self.multiple == 1 else f"a multiple of {self.multiple}"
+        kind = "a power of two" if self.power_of_two else whole if self.multiple else "a number"
+        return f"{kind} from {self.low:.12g} to {self.high:.12g}"
 
 
 def _bytes(meaning: str, low: int, high: int) -> Parameter:
     return Parameter(meaning, low, high, 32)
 
 
-def _time(meaning: str) -> Parameter:
-    return Parameter(meaning, 0, 100_000)
+def _time(meaning: str, optional: bool = False) -> Parameter:
+    return Parameter(meaning, 0, 100_000, optional=optional)
+
+
+def _rate(path: str, optional: bool = False) -> Parameter:
+    return Parameter(f"bytes a cycle through one core's port, {path}", 1, 65536, optional=optional)
 
 
 VECTOR_CLASSES = (
     *("simple", "add", "mul", "minmax", "logic", "shift", "div", "exp", "ln", "sqrt", "rec", "fma", "cast", "compare"),
     *("select", "duplicate", "copy", "brcb", "gather", "gatherb", "gather_mask", "scatter", "transpose", "sort"),
     *("merge", "reduce_repeat", "reduce_block", "reduce_pair"),
-)
-_PATHS = (
-    *("gm_to_ub", "gm_to_l1", "nd_to_nz", "ub_to_gm", "l0c_to_gm", "l1_to_l0a", "l1_to_l0b", "l1_to_bt", "l1_to_fb"),
-    *("ub_to_ub", "fill", "other"),
 )
 _SCALAR_WORK = {
     "vector": "issuing a vector instruction",
@@ -43,6 +55,13 @@ _SCALAR_WORK = {
     "gm_load": "reading an element of GM that is in the data cache",
     "gm_store": "writing an element of GM that is in the data cache",
     "cache_flush": "flushing the data cache",
+}
+_MATMUL_WORK = {
+    "start": "setting up an object with a tiling that is known at compile time",
+    "tiling": "reading and checking a tiling at run time",
+    "step": "each Mmad",
+    "load": "each load into L1",
+    "message": "writing a message to the cube core, and again for reading it",
 }
 
 PARAMETERS: dict[str, Parameter] = {
@@ -68,9 +87,14 @@ PARAMETERS: dict[str, Parameter] = {
     "launch.stream_gap_ns": _time("between two launches on a stream; only for comparing with times that include it"),
     "scalar.queue_depth": Parameter("operations that a pipe's queue holds", 1, 1024, 1),
     **{f"scalar.{name}": _time(f"scalar cycles for {what}") for name, what in _SCALAR_WORK.items()},
+    **{
+        f"scalar.matmul_{name}": _time(f"scalar cycles of the Matmul library for {what}", optional=True)
+        for name, what in _MATMUL_WORK.items()
+    },
     "sync.flag": _time("cycles from the end of a pipe's work until another pipe sees its flag"),
     "sync.barrier": _time("cycles from the end of a pipe's work until its barrier opens"),
     "sync.cross_core": _time("cycles from the end of a pipe's work until other cores see its flag"),
+    "vector.width_bytes": Parameter("bytes a cycle through the vector unit and UB", 32, 4096, 32, optional=True),
     "vector.interval": _time("least cycles between two vector instructions"),
     "vector.mask_setup": _time("vector cycles for a mask instruction"),
     "vector.bank_groups": Parameter("UB bank groups", 1, 256, 1),
@@ -85,7 +109,19 @@ PARAMETERS: dict[str, Parameter] = {
     },
     "cube.interval": _time("cycles between two Mmads"),
     "cube.latency": _time("further cycles until an Mmad's result is in L0C"),
-    **{f"rate.{path}": Parameter("bytes a cycle through one core's port", 1, 65536) for path in _PATHS},
+    **{
+        f"rate.{path}": _rate(path.upper().replace("_TO_", " to "))
+        for path in (
+            *("gm_to_ub", "gm_to_l1", "nd_to_nz", "ub_to_gm", "l0c_to_gm"),
+            *("l1_to_l0a", "l1_to_l0b", "l1_to_bt", "l1_to_fb", "ub_to_ub"),
+        )
+    },
+    **{
+        f"rate.{path}": _rate(path.upper().replace("_TO_", " to "), optional=True)
+        for path in ("l0c_to_l1", "l0c_to_ub", "ub_to_l0c", "ub_to_l1", "l1_to_ub")
+    },
+    "rate.fill": _rate("filling with a constant"),
+    "rate.other": _rate("GM to L0A or L0B, and L1 to GM"),
     "dma.read_requests": Parameter("read requests that a pipe can have in flight", 1, 256, 1),
     "dma.write_requests": Parameter("write requests that a pipe can have in flight", 1, 256, 1),
     "dma.request_interval": Parameter("least cycles between two requests of a pipe", 0.01, 1000),
@@ -107,3 +143,25 @@ PARAMETERS: dict[str, Parameter] = {
     "hbm.request_bytes": Parameter("bytes' worth of HBM time that the smallest uncached request takes", 0, 4096),
     "hbm.shared_line_bytes": Parameter("the same, added when another core has just used the line", 0, 4096),
 }
+
+
+def figure_key(text: str) -> str:
+    """The key of a figure, such as "hbm.gb_per_s", given in any letter case."""
+    key = str(text).strip().lower()
+    if key not in PARAMETERS:
+        raise InputError(unknown("figure", text, PARAMETERS))
+    return key
+
+
+def checked(key: str, value: Any) -> float:
+    """`value`, if the figure may have it. Counts and sizes come back as integers."""
+    rule = PARAMETERS[key]
+    problem = InputError(f"{key} ({rule.meaning}) is {value!r}, but must be {rule.wanted}")
+    limits = msgspec.Meta(ge=rule.low, le=rule.high, multiple_of=rule.multiple or None)
+    try:
+        number: float = msgspec.convert(value, Annotated[float, limits])
+    except msgspec.ValidationError:
+        raise problem from None
+    if rule.power_of_two and int(number).bit_count() != 1:
+        raise problem
+    return int(number) if rule.multiple else value

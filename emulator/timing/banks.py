@@ -6,7 +6,7 @@ only in different banks. A repeat's results are written `write_lag` repeats afte
 
 from ascemu.isa import native
 from ascemu.isa.native import Row
-from ascemu.timing.layout import TICKS, bank_group_at, bank_memo_at, block_of, stream_at
+from ascemu.timing.layout import bank_group_at, bank_memo_at, block_of, stream_at
 
 MEMO_ROWS = 1024
 _SAMPLES = 16  # the pattern of groups repeats after this many repeats, whatever the strides
@@ -52,9 +52,9 @@ def vector_ticks(world: Row, price: Row, step: Row) -> int:
     for sample in range(samples):
         repeat = sample + price.repeats // _SAMPLES * sample // _SAMPLES * _SAMPLES  # spread over the operands
         cycles, collides = _repeat_cycles(world, price, step, repeat)
-        alone = max(price.rate, cycles * TICKS)
+        alone = max(price.rate, cycles * world.bank_access)
         plain += alone
-        extra += max(0, 2 * TICKS - alone) if collides else 0
+        extra += max(0, 2 * world.bank_access - alone) if collides else 0
     overlapped = max(0, price.repeats - world.write_lag)
     memo.plan, memo.blocks = key, step.blocks
     memo.ticks = (plain * price.repeats + extra * overlapped) // max(1, samples)

@@ -56,7 +56,7 @@ WORLD = _words(
     "prices cores pipes sites site_mask nodes credits lines line_mask line_bits epochs banks bank_memo "
     # Constants, in ticks where they are times.
     "flag_issue flag_latency barrier_latency cross_core_latency queue_depth "
-    "bank_groups bank_shift write_lag "
+    "bank_groups bank_shift bank_access write_lag "
     "request_interval instruction_interval read_window write_window read_latency write_latency "
     "l2_sector l2_loaded l2_shared_line write_serial shared_line_time "
     "hbm_latency hbm_spread hbm_sector hbm_request hbm_loaded hbm_shared_line write_back_slack "

@@ -9,7 +9,7 @@ from math import ceil
 import numpy as np
 
 from ascemu.chips import Chip
-from ascemu.isa.machine import BLOCK_BYTES, CoreKind, Pipe, Space
+from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES, CoreKind, Pipe, Space
 from ascemu.isa.plan import Access, CubeWork, MoveWork, Plan, ScalarWork, SyncKind, SyncWork, VectorWork
 from ascemu.isa.record import ATOMIC, READ
 from ascemu.timing import layout
@@ -96,6 +96,7 @@ def constants(chip: Chip) -> Fields:
         "flag_latency": chip["sync.flag"],
         "barrier_latency": chip["sync.barrier"],
         "cross_core_latency": chip["sync.cross_core"],
+        "bank_access": REPEAT_BYTES / chip["vector.width_bytes"],
         "request_interval": chip["dma.request_interval"],
         "instruction_interval": chip["dma.instruction_interval"],
         "read_latency": chip["l2.read_latency"],
@@ -160,8 +161,8 @@ def _vector(work: VectorWork, chip: Chip) -> Fields:
     return {
         "issue": ticks(chip["scalar.vector"] + work.mask_setups * chip["scalar.register"]),
         "repeats": work.repeats,
-        "rate": ticks(rate),
-        "occupancy": ticks(rate) * work.repeats,
+        "rate": ticks(rate * REPEAT_BYTES / chip["vector.width_bytes"]),
+        "occupancy": ticks(rate * REPEAT_BYTES / chip["vector.width_bytes"]) * work.repeats,
         "floor": ticks(chip["vector.interval"]),
         "setup": ticks(work.mask_setups * chip["vector.mask_setup"]),
         # The last repeat's passage through a slow unit is part of the measured fixed cost.

@@ -67,6 +67,35 @@ def test_a_few_lines_extend_another_chip(chip_file):
     assert chip.fingerprint != load_chip("910B3").fingerprint == chip_file('extends = "910B3"').fingerprint
 
 
+def test_a_file_as_windows_saves_it(tmp_path):
+    (tmp_path / "saved.TOML").write_bytes(b'\xef\xbb\xbfEXTENDS = "910b3"\r\n[HBM]\r\nGB_per_s = { Value = 900 }\r\n')
+    chip = load_chip(tmp_path / "saved.TOML")
+    assert (chip["hbm.gb_per_s"], chip.cube_cores) == (900, 20)
+
+
+def test_a_whole_file_of_the_first_release_needs_no_newer_figure(chip_file):
+    first = [f"{key} = {load_chip()[key]}" for key, rule in PARAMETERS.items() if not rule.optional]
+    assert len(first) == 162
+    chip = chip_file("\n".join(["format = 1", "arch = 2201", *first]))
+    assert chip.figures["vector.width_bytes"] == Figure(256, "assumed", "as 910B1")
+
+
+def test_figures_taken_from_another_architecture_are_assumed():
+    assert load_chip("310P").figures["vector_16bit.exp"] == Figure(4, "assumed", "as 910B1")
+    assert load_chip("910B3").figures["vector_16bit.exp"].origin == "documented"
+
+
+def test_a_varied_chip_is_the_chip_of_a_file_with_that_figure(chip_file):
+    varied = load_chip("910B3").varied({"Memory.UB_bytes": 2.0**19})
+    assert varied.fingerprint == chip_file('extends = "910B3"\nmemory.ub_bytes = 524288').fingerprint
+    assert varied.capacity[Space.UB] == 524288
+    assert load_chip().varied({"cores.cube": 24}) is load_chip()
+    with pytest.raises(InputError, match=r"did you mean 'hbm\.gb_per_s'"):
+        varied.varied({"hbm.gbps": 1})
+    with pytest.raises(InputError, match="must be a multiple of 32 from 32 to 4096"):
+        varied.varied({"vector.width_bytes": 100})
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -74,13 +103,13 @@ def test_a_few_lines_extend_another_chip(chip_file):
         ("cores.cube = 2", "lacks cores.vector"),
         ('extends = "mine.toml"', "goes round in a circle"),
         ('extends = "910Z"', "extends an unknown chip '910Z'"),
-        ("extends = 910", "extends must be text"),
-        ('extends = "910B1"\narch = 1', "must be one of 2002, 2201, 3510"),
+        ("extends = 910", r"Expected `str.*extends"),
+        ('extends = "910B1"\narch = 1', "the architectures are 2002, 2201, 3510"),
         ('extends = "910B1"\n[cores]\nclock_mz = 1', "did you mean 'clock_mhz'"),
         ('extends = "910B1"\ncores = 3', "must be a table"),
-        ('extends = "910B1"\ncores.cube = 0', "must be from 1 to 256"),
+        ('extends = "910B1"\ncores.cube = 0', "must be a whole number from 1 to 256"),
         ('extends = "910B1"\ncores.cube = 2.5', "must be a whole number"),
-        ('extends = "910B1"\ncores.cube = true', "must be a number"),
+        ('extends = "910B1"\ncores.cube = true', "is True, but must be a whole number"),
         ('extends = "910B1"\nhbm.gb_per_s = nan', "is nan"),
         ('extends = "910B1"\nmemory.ub_bytes = 1030', "a multiple of 32"),
         ('extends = "910B1"\nvector.bank_span_bytes = 96', "a power of two"),
