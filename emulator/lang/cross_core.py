@@ -13,7 +13,8 @@ from ascemu.isa.record import address_of
 from ascemu.isa.trace import CoreId
 from ascemu.lang.core import Core, current, operand_type
 from ascemu.lang.enums import PipeID, pipe_of
-from ascemu.lang.tensor import GlobalTensor, LocalTensor, whole_number
+from ascemu.lang.integers import whole_number
+from ascemu.lang.tensor import GlobalTensor, LocalTensor
 
 __all__ = [
     "cross_core_set_flag",

@@ -1,21 +1,27 @@
 """The pool of event ids from which queues take their flags."""
 
+from __future__ import annotations
+
 from ascemu.isa.fault import Fault
 from ascemu.isa.instructions.sync import EVENT_IDS
 from ascemu.lang.enums import HardEvent
 
+ALL_TAKEN = (1 << EVENT_IDS) - 1
 # The lowest free id for each set of taken ones; EVENT_IDS when there is none.
-LOWEST_FREE = [(~taken & taken + 1).bit_length() - 1 for taken in range(1 << EVENT_IDS)]
+LOWEST_FREE = [
+    next((number for number in range(EVENT_IDS) if not taken >> number & 1), EVENT_IDS)
+    for taken in range(ALL_TAKEN + 1)
+]
 
 
 class EventIds:
-    """The ids of one event type."""
+    """The ids of one event type. `taken` has a bit for each."""
 
     __slots__ = ("event", "taken")
 
-    def __init__(self, event: HardEvent) -> None:
+    def __init__(self, event: HardEvent, taken: int = 0) -> None:
         self.event = event
-        self.taken = 0
+        self.taken = taken
 
     def lowest(self) -> int:
         event_id = LOWEST_FREE[self.taken]

@@ -7,7 +7,8 @@ from ascemu.isa.instructions import scalar, sync
 from ascemu.isa.machine import Pipe, Space
 from ascemu.lang.core import current, operand_type
 from ascemu.lang.enums import EVENT_PIPES, CacheLine, DcciDst, HardEvent, MemDsbT, PipeID, pipe_of
-from ascemu.lang.tensor import Tensor, whole_number
+from ascemu.lang.integers import whole_number
+from ascemu.lang.tensor import Tensor
 
 __all__ = [
     "TQueSync",
@@ -19,7 +20,7 @@ __all__ = [
     "wait_flag",
 ]
 
-_FIELDS = {event: (*pipes, 0, 0) for event, pipes in EVENT_PIPES.items()}
+FLAG_FIELDS = {event: (*pipes, 0, 0) for event, pipes in EVENT_PIPES.items()}
 _MAX_SCALAR_CYCLES = 1 << 32
 
 
@@ -42,7 +43,7 @@ def set_flag(event: HardEvent, event_id: int = 0) -> None:
         event, event_id = checked_event(event), checked_event_id(event_id)
     core = current()
     if not core.launch.insert_sync:
-        core.issue(sync.SET_FLAG, _FIELDS[event], immediate=event_id)
+        core.issue(sync.SET_FLAG, FLAG_FIELDS[event], immediate=event_id)
 
 
 def wait_flag(event: HardEvent, event_id: int = 0) -> None:
@@ -51,7 +52,7 @@ def wait_flag(event: HardEvent, event_id: int = 0) -> None:
         event, event_id = checked_event(event), checked_event_id(event_id)
     core = current()
     if not core.launch.insert_sync:
-        core.issue(sync.WAIT_FLAG, _FIELDS[event], immediate=event_id)
+        core.issue(sync.WAIT_FLAG, FLAG_FIELDS[event], immediate=event_id)
 
 
 def pipe_barrier(pipe: PipeID) -> None:

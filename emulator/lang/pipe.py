@@ -11,12 +11,14 @@ from ascemu.isa.fault import Fault
 from ascemu.isa.instructions import sync
 from ascemu.isa.machine import BLOCK_BYTES, CoreKind, Space
 from ascemu.isa.plan import operand
+from ascemu.lang.buffers import TBuf
 from ascemu.lang.core import Core, current
 from ascemu.lang.enums import HardEvent, Hardware, TPosition, space_of
 from ascemu.lang.events import EventIds
 from ascemu.lang.flags import checked_event, checked_event_id
-from ascemu.lang.queues import TBuf, TQueBind
-from ascemu.lang.tensor import LocalTensor, local_view, whole_number
+from ascemu.lang.integers import whole_number
+from ascemu.lang.queues import TQueBind
+from ascemu.lang.tensor import LocalTensor, local_view
 
 __all__ = ["LocalMemAllocator", "TBufPool", "TPipe", "get_tpipe_ptr", "pop_stack_buffer"]
 
@@ -89,7 +91,7 @@ class _Allocator:
         name, site = user._name, core.site()
         labels = [name] if isinstance(user, TBuf) else [f"{name} buffer {n}" for n in range(count)]
         refs = [core.sink.reserve(space, self._take(space, size), size, label, site) for label in labels]
-        user._attach(core, core.state(_CoreState).ids, refs, size)
+        user._attach(core, core.state(_CoreState).ids, [(ref, size) for ref in refs])
         self._users.append(user)
         return True
 

@@ -1,39 +1,45 @@
-"""TQue and TBuf. A queue hands buffers between two pipes, and emits the flags that its positions imply."""
+"""TQue. A queue hands buffers between two pipes, and emits the flags that its positions imply.
+
+A kernel makes four of these calls for each tile, so their common case is written out in line.
+"""
 
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Sequence
-from typing import Any, NoReturn
+from collections.abc import Sequence
+from typing import Any, NoReturn, overload
 
-from ascemu.isa.dtypes import DType, as_dtype, uint8
+from ascemu.isa.dtypes import DType, uint8
 from ascemu.isa.fault import Fault
 from ascemu.isa.instructions import sync
-from ascemu.isa.machine import BLOCK_BYTES, Space
-from ascemu.isa.plan import OperandType, operand
+from ascemu.isa.machine import Space
+from ascemu.isa.plan import OperandType
 from ascemu.isa.record import REGION_SHIFT
+from ascemu.lang.api import Task, api
+from ascemu.lang.buffers import EventPools, Extent, OperandTypes
 from ascemu.lang.core import Core, operand_type
 from ascemu.lang.enums import EVENT_PIPES, HardEvent, TPosition, space_of
-from ascemu.lang.events import LOWEST_FREE, EventIds
-from ascemu.lang.tensor import LocalTensor, ShapeInfo, local_view, whole_number
+from ascemu.lang.events import ALL_TAKEN, LOWEST_FREE, EventIds
+from ascemu.lang.flags import FLAG_FIELDS
+from ascemu.lang.integers import Int32, whole_number
+from ascemu.lang.tensor import LocalTensor, local_view
 
-__all__ = ["TSCM", "TBuf", "TQue", "TQueBind"]
+__all__ = ["TSCM", "TQue", "TQueBind"]
 
-_P = TPosition
 # TQue(position) is TQueBind(source, target).
 _ENDS = {
-    _P.VECIN: (_P.GM, _P.VECIN),
-    _P.VECOUT: (_P.VECOUT, _P.GM),
-    _P.VECCALC: (_P.VECCALC, _P.VECCALC),
-    _P.A1: (_P.GM, _P.A1),
-    _P.B1: (_P.GM, _P.B1),
-    _P.C1: (_P.GM, _P.C1),
-    _P.TSCM: (_P.GM, _P.TSCM),
-    _P.A2: (_P.A1, _P.A2),
-    _P.B2: (_P.B1, _P.B2),
-    _P.C2: (_P.C1, _P.C2),
-    _P.C2PIPE2GM: (_P.B1, _P.C2PIPE2GM),
-    _P.CO1: (_P.CO1, _P.CO2),
+    TPosition.VECIN: (TPosition.GM, TPosition.VECIN),
+    TPosition.VECOUT: (TPosition.VECOUT, TPosition.GM),
+    TPosition.VECCALC: (TPosition.VECCALC, TPosition.VECCALC),
+    TPosition.A1: (TPosition.GM, TPosition.A1),
+    TPosition.B1: (TPosition.GM, TPosition.B1),
+    TPosition.C1: (TPosition.GM, TPosition.C1),
+    TPosition.TSCM: (TPosition.GM, TPosition.TSCM),
+    TPosition.A2: (TPosition.A1, TPosition.A2),
+    TPosition.B2: (TPosition.B1, TPosition.B2),
+    TPosition.C2: (TPosition.C1, TPosition.C2),
+    TPosition.C2PIPE2GM: (TPosition.B1, TPosition.C2PIPE2GM),
+    TPosition.CO1: (TPosition.CO1, TPosition.CO2),
 }
 # The event that EnQue sets and DeQue waits for. FreeTensor and the next AllocTensor use its reverse.
 _FORWARD = {
@@ -50,7 +56,6 @@ _FORWARD = {
     (Space.L1, Space.FB): HardEvent.MTE1_FIX,
     (Space.L0C, Space.GM): HardEvent.M_FIX,
 }
-_REVERSE = {event: HardEvent["_".join(reversed(event.name.split("_")))] for event in _FORWARD.values()}
 _FREE, _HELD, _QUEUED = range(3)
 _new = object.__new__
 
@@ -62,16 +67,23 @@ def _forward_event(source: TPosition, target: TPosition) -> HardEvent:
     return event
 
 
+def _reverse(event: HardEvent) -> HardEvent:
+    source, target = EVENT_PIPES[event]
+    return HardEvent[f"{target.name}_{source.name}"]
+
+
 class _Flag:
     """One direction of a queue: its pool of ids, and the plans of its set and its wait."""
 
     __slots__ = ("ids", "set", "wait")
 
     def __init__(self, core: Core, ids: EventIds, buffer: OperandType, leases: bool) -> None:
-        pipes = EVENT_PIPES[ids.event]
+        """With `leases`, the set tells the checker that the buffer is given back, and the wait that it is taken."""
+        source, target = EVENT_PIPES[ids.event]
+        from_queue, lease = 1, int(leases)
         self.ids = ids
-        self.set = core.plan(sync.SET_FLAG, (*pipes, 1, -leases), buffer)
-        self.wait = core.plan(sync.WAIT_FLAG, (*pipes, 1, leases), buffer)
+        self.set = core.plan(sync.SET_FLAG, (source, target, from_queue, -lease), buffer)
+        self.wait = core.plan(sync.WAIT_FLAG, (source, target, from_queue, lease), buffer)
 
 
 class _Slot:
@@ -86,55 +98,82 @@ class _Slot:
         self.notes: dict[str, Any] | None = None
 
 
-class _Places(dict[Any, OperandType]):
-    def __init__(self, space: Space) -> None:
-        self._space = space
-
-    def __missing__(self, dtype: Any) -> OperandType:
-        self[dtype] = operand(self._space, as_dtype(dtype))
-        return self[dtype]
-
-
+@api(cpp="TQueBind", task=Task.QUEUES, template=("src", "dst", "depth", "mask"), no_ops=("mask",))
 class TQueBind:
-    """A queue between two positions. `depth` is how many tensors may be queued at once; 0 is the in-place form."""
+    """A queue between two positions. `depth` is how many tensors may be queued at once.
+
+    A queue of depth 0 takes only the in-place forms of `alloc_tensor` and `deque`, and holds an event id in each
+    direction for each buffer; any other depth takes only the forms that return a tensor. With no depth, both work.
+    """
 
     def __init__(
-        self, src: TPosition = TPosition.VECIN, dst: TPosition = TPosition.VECIN, depth: int = 0, mask: int = 0
+        self,
+        src: TPosition = TPosition.VECIN,
+        dst: TPosition = TPosition.VECIN,
+        depth: int | None = None,
+        mask: int = 0,
     ) -> None:
         self._event = _forward_event(src, dst)
         self._position = TPosition(src if space_of(dst) is Space.GM else dst)
-        self._depth = whole_number(depth, "a queue's depth")
+        self._depth = 0 if depth is None else whole_number(depth, "a queue's depth")
         if self._depth < 0:
             raise Fault("field-range", f"a queue's depth is {depth}, but cannot be negative")
-        self._places = _Places(space_of(self._position))
+        self._in_place = depth is not None and self._depth == 0
+        self._types = OperandTypes(space_of(self._position))
         self._slots: dict[int, _Slot] = {}  # by allocation number
         self._queued: deque[_Slot] = deque()
+        self._held_ids: list[tuple[EventIds, int]] = []
 
     @property
     def _name(self) -> str:
         return f"{type(self).__name__} {self._position.name}"
 
-    def _attach(self, core: Core, events: Callable[[HardEvent], EventIds], refs: Sequence[int], size: int) -> None:
-        buffer = self._places[uint8]
+    def _attach(self, core: Core, events: EventPools, extents: Sequence[Extent]) -> None:
+        forward, backward = events(self._event), events(_reverse(self._event))
+        if self._in_place:
+            forward, backward = self._hold_ids(forward, len(extents)), self._hold_ids(backward, len(extents))
+        buffer = self._types[uint8]
         self._core, self._events = core, events
-        self._forward = _Flag(core, events(self._event), buffer, leases=False)
-        self._backward = _Flag(core, events(_REVERSE[self._event]), buffer, leases=True)
+        self._forward = _Flag(core, forward, buffer, leases=False)
+        self._backward = _Flag(core, backward, buffer, leases=True)
+        self._flags = {self._event: self._forward}
         self._first_lease = core.plan(sync.QUEUE_STEP, (1,), buffer)
-        slots = [_Slot(ref, size) for ref in refs]
+        slots = [_Slot(ref, size) for ref, size in extents]
         for slot, following in zip(slots, slots[1:] + slots[:1], strict=True):
             slot.following = following
         self._cursor = slots[0]
         self._slots = {slot.ref >> REGION_SHIFT: slot for slot in slots}
         self._queued.clear()
 
+    def _hold_ids(self, shared: EventIds, count: int) -> EventIds:
+        """Take ids from the core's pool until the queue ends, and make a pool of just those."""
+        held = sum(1 << shared.take() for _ in range(count))
+        self._held_ids.append((shared, held))
+        return EventIds(shared.event, ALL_TAKEN & ~held)
+
     def _detach(self) -> None:
-        self.free_all_event()
+        self._wait_for_freed_buffers()
+        for shared, held in self._held_ids:
+            shared.taken &= ~held
+        self._held_ids.clear()
         self._slots = {}
         self._queued.clear()
+
+    def _wait_for_freed_buffers(self) -> None:
+        for slot in self._slots.values():
+            if slot.state == _FREE and slot.event_id >= 0:
+                ids = self._backward.ids
+                ids.taken &= ~(1 << slot.event_id)
+                self._core.issue(sync.WAIT_FLAG, FLAG_FIELDS[ids.event], immediate=slot.event_id)
+                slot.event_id = -1
 
     def _require_buffers(self) -> None:
         if not self._slots:
             raise Fault("queue", f"this {self._name} has no buffers; call init_buffer on a live TPipe first")
+
+    def _require_depth(self, call: str) -> None:
+        if self._in_place:
+            raise Fault("queue", f"{call} is not supported on a {self._name} of depth 0; declare a depth of 1 or more")
 
     def _idle_slot(self) -> _Slot:
         self._require_buffers()
@@ -164,19 +203,38 @@ class TQueBind:
         ours = operand_type(tensor, f"{call}: the argument").space is space_of(self._position)
         return self._slots.get(tensor._ref >> REGION_SHIFT) if ours else None
 
-    def _hand_over(self, slot: _Slot, wanted: Any) -> Any:
+    def _flag_between(self, source: TPosition | None, target: TPosition | None) -> _Flag:
+        """The flag of a hand-over for which the kernel names the positions."""
+        if source is None or target is None:
+            raise Fault("dtype", "give both src_user_pos and dst_user_pos, or neither")
+        self._require_depth("a hand-over between given positions")
+        event = _forward_event(source, target)
+        if event not in self._flags:
+            self._flags[event] = _Flag(self._core, self._events(event), self._types[uint8], leases=False)
+        return self._flags[event]
+
+    def _hand_over(self, slot: _Slot, wanted: Any, call: str) -> LocalTensor | None:
         """The general case of making a slot's tensor: any spelling of a dtype, or a tensor to fill in place."""
         in_place = isinstance(wanted, LocalTensor)
-        if in_place and wanted._type is None:
+        if not in_place:
+            self._require_depth(f"the {call} that returns a tensor")
+        elif self._depth:
+            raise Fault("queue", f"the in-place {call} needs a queue of depth 0, but this one's is {self._depth}")
+        elif wanted._type is None:
             raise Fault("dtype", "the in-place form needs a tensor with a type, such as LocalTensor(float32)")
-        view = local_view(
-            self._places[wanted.dtype if in_place else wanted], slot.ref, slot.end - slot.ref, self._position
-        )
+        kind = self._types[wanted.dtype if in_place else wanted]
+        view = local_view(kind, slot.ref, slot.end - slot.ref, self._position)
         view._notes = slot.notes
         return wanted._become(view) if in_place else view
 
-    def alloc_tensor(self, dtype: Any = None, *, tensor: LocalTensor | None = None) -> LocalTensor:
-        """Take the next free buffer. Its contents are whatever was there."""
+    @overload
+    def alloc_tensor(self, dtype: DType) -> LocalTensor: ...
+    @overload
+    @api(cpp="AllocTensor", template=("T",))
+    def alloc_tensor(self, tensor: LocalTensor) -> None: ...
+    @api(cpp="AllocTensor", template=("dtype",))  # type: ignore[misc]
+    def alloc_tensor(self, dtype: Any = None, *, tensor: LocalTensor | None = None) -> LocalTensor | None:
+        """Take the next free buffer, whose contents are whatever was there. With none free, the chip would hang."""
         slot = self._cursor if self._slots and self._cursor.state == _FREE else self._idle_slot()
         self._cursor = slot.following
         slot.state = _HELD
@@ -188,22 +246,28 @@ class TQueBind:
             flag = self._backward
             flag.ids.taken &= ~(1 << event_id)
             self._core.emit(flag.wait, slot.ref, event_id)
-        if type(dtype) is not DType:
-            return self._hand_over(slot, dtype if tensor is None else tensor)
+        if type(dtype) is not DType or self._in_place:
+            return self._hand_over(slot, dtype if tensor is None else tensor, "alloc_tensor")
         view = _new(LocalTensor)
-        view._type, view._ref, view._end = self._places[dtype], slot.ref, slot.end
+        view._type, view._ref, view._end = self._types[dtype], slot.ref, slot.end
         view._position, view._notes = self._position, None
         return view
 
+    @overload
+    def enque(self, tensor: LocalTensor) -> bool: ...
+    @overload
+    @api(cpp="EnQue", template=("src_user_pos", "dst_user_pos", "T"))
+    def enque(self, tensor: LocalTensor, src_user_pos: TPosition, dst_user_pos: TPosition) -> bool: ...
+    @api(cpp="EnQue", template=("T",))
     def enque(
         self, tensor: LocalTensor, src_user_pos: TPosition | None = None, dst_user_pos: TPosition | None = None
     ) -> bool:
-        """Queue a tensor for the consuming pipe. Two positions choose other pipes for this one hand-over."""
-        slot = (
-            self._slots.get(tensor._ref >> REGION_SHIFT)
-            if type(tensor) is LocalTensor
-            else self._slot_of(tensor, "enque")
-        )
+        """Queue a tensor of this queue for the consuming pipe. Two positions choose other pipes for this hand-over.
+
+        A full queue, a tensor that is queued or freed already, and running out of event ids are errors.
+        """
+        plain = type(tensor) is LocalTensor
+        slot = self._slots.get(tensor._ref >> REGION_SHIFT) if plain else self._slot_of(tensor, "enque")
         if slot is None or slot.state != _HELD:
             raise self._misuse(tensor, "enque")
         if 0 < self._depth <= len(self._queued):
@@ -212,18 +276,24 @@ class TQueBind:
                 f"enque waits for room in this {self._name}, which is full at its depth of {self._depth}; deque "
                 "first, or declare a greater depth",
             )
-        flag = self._forward
-        if src_user_pos is not None and dst_user_pos is not None:
-            ids = self._events(_forward_event(src_user_pos, dst_user_pos))
-            flag = _Flag(self._core, ids, self._places[uint8], leases=False)
+        flag = self._forward if src_user_pos is dst_user_pos is None else self._flag_between(src_user_pos, dst_user_pos)
         ids = flag.ids
-        event_id = LOWEST_FREE[ids.taken] if ids.taken < 255 else ids.lowest()
+        event_id = LOWEST_FREE[ids.taken] if ids.taken < ALL_TAKEN else ids.lowest()
         ids.taken |= 1 << event_id
         slot.state, slot.event_id, slot.flag, slot.notes = _QUEUED, event_id, flag, tensor._notes
         self._queued.append(slot)
         self._core.emit(flag.set, slot.ref, event_id)
         return True
 
+    @overload
+    def deque(self, dtype: DType) -> LocalTensor: ...
+    @overload
+    @api(cpp="DeQue", template=("src_user_pos", "dst_user_pos", "dtype"))
+    def deque(self, dtype: DType, src_user_pos: TPosition, dst_user_pos: TPosition) -> LocalTensor: ...
+    @overload
+    @api(cpp="DeQue", template=("T",))
+    def deque(self, tensor: LocalTensor) -> None: ...
+    @api(cpp="DeQue", template=("dtype",))  # type: ignore[misc]
     def deque(
         self,
         dtype: Any = None,
@@ -231,147 +301,105 @@ class TQueBind:
         dst_user_pos: TPosition | None = None,
         *,
         tensor: LocalTensor | None = None,
-    ) -> LocalTensor:
-        """Take the oldest queued tensor. The consuming pipe waits for it; the scalar unit does not."""
+    ) -> LocalTensor | None:
+        """Take the oldest queued tensor. The consuming pipe waits for it; the scalar unit does not.
+
+        An empty queue is an error, and so are positions that imply another flag than the `enque` set.
+        """
         if not self._queued:
             self._require_buffers()
             raise Fault("deadlock", f"deque waits on this {self._name}, but it is empty; enque a tensor first")
-        plain = type(dtype) is DType
+        plain = type(dtype) is DType and not self._in_place
         slot = self._queued.popleft() if plain else self._take_queued(dtype if tensor is None else tensor)
-        flag = slot.flag
+        flag = self._forward if src_user_pos is dst_user_pos is None else self._flag_between(src_user_pos, dst_user_pos)
+        if flag is not slot.flag:
+            raise Fault(
+                "deadlock",
+                f"deque waits for {flag.ids.event.name}, but enque set {slot.flag.ids.event.name}; give both calls the "
+                "same positions",
+            )
         flag.ids.taken &= ~(1 << slot.event_id)
         slot.state = _HELD
         self._core.emit(flag.wait, slot.ref, slot.event_id)
         if not plain:
-            return self._hand_over(slot, dtype if tensor is None else tensor)
+            return self._hand_over(slot, dtype if tensor is None else tensor, "deque")
         view = _new(LocalTensor)
-        view._type, view._ref, view._end = self._places[dtype], slot.ref, slot.end
+        view._type, view._ref, view._end = self._types[dtype], slot.ref, slot.end
         view._position, view._notes = self._position, slot.notes
         return view
 
     def _take_queued(self, wanted: Any) -> _Slot:
         """In place, that is the tensor given; otherwise the oldest."""
         slot = self._slots.get(wanted._ref >> REGION_SHIFT) if isinstance(wanted, LocalTensor) else None
-        if self._depth or slot is None or slot.state != _QUEUED:
+        if slot is None or slot.state != _QUEUED:
             slot = self._queued[0]
         self._queued.remove(slot)
         return slot
 
+    @api(cpp="FreeTensor", template=("T",))
     def free_tensor(self, tensor: LocalTensor) -> None:
-        """Give a buffer back. Its next producer waits for this consumer."""
+        """Give a buffer back. Its next producer waits for this consumer. A double free is an error."""
         plain = type(tensor) is LocalTensor
         slot = self._slots.get(tensor._ref >> REGION_SHIFT) if plain else self._slot_of(tensor, "free_tensor")
         if slot is None or slot.state != _HELD:
             raise self._misuse(tensor, "free_tensor")
         flag = self._backward
         ids = flag.ids
-        event_id = LOWEST_FREE[ids.taken] if ids.taken < 255 else ids.lowest()
+        event_id = LOWEST_FREE[ids.taken] if ids.taken < ALL_TAKEN else ids.lowest()
         ids.taken |= 1 << event_id
         slot.state, slot.event_id = _FREE, event_id
         self._core.emit(flag.set, slot.ref, event_id)
 
+    @api(cpp="FreeAllEvent")
     def free_all_event(self) -> None:
-        """Wait for the flags that freed buffers still hold, and release their ids."""
-        for slot in self._slots.values():
-            if slot.state == _FREE and slot.event_id >= 0:
-                ids = self._backward.ids
-                ids.taken &= ~(1 << slot.event_id)
-                self._core.issue(sync.WAIT_FLAG, (*EVENT_PIPES[ids.event], 0, 0), immediate=slot.event_id)
-                slot.event_id = -1
+        """Wait for the flags that freed buffers still hold, and release their ids. Not at depth 0."""
+        self._require_depth("free_all_event")
+        self._wait_for_freed_buffers()
+
+    @api(cpp="GetTensorCountInQue")
+    def get_tensor_count_in_que(self) -> Int32:
+        """How many tensors are queued. Not at depth 0."""
+        self._require_depth("get_tensor_count_in_que")
+        return len(self._queued)
+
+    @api(cpp="HasTensorInQue")
+    def has_tensor_in_que(self) -> bool:
+        """Whether `deque` would find a tensor. Not at depth 0."""
+        self._require_depth("has_tensor_in_que")
+        return bool(self._queued)
+
+    @api(cpp="VacantInQue")
+    def vacant_in_que(self) -> bool:
+        """Whether `enque` would find room. Not at depth 0."""
+        self._require_depth("vacant_in_que")
+        return len(self._queued) < (self._depth or len(self._slots))
+
+    @api(cpp="HasIdleBuffer")
+    def has_idle_buffer(self) -> bool:
+        """Whether `alloc_tensor` would find a buffer. Not at depth 0."""
+        self._require_depth("has_idle_buffer")
+        return any(slot.state == _FREE for slot in self._slots.values())
 
     def init_buf_handle(self, *arguments: Any, **keywords: Any) -> NoReturn:
         raise Fault("not-modelled", "custom buffer pools are not modelled; use TBufPool")
 
     init_start_buf_handle = init_buf_handle
 
-    def get_tensor_count_in_que(self) -> int:
-        return len(self._queued)
 
-    def has_tensor_in_que(self) -> bool:
-        return bool(self._queued)
-
-    def vacant_in_que(self) -> bool:
-        return len(self._queued) < (self._depth or len(self._slots))
-
-    def has_idle_buffer(self) -> bool:
-        return any(slot.state == _FREE for slot in self._slots.values())
-
-
+@api(cpp="TQue", task=Task.QUEUES, template=("pos", "depth", "mask"), no_ops=("mask",))
 class TQue(TQueBind):
-    """A queue at one position. Double buffering comes from `init_buffer`'s count, not from `depth`."""
+    """A queue at one position. Double buffering comes from `init_buffer`'s `num`, not from `depth`."""
 
     def __init__(self, pos: TPosition = TPosition.VECIN, depth: int = 1, mask: int = 0) -> None:
         space_of(pos)
         if pos not in _ENDS:
             raise Fault("queue", f"a TQue cannot be at {TPosition(pos).name}; use VECIN, VECOUT or a cube position")
-        super().__init__(*_ENDS[pos], 1 if depth is None else depth, mask)
+        super().__init__(*_ENDS[pos], depth, mask)
 
 
+@api(cpp="TSCM", task=Task.QUEUES, template=("pos", "depth", "mask"), no_ops=("mask",))
 class TSCM(TQueBind):
     """A queue into L1 from GM or from a vector position."""
 
     def __init__(self, pos: TPosition, depth: int = 1, mask: int = 0) -> None:
         super().__init__(pos, TPosition.TSCM, depth, mask)
-
-
-class TBuf:
-    """A scratch buffer. It has no flags, so only the kernel or auto-sync orders its accesses."""
-
-    def __init__(self, pos: TPosition = TPosition.VECCALC) -> None:
-        self._places = _Places(space_of(pos))
-        self._position = TPosition(pos)
-        self._ref = self._size = -1
-
-    @property
-    def _name(self) -> str:
-        return f"TBuf {self._position.name}"
-
-    def _attach(self, core: Core, events: Callable[[HardEvent], EventIds], refs: Sequence[int], size: int) -> None:
-        (self._ref,), self._size = refs, size
-
-    def _detach(self) -> None:
-        """Its tensors stay usable, as on the chip."""
-
-    def _view(self, dtype: Any, offset: int, size: int | None) -> LocalTensor:
-        if self._size < 0:
-            raise Fault("queue", f"this {self._name} has no memory; call init_buffer first")
-        size = self._size if size is None else size
-        if offset < 0 or size < 0 or offset + size > self._size:
-            raise Fault(
-                "out-of-bounds",
-                f"bytes {offset}..{offset + size} were asked of a {self._name} of {self._size} bytes; ask for fewer "
-                "elements, or give init_buffer more bytes",
-            )
-        return local_view(self._places[dtype], self._ref + offset, size, self._position)
-
-    def get(self, dtype: Any, len: int | None = None, shape: Sequence[int] | None = None) -> LocalTensor:
-        """The buffer as a tensor of `len` elements, or all of it."""
-        view = self._view(dtype, 0, None if len is None else whole_number(len, "len") * as_dtype(dtype).bits // 8)
-        if shape is not None:
-            view.set_shape_info(ShapeInfo(shape))
-        return view
-
-    def alloc_tensor(self, dtype: Any) -> LocalTensor:
-        """As in C++, a TBuf has a queue's calls, which give the whole buffer or do nothing."""
-        return self.get(dtype)
-
-    deque = alloc_tensor
-
-    def free_tensor(self, tensor: LocalTensor) -> None:
-        """There is nothing to give back."""
-
-    enque = free_tensor
-
-    def get_with_offset(self, size: Any, buf_offset: int, dtype: Any) -> LocalTensor:
-        """`size` elements, starting `buf_offset` bytes in."""
-        if isinstance(size, DType):  # the C++ order
-            dtype, size, buf_offset = size, buf_offset, dtype
-        offset = whole_number(buf_offset, "buf_offset")
-        if offset % BLOCK_BYTES:
-            raise Fault("misaligned", f"buf_offset is {offset}, but must be a multiple of {BLOCK_BYTES} bytes")
-        return self._view(dtype, offset, whole_number(size, "size") * as_dtype(dtype).bits // 8)
-
-    def get_buffer_by_byte(self, offset: int, dtype: Any) -> LocalTensor:
-        """The rest of the buffer from `offset` bytes in."""
-        offset = whole_number(offset, "offset")
-        return self._view(dtype, offset, self._size - offset)

@@ -15,8 +15,10 @@ from ascemu.isa.plan import operand
 from ascemu.jit.pyasc.ranges import Unrolling
 from ascemu.lang.core import current
 from ascemu.lang.enums import TPosition
+from ascemu.lang.integers import whole_number
 from ascemu.lang.pipe import reserve_until_exit
-from ascemu.lang.tensor import LocalTensor, ShapeInfo, local_view, whole_number
+from ascemu.lang.shapes import ShapeInfo
+from ascemu.lang.tensor import LocalTensor, local_view
 
 
 class _Buffers(dict[Hashable, tuple[int, int]]):

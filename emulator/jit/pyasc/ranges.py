@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from ascemu.isa.fault import Fault
 from ascemu.lang.api import Task, api
 from ascemu.lang.core import Core, current
-from ascemu.lang.tensor import whole_number
+from ascemu.lang.integers import whole_number
 
 T = TypeVar("T")
 

@@ -11,7 +11,7 @@ from ascemu.isa.fault import Fault
 from ascemu.isa.machine import BLOCK_BYTES, Space
 from ascemu.jit.pyasc.constexpr import ConstExpr
 from ascemu.lang.core import current
-from ascemu.lang.tensor import whole_number
+from ascemu.lang.integers import whole_number
 
 
 class Array(Sequence[Any]):

@@ -7,12 +7,13 @@ from typing import Any
 from ascemu.isa.fault import Fault
 from ascemu.isa.instructions.cube.tables import BURST_UNIT, COPY_BIAS, COPY_SCALES
 from ascemu.isa.machine import Space
+from ascemu.lang.copy_params import DataCopyParams
 from ascemu.lang.core import Core, current
 from ascemu.lang.cube.params import DataCopyCO12DstParams
 from ascemu.lang.cube.results import move_out
 from ascemu.lang.cube.state import wrong_params
-from ascemu.lang.move.params import DataCopyParams
-from ascemu.lang.tensor import Tensor, whole_number
+from ascemu.lang.integers import whole_number
+from ascemu.lang.tensor import Tensor
 
 _ROWS = {Space.BT: COPY_BIAS, Space.FB: COPY_SCALES}
 

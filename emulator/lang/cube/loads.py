@@ -25,7 +25,8 @@ from ascemu.lang.cube.params import (
     LoadDataRepeatParam,
 )
 from ascemu.lang.cube.state import CubeRegisters, repeated, written_registers, wrong_params
-from ascemu.lang.tensor import LocalTensor, Tensor, whole_number
+from ascemu.lang.integers import whole_number
+from ascemu.lang.tensor import LocalTensor, Tensor
 
 __all__ = [
     "fill",

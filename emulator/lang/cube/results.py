@@ -14,6 +14,7 @@ from ascemu.isa.instructions.cube.rules import FRACTAL_ROWS, ceil_div
 from ascemu.isa.instructions.cube.tables import BURST_UNIT, COPY_SCALES
 from ascemu.isa.instructions.sync import BARRIER
 from ascemu.isa.machine import Pipe, Space
+from ascemu.lang.atomics import atomic_mode
 from ascemu.lang.core import Core, current, operand_type
 from ascemu.lang.cube.params import (
     CFG_ROW_MAJOR,
@@ -26,8 +27,8 @@ from ascemu.lang.cube.params import (
 from ascemu.lang.cube.state import CubeRegisters, written_registers, wrong_params
 from ascemu.lang.cube.unit_flags import UnitFlags
 from ascemu.lang.enums import TPosition
-from ascemu.lang.move.atomics import atomic_mode
-from ascemu.lang.tensor import LocalTensor, Tensor, whole_number
+from ascemu.lang.integers import whole_number
+from ascemu.lang.tensor import LocalTensor, Tensor
 
 __all__ = [
     "fixpipe",

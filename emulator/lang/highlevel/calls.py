@@ -12,9 +12,10 @@ from ascemu.isa.fault import Fault
 from ascemu.isa.machine import BLOCK_BYTES, CoreKind, Space
 from ascemu.lang import spelling
 from ascemu.lang.core import current, operand_type
+from ascemu.lang.integers import whole_number
 from ascemu.lang.pipe import pop_stack_buffer
 from ascemu.lang.registers import ALL_LANES
-from ascemu.lang.tensor import LocalTensor, Tensor, whole_number
+from ascemu.lang.tensor import LocalTensor, Tensor
 
 F = TypeVar("F", bound=Callable[..., Any])
 

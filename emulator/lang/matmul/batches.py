@@ -7,10 +7,10 @@ from typing import NamedTuple
 from ascemu.isa.fault import Fault
 from ascemu.isa.instructions.cube.rules import FRACTAL_ROWS, block_elements, round_up
 from ascemu.lang.cube.formats import CubeFormat, LayoutMode
+from ascemu.lang.integers import whole_number
 from ascemu.lang.matmul.settings import MatmulSettings
 from ascemu.lang.matmul.tiling import TCubeTiling
 from ascemu.lang.matmul.work import Matrix, Product, view
-from ascemu.lang.tensor import whole_number
 
 
 class Sum(NamedTuple):

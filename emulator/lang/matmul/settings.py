@@ -13,12 +13,13 @@ from ascemu.isa.machine import BLOCK_BYTES, CoreKind, Space
 from ascemu.lang.core import current, operand_type
 from ascemu.lang.cube.formats import CubeFormat, IterateOrder, LayoutMode, MatmulPolicy
 from ascemu.lang.cube.results import quantisation_word
+from ascemu.lang.integers import whole_number
 from ascemu.lang.matmul.config import MatmulConfig, MatmulType
 from ascemu.lang.matmul.geometry import Geometry, Side, geometry_of
 from ascemu.lang.matmul.staging import Staging, global_tensor, room_in
 from ascemu.lang.matmul.tiling import MatmulApiStaticTiling, TCubeTiling
 from ascemu.lang.matmul.work import Matrix, Output, Product, Tile
-from ascemu.lang.tensor import GlobalAddress, GlobalTensor, Tensor, whole_number
+from ascemu.lang.tensor import GlobalAddress, GlobalTensor, Tensor
 
 _INPUTS = (float16, bfloat16, float32, int8, int4)
 _FORMATS = {

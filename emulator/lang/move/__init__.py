@@ -1,6 +1,6 @@
 """Data movement."""
 
-from ascemu.lang.move.atomics import (
+from ascemu.lang.atomics import (
     disable_dma_atomic,
     set_atomic_add,
     set_atomic_max,
@@ -8,8 +8,7 @@ from ascemu.lang.move.atomics import (
     set_atomic_none,
     set_atomic_type,
 )
-from ascemu.lang.move.copies import data_copy, data_copy_pad, set_pad_value
-from ascemu.lang.move.params import (
+from ascemu.lang.copy_params import (
     BlockMode,
     DataCopyEnhancedParams,
     DataCopyExtParams,
@@ -22,6 +21,7 @@ from ascemu.lang.move.params import (
     SliceInfo,
     pad_t,
 )
+from ascemu.lang.move.copies import data_copy, data_copy_pad, set_pad_value
 
 __all__ = [
     "BlockMode",

@@ -15,10 +15,8 @@ from ascemu.isa.instructions.move.padded import PAD_IN, PAD_OUT, SET_PAD_VALUE
 from ascemu.isa.instructions.move.plain import MOVE, MOVE_BURSTS
 from ascemu.isa.machine import CoreKind, Space
 from ascemu.isa.plan import Field
-from ascemu.lang.core import Core, current, operand_type
-from ascemu.lang.enums import TPosition
-from ascemu.lang.move.atomics import atomic_mode
-from ascemu.lang.move.params import (
+from ascemu.lang.atomics import atomic_mode
+from ascemu.lang.copy_params import (
     DataCopyEnhancedParams,
     DataCopyExtParams,
     DataCopyPadExtParams,
@@ -27,6 +25,8 @@ from ascemu.lang.move.params import (
     Nd2NzParams,
     Nz2NdParamsFull,
 )
+from ascemu.lang.core import Core, current, operand_type
+from ascemu.lang.enums import TPosition
 from ascemu.lang.move.slices import copy_slices
 from ascemu.lang.spelling import parameters
 from ascemu.lang.tensor import Tensor

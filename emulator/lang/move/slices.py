@@ -11,9 +11,9 @@ from ascemu.isa.instructions.move.padded import PAD_IN, PAD_OUT
 from ascemu.isa.instructions.move.plain import MOVE_BURSTS
 from ascemu.isa.machine import BLOCK_BYTES, Space
 from ascemu.isa.plan import Field
+from ascemu.lang.atomics import atomic_mode
+from ascemu.lang.copy_params import SliceInfo
 from ascemu.lang.core import current
-from ascemu.lang.move.atomics import atomic_mode
-from ascemu.lang.move.params import SliceInfo
 from ascemu.lang.tensor import Tensor
 
 _NAME = "DataCopy with SliceInfo"

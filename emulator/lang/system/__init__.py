@@ -19,7 +19,6 @@ from ascemu.lang.system.direct import (
     read_gm_by_pass_dcache,
     write_gm_by_pass_dcache,
 )
-from ascemu.lang.system.filling import init_global_memory, init_output
 from ascemu.lang.system.layouts import Layout, crd2idx, make_coord, make_layout, make_shape, make_stride
 from ascemu.lang.system.lists import ListTensorDesc, TensorDesc
 from ascemu.lang.system.scalars import (
@@ -105,8 +104,6 @@ __all__ = [
     "get_user_workspace",
     "get_vec_len",
     "icache_preload",
-    "init_global_memory",
-    "init_output",
     "init_soc_state",
     "make_coord",
     "make_layout",

@@ -13,8 +13,10 @@ from ascemu.isa.dtypes import DType
 from ascemu.isa.fault import Fault
 from ascemu.isa.machine import SPACES_OF, Space
 from ascemu.lang.core import current, operand_type
+from ascemu.lang.integers import whole_number
+from ascemu.lang.shapes import ShapeInfo
 from ascemu.lang.system.state import system_cycle
-from ascemu.lang.tensor import GlobalAddress, ShapeInfo, Tensor, whole_number
+from ascemu.lang.tensor import GlobalAddress, Tensor
 
 _CONVERSION = re.compile(r"%([-+ #0]*\d*(?:\.\d+)?)(hh|h|ll|l|z)?(.?)", re.DOTALL)
 

@@ -8,7 +8,9 @@ from typing import Any
 
 from ascemu.isa.dtypes import as_dtype
 from ascemu.isa.fault import Fault
-from ascemu.lang.tensor import GlobalAddress, GlobalTensor, ShapeInfo, whole_number
+from ascemu.lang.integers import whole_number
+from ascemu.lang.shapes import ShapeInfo
+from ascemu.lang.tensor import GlobalAddress, GlobalTensor
 
 _UNKNOWN = 0xFFFFFFFF
 

@@ -12,7 +12,7 @@ from ascemu.isa.instructions import system
 from ascemu.isa.plan import Field, Instruction
 from ascemu.lang.api import Task, api
 from ascemu.lang.core import Core, current
-from ascemu.lang.tensor import whole_number
+from ascemu.lang.integers import whole_number
 
 _ALL_ONES = (1 << 64) - 1
 _BIT = Field("count_value", 1)

@@ -12,8 +12,8 @@ from ascemu.isa.fault import Fault
 from ascemu.isa.instructions.vector.fields import MASKED, Masking
 from ascemu.isa.plan import Instruction
 from ascemu.lang.core import Core, current, operand_type
+from ascemu.lang.integers import whole_number
 from ascemu.lang.registers import ALL_LANES
-from ascemu.lang.tensor import whole_number
 
 T = TypeVar("T")
 Fields = tuple[Any, ...]

@@ -16,8 +16,9 @@ from ascemu.isa.instructions.vector.registers import MERGED_COUNTS
 from ascemu.isa.instructions.vector.sort import LISTS, PROPOSAL_SCORE, SORTED_AT_ONCE
 from ascemu.isa.plan import Instruction
 from ascemu.lang.core import current, operand_type
+from ascemu.lang.integers import whole_number
 from ascemu.lang.move import data_copy
-from ascemu.lang.tensor import LocalTensor, whole_number
+from ascemu.lang.tensor import LocalTensor
 from ascemu.lang.vector.forms import api, params_of, perform
 from ascemu.lang.vector.gathering import gather_mask
 from ascemu.lang.vector.params import MrgSort4Info, MrgSortSrcList

@@ -11,8 +11,9 @@ from ascemu.isa.fault import Fault
 from ascemu.isa.instructions.scalar import SET_REGISTER
 from ascemu.isa.plan import Field
 from ascemu.lang.core import Core, current
+from ascemu.lang.integers import whole_number
 from ascemu.lang.registers import ALL_LANES
-from ascemu.lang.tensor import LocalTensor, whole_number
+from ascemu.lang.tensor import LocalTensor
 from ascemu.lang.vector.forms import api, bind, load_mask, params_of
 from ascemu.lang.vector.params import MaskMode, SaturationMode, VdeqInfo
 

@@ -12,7 +12,8 @@ from ascemu.isa.instructions.vector.transpose import ROWS, VNCHWCONV, VTRANSPOSE
 from ascemu.isa.machine import BLOCK_BYTES, Space
 from ascemu.lang.core import Core, current, operand_type
 from ascemu.lang.enums import HardEvent
-from ascemu.lang.tensor import LocalTensor, Tensor, whole_number
+from ascemu.lang.integers import whole_number
+from ascemu.lang.tensor import LocalTensor, Tensor
 from ascemu.lang.vector.forms import api, params_of
 from ascemu.lang.vector.params import TransDataTo5HDParams, TransposeParamsExt, TransposeType
 from ascemu.lang.vector.routines import handshake, whole_ub

@@ -15,6 +15,8 @@ from ascemu.lang.move import DataCopyExtParams, data_copy, data_copy_pad
 from ascemu.lang.pipe import get_tpipe_ptr, pop_stack_buffer
 from ascemu.lang.tensor import GlobalTensor
 
+__all__ = ["init_global_memory", "init_output"]
+
 _MAX_REPEATS = 255
 _SIZE = Field("size", (1 << 63) - 1)
 
