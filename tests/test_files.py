@@ -12,8 +12,7 @@ from ascemu import InputError, files
     [
         '{"µs": [1,\n 2]}'.encode(),
         codecs.BOM_UTF8 + '{"µs": [1,\r\n 2]}'.encode(),
-        '{"µs": [1,\r 2,],}'.encode("utf-16"),
-        '{"µs": [1, 2]}'.encode("cp1252"),
+        '{"µs": [1,\r 2,],}'.encode(),
     ],
 )
 def test_json_as_people_save_it(tmp_path, saved):
@@ -21,8 +20,12 @@ def test_json_as_people_save_it(tmp_path, saved):
     assert files.read_json(tmp_path / "a.json") == {"µs": [1, 2]}
 
 
-def test_comments_are_passed_over_outside_strings():
-    assert files.parse_json('["a//b", // one ]\n /* "two" */ 2]', "text") == ["a//b", 2]
+def test_a_script_is_decoded_as_python_decodes_it(tmp_path):
+    (tmp_path / "a.py").write_bytes("# coding: gbk\r\n数据 = 1".encode("gbk"))
+    assert files.read_source(tmp_path / "a.py") == "# coding: gbk\n数据 = 1"
+    (tmp_path / "a.py").write_bytes("\n\n数据 = 1".encode("gbk"))
+    with pytest.raises(InputError, match="give it a coding line"):
+        files.read_source(tmp_path / "a.py")
 
 
 def test_a_comma_inside_a_string_is_kept():
@@ -35,12 +38,15 @@ def test_a_comma_inside_a_string_is_kept():
         ("a.json", b"[" * 100_000, "ASCEMU_MAX_NESTING"),
         ("a.json", b'{"a": 1, "a": 2}', "'a' is given twice"),
         ("a.json", b'{\n"a": }', "line 2"),
-        ("a.json", b"\x93NUMPY\0\0", "not a text file"),
+        ("a.json", b"\x93NUMPY\0\0", "not UTF-8"),
+        ("a.json", "[1]".encode("utf-16-le"), "not UTF-8"),
+        ("a.toml", 'a = 1\nname = "数据"'.encode("gbk"), r"not UTF-8 text \(line 2\)"),
+        ("a.json", b"[1, // one\n 2]", "JSON has no comments"),
         ("a.toml", b"a = " + b"[" * 5000 + b"]" * 5000, "ASCEMU_MAX_NESTING"),
         ("a.toml", b"a = " + b"[" * 70 + b"]" * 70, "ASCEMU_MAX_NESTING"),
         ("a.toml", b"a == 1", "not valid TOML"),
     ],
-    ids=range(7),
+    ids=range(10),
 )
 def test_bad_files_are_refused_with_the_cause(tmp_path, name, saved, words):
     (tmp_path / name).write_bytes(saved)

@@ -15,7 +15,7 @@ from ascemu.cli.options import add_device_options, make_device
 from ascemu.cli.output import STANDARD_OUTPUT, text_aside
 from ascemu.cli.run_record import RunRecord, add_report_options, check_destinations
 from ascemu.errors import InputError
-from ascemu.files import read_text
+from ascemu.files import read_source
 from ascemu.ops import registry
 from ascemu.runtime.device import collect_reports
 
@@ -82,7 +82,7 @@ def _run(args: argparse.Namespace, record: RunRecord) -> int:
     wanted = flags[:1] + run_operator.options_in_use(args)
     if wanted:
         # Only an operator has these options, and a script must not be started in order to find that out.
-        if "register" not in read_text(target):
+        if "register" not in read_source(target):
             raise InputError(f"{wanted[0]} is not an option for a script; put the script's own arguments after --")
         return run_operator.run(registry.choose(ops.load(target), "", target), args, flags, record)
 

@@ -10,7 +10,7 @@ from types import ModuleType
 from typing import Any
 
 from ascemu.compat.mapping import pyasc
-from ascemu.files import FilePath, read_text
+from ascemu.files import FilePath, read_source
 
 
 def run_script(path: FilePath, argv: Sequence[str] = ()) -> dict[str, Any]:
@@ -18,7 +18,7 @@ def run_script(path: FilePath, argv: Sequence[str] = ()) -> dict[str, Any]:
 
     Its exceptions propagate, and so does a `SystemExit` that reports failure.
     """
-    text = read_text(path)
+    text = read_source(path)
     filename = os.path.abspath(path)
     code = compile(text, filename, "exec", dont_inherit=True)
     # With no time stamp the entry is never reloaded, so kernels are read as they ran, whatever the file's encoding.

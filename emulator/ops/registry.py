@@ -15,7 +15,7 @@ from types import ModuleType
 
 from ascemu import kernels
 from ascemu.errors import InputError, KernelError, unknown
-from ascemu.files import FilePath, read_text
+from ascemu.files import FilePath, read_source
 from ascemu.ops.operator import Operator
 
 _registered: dict[str, Operator] = {}
@@ -88,7 +88,7 @@ def load_module(path: FilePath) -> tuple[ModuleType, dict[str, Operator]]:
     from ascemu.compat import pyasc
 
     file = Path(path).resolve()
-    text = read_text(path)
+    text = read_source(path)
     # With no time stamp the entry is never reloaded, so kernels are read as they ran.
     linecache.cache[str(file)] = (len(text), None, [f"{line}\n" for line in text.split("\n")], str(file))
     # A name of its own, so that a file called add.py or json.py takes no other module's place.

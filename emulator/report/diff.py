@@ -7,9 +7,9 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
+from ascemu import schema
 from ascemu.errors import InputError
 from ascemu.files import read_json
-from ascemu.report import schema
 from ascemu.report.model import ratio
 from ascemu.report.msprof.columns import DURATION
 from ascemu.report.msprof.reading import core_means, read_msprof

@@ -1,8 +1,18 @@
-"""What a report holds. These names are the keys of its JSON, so a stored report depends on every one of them."""
+"""What a report holds. These names are the keys of its JSON, so a stored report depends on every one of them.
+
+A field that is added needs a default, which is what a report stored without it gets.
+"""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Annotated
+
+from msgspec import Meta
+
+# The bounds are checked when a stored report is read.
+Count = Annotated[int, Meta(ge=0, le=(1 << 63) - 1)]
+Amount = Annotated[float, Meta(ge=0, le=1e19)]
 
 
 @dataclass(frozen=True)
@@ -10,7 +20,7 @@ class Where:
     """A line of the kernel's source."""
 
     file: str
-    line: int
+    line: Count
     text: str
 
     def __str__(self) -> str:
@@ -34,7 +44,7 @@ class Advice:
     code: str
     evidence: str
     mend: str
-    cycles: int
+    cycles: Count
     where: Where
 
 
@@ -42,27 +52,27 @@ class Advice:
 class PipeUse:
     """Cycles as means over the cores of one kind. `utilisation` is `busy` as a share of those cores' own time."""
 
-    busy: float
-    waiting: float
-    stalled: float
-    utilisation: float
-    instructions: int
+    busy: Amount
+    waiting: Amount
+    stalled: Amount
+    utilisation: Amount
+    instructions: Count
 
 
 @dataclass(frozen=True)
 class PathUse:
     """Rates are in 10⁹ bytes a second over the whole launch. The peak is that of the cores that used the path."""
 
-    bytes: int
-    gb_per_s: float | None
-    peak_gb_per_s: float | None
-    utilisation: float | None
+    bytes: Count
+    gb_per_s: Amount | None
+    peak_gb_per_s: Amount | None
+    utilisation: Amount | None
 
 
 @dataclass(frozen=True)
 class Buffer:
-    start: int
-    size: int
+    start: Count
+    size: Count
     label: str
     where: Where
 
@@ -71,18 +81,18 @@ class Buffer:
 class MemoryUse:
     """One on-chip memory, on the core that fills it most."""
 
-    peak_bytes: int
-    capacity_bytes: int
-    utilisation: float
+    peak_bytes: Count
+    capacity_bytes: Count
+    utilisation: Amount
     buffers: list[Buffer]
 
 
 @dataclass(frozen=True)
 class L2Use:
-    read_hit_bytes: int
-    read_miss_bytes: int
-    write_hit_bytes: int
-    write_miss_bytes: int
+    read_hit_bytes: Count
+    read_miss_bytes: Count
+    write_hit_bytes: Count
+    write_miss_bytes: Count
 
     @property
     def read_hit_rate(self) -> float | None:
@@ -98,19 +108,19 @@ class Core:
 
     name: str
     kind: str
-    block: int
-    sub_block: int
-    blocks: int
-    start: int
-    end: int
-    cycles: int
-    busy: dict[str, int]
-    waiting: dict[str, int]
-    stalled: dict[str, int]
-    instructions: dict[str, int]
-    bytes: dict[str, int]
-    work: dict[str, int]
-    bank_conflict: int
+    block: Count
+    sub_block: Count
+    blocks: Count
+    start: Count
+    end: Count
+    cycles: Count
+    busy: dict[str, Count]
+    waiting: dict[str, Count]
+    stalled: dict[str, Count]
+    instructions: dict[str, Count]
+    bytes: dict[str, Count]
+    work: dict[str, Count]
+    bank_conflict: Count
     l2: L2Use
 
 
@@ -118,12 +128,12 @@ class Core:
 class Balance:
     """The cores of one kind. `balance` is the mean of their times over the longest: 1 when all take equally long."""
 
-    used: int
-    available: int
-    fastest: int
-    mean: float
-    slowest: int
-    balance: float
+    used: Count
+    available: Count
+    fastest: Count
+    mean: Amount
+    slowest: Count
+    balance: Amount
 
 
 @dataclass(frozen=True)
@@ -136,27 +146,27 @@ class Line:
     where: Where
     pipe: str
     instructions: list[str]
-    count: int
-    bytes: int
-    bursts: int
-    busy: int
-    waiting: int
-    stalled: int
-    issue: int
-    bank_conflict: int
-    alignment: int
-    short_bursts: int
-    contention: int
-    l2_hit_bytes: int
-    l2_miss_bytes: int
-    critical: int | None
+    count: Count
+    bytes: Count
+    bursts: Count
+    busy: Count
+    waiting: Count
+    stalled: Count
+    issue: Count
+    bank_conflict: Count
+    alignment: Count
+    short_bursts: Count
+    contention: Count
+    l2_hit_bytes: Count
+    l2_miss_bytes: Count
+    critical: Count | None
 
 
 @dataclass(frozen=True)
 class Loss:
     """Cycles lost to one cause, as a mean over the cores that ran the pipe, and the line that loses most."""
 
-    cycles: float
+    cycles: Amount
     where: Where | None
 
 
@@ -164,14 +174,14 @@ class Loss:
 class Arithmetic:
     """A unit's operations, and the rate that all the chip's units of its kind could reach on these types."""
 
-    operations: int
-    peak_per_cycle: float
+    operations: Count
+    peak_per_cycle: Amount
 
 
 @dataclass(frozen=True)
 class Excerpt:
     file: str
-    first_line: int
+    first_line: Count
     lines: list[str]
 
 
@@ -179,8 +189,8 @@ class Excerpt:
 class Profile:
     """All that was measured. With timing off only `instructions`, `paths`, `memories` and `arithmetic` are filled."""
 
-    instructions: int
-    launch_cycles: int | None
+    instructions: Count
+    launch_cycles: Count | None
     bottleneck: Bottleneck | None
     advice: list[Advice]
     pipes: dict[str, PipeUse]
@@ -188,7 +198,7 @@ class Profile:
     memories: dict[str, MemoryUse]
     balance: dict[str, Balance]
     l2: L2Use | None
-    l2_hit_rate: float | None
+    l2_hit_rate: Amount | None
     lost: dict[str, Loss]
     arithmetic: dict[str, Arithmetic]
     cores: list[Core]

@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import copy
 import json
-from dataclasses import dataclass, fields
-from functools import cached_property
+from dataclasses import fields
 from typing import IO, TYPE_CHECKING, Any
 
-from ascemu import files
-from ascemu.errors import Diagnostic, InputError
+from ascemu import files, schema
+from ascemu.errors import InputError
 from ascemu.files import FilePath
-from ascemu.report import schema
-from ascemu.report.model import Advice, Bottleneck, Profile
+from ascemu.report.data import Header, ReportData
+from ascemu.report.model import Profile
 from ascemu.report.outcome import Outcome
 from ascemu.report.profiling import make_profile
-from ascemu.report.timeline import PackedTimeline, Timeline, make_timeline
+from ascemu.report.timeline import PackedTimeline, Timeline
 
 if TYPE_CHECKING:
     from ascemu.report.html.page import Frame
@@ -26,55 +24,8 @@ RUN_FORMAT, RUN_VERSION = "ascemu-run", 1  # what `ascemu run` saves of any numb
 _LONGEST_KEPT_TRACE = 100_000
 
 
-@dataclass(eq=False, repr=False)
-class Launch:
-    """What a report knows at once. `cycles` and `duration_us` are None with timing off."""
-
-    kernel: str
-    kernel_type: str
-    blocks: int
-    chip: str
-    clock_mhz: float
-    calibrated: bool
-    resolution: float  # the relative difference below which two runs are a tie
-    settings: dict[str, Any]
-    cycles: int | None
-    duration_us: float | None
-    diagnostics: list[Diagnostic]
-
-
-class Report(Launch):
-    """How long a launch took, and why. `profile` holds the figures and `timeline` each instruction's time."""
-
-    _outcome: Outcome | None = None
-
-    @cached_property
-    def profile(self) -> Profile:
-        assert self._outcome is not None
-        return make_profile(self._outcome)
-
-    @cached_property
-    def timeline(self) -> Timeline | None:
-        return make_timeline(self._outcome) if self._outcome else None
-
-    @property
-    def bottleneck(self) -> Bottleneck | None:
-        return self.profile.bottleneck
-
-    @property
-    def advice(self) -> list[Advice]:
-        return self.profile.advice
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"profile": self.profile, "timeline": self.timeline, "_outcome": None}
-
-    def abridged(self, slices: int) -> Report:
-        """A copy whose timeline is only the start of the block that ends last."""
-        short, last = copy.copy(self), self.profile.last_core
-        if short.timeline and last:
-            names = [core.name for core in self.profile.cores if core.block == last.block]
-            short.timeline = short.timeline.excerpt(names, slices)
-        return short
+class Report(ReportData):
+    """How long a launch took, and why, with the ways to show, save and load it."""
 
     def __repr__(self) -> str:
         time = "timing off" if self.cycles is None else f"{self.cycles} cycles, {self.duration_us:.2f} µs"
@@ -82,16 +33,18 @@ class Report(Launch):
 
     def to_dict(self, *, timeline: bool = True) -> dict[str, Any]:
         """What `to_json` writes."""
-        launch = {field.name: getattr(self, field.name) for field in fields(Launch)}
-        packed = self.timeline.pack() if timeline and self.timeline else None
-        return schema.plain({"format": FORMAT, "version": VERSION, **launch, **vars(self.profile), "timeline": packed})
+        shared = self.shareable(timeline=timeline)
+        header = {field.name: getattr(shared, field.name) for field in fields(Header)}
+        packed = shared.timeline.pack() if shared.timeline else None
+        return schema.plain(
+            {"format": FORMAT, "version": VERSION, **header, **vars(shared.profile), "timeline": packed}
+        )
 
     def to_json(self, *, timeline: bool = True) -> str:
         return json.dumps(self.to_dict(timeline=timeline), indent=1)
 
     @classmethod
     def from_dict(cls, data: Any, source: str = "the report") -> Report:
-        parts = (Launch.__annotations__, Profile.__annotations__)
         if isinstance(data, dict) and data.get("format") == RUN_FORMAT and isinstance(data.get("reports"), list):
             raise InputError(
                 f"{source} is the record of a run that failed or had {len(data['reports'])} launches, not one report; "
@@ -99,11 +52,12 @@ class Report(Launch):
             )
         body = schema.unwrap(data, FORMAT, VERSION, source)
         body.pop("run", None)  # what `ascemu run` adds about the operator's inputs and checks
-        body = files.known_keys(body, (*parts[0], *parts[1], "timeline"), source)
-        launch, profile = ({key: body[key] for key in part if key in body} for part in parts)
-        report = cls(**vars(schema.decode(Launch, launch, source)))
-        if not report.clock_mhz or (report.cycles is None) != (report.duration_us is None):
-            raise InputError(f"{source}: clock_mhz must be above 0, and cycles and duration_us must be given together")
+        header_keys, profile_keys = ([field.name for field in fields(part)] for part in (Header, Profile))
+        body = files.known_keys(body, (*header_keys, *profile_keys, "timeline"), source)
+        header, profile = ({key: body[key] for key in keys if key in body} for keys in (header_keys, profile_keys))
+        report = cls(**vars(schema.decode(Header, header, source)))
+        if (report.cycles is None) != (report.duration_us is None):
+            raise InputError(f"{source}: cycles and duration_us must be given together")
         report.profile = schema.decode(Profile, profile, source)
         if body.get("timeline") is not None:
             packed = schema.decode(PackedTimeline, body["timeline"], f"{source}, timeline")
@@ -138,7 +92,7 @@ class Report(Launch):
         """One page that needs no network."""
         from ascemu.report.html.launch import launch_page
 
-        return launch_page(self)
+        return launch_page(self.shareable())
 
     def save_html(self, path: FilePath) -> None:
         files.write_text(path, self.to_html())
@@ -146,7 +100,7 @@ class Report(Launch):
     def _repr_html_(self) -> str:
         from ascemu.report.html.launch import launch_fragment
 
-        return launch_fragment(self)
+        return launch_fragment(self.shareable(timeline=False))
 
     def interactive(self) -> Frame:
         """The whole page, with its charts, for a notebook cell. It adds about 5 MB to the notebook."""
@@ -158,7 +112,7 @@ class Report(Launch):
         """The timeline as trace events, for Perfetto, chrome://tracing or MindStudio Insight."""
         from ascemu.report.trace_events import save_trace
 
-        save_trace(self, path)
+        save_trace(self.shareable(), path)
 
     def save_msprof(self, folder: FilePath) -> None:
         """The eight CSV files of `msprof op`."""
@@ -189,6 +143,6 @@ def build_report(outcome: Outcome) -> Report:
     return report
 
 
-def outcome_of(report: Report) -> Outcome | None:
+def outcome_of(report: ReportData) -> Outcome | None:
     """For the project's own tools. None once the report has let its trace go, or has been stored."""
     return report._outcome

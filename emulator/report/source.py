@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import ast
+import functools
 import linecache
-import re
+import warnings
 from collections.abc import Iterable
 
 from ascemu.report.model import Excerpt, Where
 
-_DEF = re.compile(r"\s*(async\s+)?def\s")
 _LONGEST_CALL = 12  # lines
-_CONTEXT_LINES = 2  # around a line that is in no function
+_CONTEXT_LINES = 2  # around a line that is in no Python function
 
 
 def statement_at(file: str, line: int) -> str:
@@ -20,48 +21,46 @@ def statement_at(file: str, line: int) -> str:
         if text.count("(") <= text.count(")"):
             break
         more = linecache.getline(file, following).strip()
-        text = text.removesuffix(",") + more if more.startswith(")") else text + " " * (not text.endswith("(")) + more
+        if more.startswith(")"):
+            text = text.removesuffix(",")
+        elif not text.endswith("("):
+            text += " "
+        text += more
     return text
 
 
 def excerpts(places: Iterable[Where]) -> list[Excerpt]:
-    wanted: dict[str, set[int]] = {}
+    lines_by_file: dict[str, set[int]] = {}
     for place in places:
-        text = linecache.getlines(place.file)
-        indices = wanted.setdefault(place.file, set())
-        if 0 < place.line <= len(text) and place.line - 1 not in indices:
-            indices.update(_function_around(text, place.line - 1))
+        lines_by_file.setdefault(place.file, set()).add(place.line)
     found: list[Excerpt] = []
-    for file, indices in wanted.items():
+    for file, lines in lines_by_file.items():
         text = linecache.getlines(file)
-        for index in sorted(indices):
-            if index - 1 not in indices:
-                found.append(Excerpt(file, index + 1, []))
-            found[-1].lines.append(text[index].rstrip())
+        functions = _functions("".join(text))
+        kept = {number for line in lines for number in _shown_with(line, functions) if 0 < number <= len(text)}
+        for number in sorted(kept):
+            if number - 1 not in kept:
+                found.append(Excerpt(file, number, []))
+            found[-1].lines.append(text[number - 1].rstrip())
     return found
 
 
-def _indent(line: str) -> int | None:
-    """None for a line that says nothing about nesting."""
-    code = line.lstrip()
-    return len(line) - len(code) if code and code[0] not in "#)" else None
+@functools.lru_cache(maxsize=64)
+def _functions(source: str) -> list[range]:
+    """The lines of each function, from its first decorator. Source that is not Python has none."""
+    try:
+        with warnings.catch_warnings(action="ignore"):  # Python has already warned of bad escapes
+            tree = ast.parse(source)
+    except (SyntaxError, ValueError):
+        return []
+    return [
+        range(min(part.lineno for part in (node, *node.decorator_list)), (node.end_lineno or node.lineno) + 1)
+        for node in ast.walk(tree)
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
+    ]
 
 
-def _function_around(text: list[str], index: int) -> range:
-    if text[index].lstrip().startswith("@"):  # what a kernel does on its way out is put down to its first line
-        return range(index, min(index + 2, len(text)))
-    depth = len(text[index])
-    for first in range(index, -1, -1):
-        indent = _indent(text[first])
-        if indent is None or indent >= depth:
-            continue
-        depth = indent
-        if _DEF.match(text[first]):
-            last = index
-            for after in range(index + 1, len(text)):
-                if (indent := _indent(text[after])) is not None:
-                    if indent <= depth:
-                        break
-                    last = after
-            return range(first, last + 1)
-    return range(max(0, index - _CONTEXT_LINES), min(len(text), index + _CONTEXT_LINES + 1))
+def _shown_with(line: int, functions: list[range]) -> range:
+    """The innermost function around a line, or else its neighbours."""
+    neighbours = range(line - _CONTEXT_LINES, line + _CONTEXT_LINES + 1)
+    return min((lines for lines in functions if line in lines), key=len, default=neighbours)

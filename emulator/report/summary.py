@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from ascemu.errors import Diagnostic
+from ascemu.report.data import ReportData
 from ascemu.report.model import Advice, Profile, Where, ratio
 from ascemu.report.view import Block, Cell, Meter, Paragraph, Styled, Table
 from ascemu.report.words import counted, figure, percent, pipe_role, size, whole
-
-if TYPE_CHECKING:
-    from ascemu.report.report import Report
 
 _LINES_LISTED = 4
 _CAUSES = {
@@ -21,7 +17,7 @@ _CAUSES = {
 }
 
 
-def summarise(report: Report) -> list[Block]:
+def summarise(report: ReportData) -> list[Block]:
     return [headline(report), *figures(report), *findings(report)]
 
 
@@ -29,7 +25,7 @@ def uncalibrated(chip: str) -> Styled:
     return Styled(f"The timing of {chip} is uncalibrated: it has not been held against measurements.", "warning")
 
 
-def headline(report: Report) -> Paragraph:
+def headline(report: ReportData) -> Paragraph:
     profile = report.profile
     facts = [counted(report.blocks, "block"), report.kernel_type, counted(profile.instructions, "instruction")]
     if report.cycles is not None and "l2" in report.settings:
@@ -49,13 +45,13 @@ def headline(report: Report) -> Paragraph:
     return Paragraph(lines)
 
 
-def figures(report: Report) -> list[Table]:
+def figures(report: ReportData) -> list[Table]:
     profile = report.profile
     uses = (pipes(profile), paths(profile), _arithmetic(report), _cores(profile), _memories(profile))
     return [table for table in (*uses, _losses(profile), _lines(report)) if table.rows]
 
 
-def findings(report: Report) -> list[Paragraph]:
+def findings(report: ReportData) -> list[Paragraph]:
     """Advice, then diagnostics."""
     advice = [line for each in report.advice for line in _advice(each, report.cycles)]
     diagnostics = [line for each in report.diagnostics for line in _diagnostic(each)]
@@ -82,7 +78,7 @@ def paths(profile: Profile) -> Table:
     return Table(f"Bandwidth{hits}", ["path", "moved", "GB/s", "peak", "of peak"], "lrrrl", rows)
 
 
-def _arithmetic(report: Report) -> Table:
+def _arithmetic(report: ReportData) -> Table:
     rows: list[list[Cell]] = []
     for unit, work in report.profile.arithmetic.items():
         rate = ratio(work.operations * report.clock_mhz / 1000, report.cycles)
@@ -120,7 +116,7 @@ def _losses(profile: Profile) -> Table:
     return Table("Lost cycles, as means a core", ["cause", "cycles", "mostly at", ""], "lrll", rows)
 
 
-def _lines(report: Report) -> Table:
+def _lines(report: ReportData) -> Table:
     costliest = sorted(report.profile.lines, key=lambda line: -(line.critical or 0))[:_LINES_LISTED]
     rows: list[list[Cell]] = [
         [Meter(ratio(line.critical, report.cycles)), line.pipe, *_source(line.where)]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-import os
 import zlib
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -11,10 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from ascemu import files
 from ascemu.errors import InputError
 from ascemu.isa.machine import Pipe
 from ascemu.isa.plan import CubeWork, MoveWork, Plan, SyncKind, SyncWork, VectorWork
-from ascemu.report.model import Where
+from ascemu.report.model import Count, Where
 from ascemu.report.outcome import Outcome
 from ascemu.report.profiling import locator, programs_by_core
 from ascemu.report.tally import path_bytes, split_keys, step_keys
@@ -22,7 +22,7 @@ from ascemu.report.words import counted, size
 
 ISSUE = "issue"  # the name of a slice in which the scalar unit issues an instruction
 _COLUMNS = 4
-_LIMIT, _USUAL_LIMIT = "ASCEMU_MAX_SLICES", 1 << 24  # on a stored timeline, which is unpacked in memory
+_LIMIT = "ASCEMU_MAX_SLICES"  # on a stored timeline, which is unpacked in memory
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Label:
     role: str
     detail: str
     path: str  # of a transfer, or the "source->target" of a flag
-    bytes: int
+    bytes: Count
     where: Where
 
 
@@ -45,7 +45,7 @@ class PackedTimeline:
     The columns are label, event id, duration, and the gap since the previous slice's end in zigzag code.
     """
 
-    cores: dict[str, int]
+    cores: dict[str, Count]
     labels: list[Label]
     slices: str
 
@@ -91,7 +91,7 @@ class Timeline:
     @classmethod
     def unpack(cls, packed: PackedTimeline, source: str) -> Timeline:
         count = sum(packed.cores.values())
-        if count > (most := _most_slices()):
+        if count > (most := files.limit(_LIMIT)):
             raise InputError(
                 f"{source}: the timeline has {count} slices, more than the limit of {most}; set {_LIMIT} to raise it"
             )
@@ -106,11 +106,6 @@ class Timeline:
         if not known or ((label < 0) | (label >= len(packed.labels)) | (duration < 0) | (end < duration)).any():
             raise InputError(f"{source}: the timeline is damaged; a slice has an unknown pipe or label, or no time")
         return cls(packed.cores, packed.labels, label, event, end - duration, end)
-
-
-def _most_slices() -> int:
-    given = os.environ.get(_LIMIT, "")
-    return int(given) if given.isdecimal() else _USUAL_LIMIT
 
 
 def _joined(parts: list[NDArray[np.int64]]) -> NDArray[np.int64]:

@@ -6,7 +6,6 @@ import itertools
 import json
 from collections import defaultdict, deque
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,10 +13,8 @@ from numpy.typing import NDArray
 from ascemu import files
 from ascemu.errors import InputError
 from ascemu.files import FilePath
+from ascemu.report.data import ReportData
 from ascemu.report.timeline import Label, Timeline
-
-if TYPE_CHECKING:
-    from ascemu.report.report import Report
 
 # Each pipe's lane: its name, its place and its colour.
 LANES = {
@@ -38,7 +35,7 @@ def _json(value: object) -> str:
     return json.dumps(value, separators=(",", ":"))
 
 
-def save_trace(report: Report, path: FilePath) -> None:
+def save_trace(report: ReportData, path: FilePath) -> None:
     if report.timeline is None:
         raise InputError(
             f"the report of {report.kernel} has no timeline; launch on a Device with timing=True and timeline=True, "
@@ -52,7 +49,7 @@ def save_trace(report: Report, path: FilePath) -> None:
         file.write(b"\n]}\n")
 
 
-def _events(report: Report, timeline: Timeline) -> Iterator[str]:
+def _events(report: ReportData, timeline: Timeline) -> Iterator[str]:
     # Viewers keep whole nanoseconds. Rounding starts and ends here keeps neighbours from overlapping there.
     start, end = (np.rint(each * (1000 / report.clock_mhz)).astype(np.int64) for each in (timeline.start, timeline.end))
     names = {core.name: f"core{core.block}.{_unit(core.kind)}{core.sub_block}" for core in report.profile.cores}

@@ -8,9 +8,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import IO, Any
 
-from ascemu import files
+from ascemu import files, schema
 from ascemu.files import FilePath
-from ascemu.report import Report, schema
+from ascemu.report import Report
 from ascemu.report.model import ratio
 from ascemu.tuning.space import Point, Space
 from ascemu.tuning.targets import Shape

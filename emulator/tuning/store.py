@@ -13,10 +13,10 @@ from pathlib import Path
 
 import platformdirs
 
-from ascemu import files
+from ascemu import files, schema
 from ascemu.errors import InputError
 from ascemu.files import FilePath
-from ascemu.report import Report, schema
+from ascemu.report import Report
 from ascemu.tuning.trial import CRASHED, ERROR, OK, Measurement
 
 FORMAT, VERSION = "ascemu-trial", 1

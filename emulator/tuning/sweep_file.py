@@ -8,7 +8,7 @@ from typing import Any
 
 from ascemu import files
 from ascemu.errors import InputError
-from ascemu.report.schema import NewerFormatError
+from ascemu.schema import NewerFormatError
 from ascemu.tuning.targets import names_file
 
 VERSION = 1

@@ -21,7 +21,8 @@ def test_round_trip(make, tmp_path):
     report = make()
     report.save_json(tmp_path / "r.json")
     loaded = Report.load(tmp_path / "r.json")
-    assert (loaded.profile, loaded.diagnostics, str(loaded)) == (report.profile, report.diagnostics, str(report))
+    assert loaded.profile == report.shareable().profile
+    assert str(loaded) == str(report.shareable())
     for column in ("label", "event", "start", "end") if report.timeline else ():
         assert np.array_equal(getattr(loaded.timeline, column), getattr(report.timeline, column))
 
@@ -51,11 +52,11 @@ def test_as_people_save_it(tmp_path):
         ({"format": "other"}, "not an ascemu report"),
         ({"format": "ascemu-run", "reports": [{}, {}]}, "2 launches"),
         ({"cycels": 5}, "did you mean 'cycles'"),
-        ({"cycles": -1}, "cycles must be a whole number from 0"),
+        ({"cycles": -1}, "cycles: expected `int` >= 0"),
         ({"cycles": None}, "given together"),
-        ({"clock_mhz": 0}, "clock_mhz must be above 0"),
-        ({"duration_us": float("nan")}, "duration_us must be a number"),
-        ({"cores": [{}]}, r"cores\[0\] lacks the key 'name'"),
+        ({"clock_mhz": 0}, "clock_mhz: expected `float` >= 0.001"),
+        ({"duration_us": float("nan")}, "duration_us: expected `float`"),
+        ({"cores": [{}]}, r"cores\[0\]: object missing required field `name`"),
         ({"timeline": {"cores": {"AIV0": 5}, "labels": [], "slices": "AAAA"}}, "timeline is damaged"),
         ({"timeline": {"cores": {"AIV0": 1 << 40}, "labels": [], "slices": ""}}, "more than the limit"),
     ],

@@ -93,7 +93,7 @@ def test_real_measurements_are_never_overwritten(tmp_path):
     [
         (str, "utf-8"),
         (lambda text: text.replace("\n", "\r\n"), "utf-8-sig"),
-        (lambda text: text.replace(",", "\t"), "utf-16"),
+        (lambda text: text.replace(",", "\t"), "utf-8"),
         (str.upper, "utf-8"),
         (lambda text: text.replace("(", "\uff08").replace("2", "\uff12"), "utf-8"),
         (lambda text: text + "Total,,,4.0,7200\n" * ("block_id" in text), "utf-8"),

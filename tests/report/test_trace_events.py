@@ -5,7 +5,6 @@ from collections import defaultdict
 import pytest
 
 from ascemu import InputError
-from tests.report import samples
 from tests.report.samples import line_of, mixed_report, run_stream
 
 LANES = {"SCALAR": 1, "MTE1": 3, "CUBE": 4, "FIXP": 5, "MTE2": 6, "VECTOR": 7, "MTE3": 8}
@@ -58,7 +57,7 @@ def test_slices_carry_their_line_and_their_time(tmp_path):
     _, events = saved(report, tmp_path)
     loads = [e for e in events["X"] if e["tid"] == "MTE2" and e["args"]["detail"].startswith("GM->UB")]
     assert [e["pid"] for e in loads] == ["core0.veccore0"] * 4 + ["core1.veccore0"] * 4
-    assert {e["args"]["code"] for e in loads} == {f"{samples.__file__}:{line_of('load')}"}
+    assert {e["args"]["code"] for e in loads} == {f"tests/report/samples.py:{line_of('load')}"}
     assert sum(e["args"]["cycles"] for e in loads) == pytest.approx(2 * report.profile.pipes["AIV.MTE2"].busy, abs=8)
     assert all(e["dur"] == pytest.approx(e["args"]["cycles"] / 1850, abs=0.001) for e in loads)
 

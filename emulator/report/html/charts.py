@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import html
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ascemu.report import schema
-from ascemu.report.html.markup import Markup, card, joined, tag
+from markupsafe import Markup
+
+from ascemu import schema
+from ascemu.report.data import ReportData
+from ascemu.report.html.markup import card, joined, tag
 from ascemu.report.html.page import drawing
 from ascemu.report.model import Profile, ratio, share
 from ascemu.report.words import figure, size
-
-if TYPE_CHECKING:
-    from ascemu.report.report import Report
 
 # In the order of the timeline's lanes.
 PIPE_COLOURS = {
@@ -54,7 +54,7 @@ def times(durations: Mapping[str, float | None], winners: int) -> Markup:
     return chart("Time", [trace] if names else [], height, xaxis=axis("µs"), yaxis=_DOWNWARDS)
 
 
-def timeline(report: Report, until_us: float | None = None) -> Markup:
+def timeline(report: ReportData, until_us: float | None = None) -> Markup:
     """It opens on the block that ends last."""
     if report.timeline is None:
         return tag("p.dim", "No timeline: timing or the timeline was off, or the launch was longer than its limit.")
@@ -96,7 +96,7 @@ def cores(profile: Profile) -> Markup:
     return chart("Each core's time, and its pipes' busy time", traces if names else [], **layout)
 
 
-def roofline(reports: Mapping[str, Report]) -> Markup:
+def roofline(reports: Mapping[str, ReportData]) -> Markup:
     """Operations a second against operations for each byte that the cores exchange with GM."""
     points, roofs, slopes = [], dict[str, float](), dict[str, float]()
     for name, report in reports.items():

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+
+from markupsafe import Markup
 
 from ascemu.report import summary
+from ascemu.report.data import ReportData
 from ascemu.report.html import charts
-from ascemu.report.html.markup import Markup, block, card, cell, tag
-from ascemu.report.html.page import fragment, page
-from ascemu.report.model import Line, ratio
+from ascemu.report.html.markup import block, card, cell, tag
+from ascemu.report.html.page import fragment, page, render
+from ascemu.report.model import Line, ratio, share
 from ascemu.report.view import Meter
 from ascemu.report.words import percent, whole
-
-if TYPE_CHECKING:
-    from ascemu.report.report import Report
 
 # Each column of cycles, and the field of Line that it shows.
 _CYCLE_COLUMNS = {
@@ -29,7 +29,7 @@ _CYCLE_COLUMNS = {
 }
 
 
-def launch_page(report: Report) -> str:
+def launch_page(report: ReportData) -> str:
     return page(
         f"{report.kernel} on {report.chip}",
         block(summary.headline(report)),
@@ -43,7 +43,7 @@ def launch_page(report: Report) -> str:
     )
 
 
-def launch_fragment(report: Report) -> str:
+def launch_fragment(report: ReportData) -> str:
     """The tables alone, which need no script and add little to a notebook."""
     return fragment(
         block(summary.headline(report)),
@@ -52,7 +52,7 @@ def launch_fragment(report: Report) -> str:
     )
 
 
-def _source(report: Report) -> Markup:
+def _source(report: ReportData) -> Markup:
     profile = report.profile
     by_place: dict[tuple[str, int], list[Line]] = {}
     for line in profile.lines:
@@ -63,32 +63,37 @@ def _source(report: Report) -> Markup:
     if not texts:
         return Markup()
     columns = [name for name in _CYCLE_COLUMNS if name in ("busy", "waiting") or _cycles(profile.lines, name)]
-    headers = ["critical path", "runs", *columns, "L2 hits", "line"]
-    rows, previous = [], ("", 0)
-    for (file, number), text in sorted(texts.items()):
-        if (file, number - 1) != previous:
-            rows.append(tag("tr.gap", tag("td", file if file != previous[0] else "", colspan=str(len(headers) + 1))))
-        lines, previous = by_place.get((file, number), []), (file, number)
-        critical = ratio(sum(line.critical or 0 for line in lines), report.cycles) or 0
-        hits, misses = sum(line.l2_hit_bytes for line in lines), sum(line.l2_miss_bytes for line in lines)
-        figures = [
-            cell(Meter(critical)) if critical else "",
-            whole(max(line.count for line in lines)) if lines else "",
-            *(whole(cycles) if (cycles := _cycles(lines, name)) else "" for name in columns),
-            percent(ratio(hits, hits + misses)) if hits + misses else "",
-        ]
-        rows.append(
-            tag(
-                "tr",
-                *(tag("td.r", each) for each in figures),
-                tag("td.r.dim", str(number)),
-                tag("td.text", text),
-                style=f"background:rgba(238,120,47,{min(critical, 1) / 2:.3f})" if critical else "",
-                title="; ".join(f"{line.pipe}: {', '.join(line.instructions)}" for line in lines if line.instructions),
-            )
-        )
-    head = tag("thead", tag("tr", *(tag("th.r", name) for name in headers), tag("th")))
-    return card("Source, with cycles summed over all cores", tag("table.source", head, tag("tbody", *rows)))
+    rows = [
+        _source_row(*place, text, by_place.get(place, []), columns, report.cycles)
+        for place, text in sorted(texts.items())
+    ]
+    table = render("source.html", headers=["critical path", "runs", *columns, "L2 hits"], rows=rows)
+    return card("Source, with cycles summed over all cores", table)
+
+
+@dataclass(frozen=True)
+class _SourceRow:
+    file: str
+    number: int
+    text: str
+    critical: float  # its share of the critical path
+    figures: list[str]
+    instructions: str
+
+
+def _source_row(
+    file: str, number: int, text: str, lines: Sequence[Line], columns: Sequence[str], launch_cycles: int | None
+) -> _SourceRow:
+    critical = min(share(sum(line.critical or 0 for line in lines), launch_cycles), 1)
+    hits, misses = sum(line.l2_hit_bytes for line in lines), sum(line.l2_miss_bytes for line in lines)
+    figures = [
+        cell(Meter(critical)) if critical else "",
+        whole(max(line.count for line in lines)) if lines else "",
+        *(whole(cycles) if (cycles := _cycles(lines, name)) else "" for name in columns),
+        percent(ratio(hits, hits + misses)) if hits + misses else "",
+    ]
+    instructions = "; ".join(f"{line.pipe}: {', '.join(line.instructions)}" for line in lines if line.instructions)
+    return _SourceRow(file, number, text, critical, figures, instructions)
 
 
 def _cycles(lines: Sequence[Line], column: str) -> int:

@@ -1,19 +1,17 @@
-"""HTML in which every string is text unless this module made it."""
+"""Small pieces of HTML for the templates. Every string is text unless it is `Markup`."""
 
 from __future__ import annotations
 
 import html
 
+from markupsafe import Markup
+
 from ascemu.report.view import Block, Cell, Meter, Paragraph, Styled
 from ascemu.report.words import percent
 
 
-class Markup(str):
-    """A string that is HTML already."""
-
-
 def joined(*parts: str) -> Markup:
-    return Markup("".join(part if isinstance(part, Markup) else html.escape(part) for part in parts))
+    return Markup().join(parts)
 
 
 def tag(name: str, *children: str, **attributes: str) -> Markup:

@@ -7,15 +7,29 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ascemu.report.html.markup import Markup, tag
+import jinja2
+from markupsafe import Markup
 
-_HERE = Path(__file__).parent
-# The browser itself then refuses any request to the network.
-_POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data: blob:"
+from ascemu.report.html.markup import tag
+
+_TEMPLATES = Path(__file__).with_name("templates")
+_JINJA = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(_TEMPLATES),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
+)
+
+
+def render(template: str, /, **values: Any) -> Markup:
+    """A file of templates/, in which every value is text unless it is `Markup`."""
+    return Markup(_JINJA.get_template(template).render(asset=_asset, **values))
 
 
 def _asset(name: str) -> Markup:
-    return Markup((_HERE / name).read_text(encoding="utf-8"))
+    return Markup((_TEMPLATES / name).read_text(encoding="utf-8"))
 
 
 def drawing(kind: str, content: dict[str, Any]) -> Markup:
@@ -24,21 +38,15 @@ def drawing(kind: str, content: dict[str, Any]) -> Markup:
     return tag(f"div.{kind}", tag("script", Markup(data), type="application/json"))
 
 
-def fragment(*sections: str) -> Markup:
+def fragment(*sections: str) -> str:
     """Sections with their style and no script, to be set into another page."""
-    return tag("div.ascemu", tag("style", _asset("report.css")), *sections)
+    return str(render("fragment.html", sections=sections))
 
 
 def page(title: str, *sections: str) -> str:
     from plotly.offline import get_plotlyjs
 
-    head = Markup(
-        f'<meta charset="utf-8"><meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
-        '<meta name="viewport" content="width=device-width, initial-scale=1"><link rel="icon" href="data:,">'
-    )
-    scripts = (tag("script", script) for script in (Markup(get_plotlyjs()), _asset("report.js")))
-    body = tag("body", fragment(*sections), *scripts, style="margin:0;background:#f3f5f8")
-    return f"<!doctype html>\n{tag('html', tag('head', head, tag('title', title)), body, lang='en')}\n"
+    return str(render("page.html", title=title, sections=sections, plotly=Markup(get_plotlyjs())))
 
 
 @dataclass(frozen=True, repr=False)
@@ -49,4 +57,4 @@ class Frame:
 
     def _repr_html_(self) -> str:
         style = "width:100%;height:900px;border:0"
-        return tag("iframe", srcdoc=self.html, sandbox="allow-scripts allow-downloads", style=style)
+        return str(tag("iframe", srcdoc=self.html, sandbox="allow-scripts allow-downloads", style=style))

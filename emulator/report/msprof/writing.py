@@ -6,16 +6,13 @@ import csv
 import io
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ascemu import files
 from ascemu.errors import InputError
 from ascemu.files import FilePath
+from ascemu.report.data import ReportData
 from ascemu.report.model import Core, ratio
 from ascemu.report.msprof.columns import BASIC, COLUMNS, DURATION
-
-if TYPE_CHECKING:
-    from ascemu.report.report import Report
 
 Row = dict[str, str | float | None]
 
@@ -40,7 +37,7 @@ def csv_text(rows: Iterable[Sequence[str | float | None]]) -> str:
     return text.getvalue()
 
 
-def save_msprof(report: Report, folder: FilePath) -> None:
+def save_msprof(report: ReportData, folder: FilePath) -> None:
     tables, target = msprof_tables(report), Path(folder)
     try:
         target.mkdir(parents=True, exist_ok=True)
@@ -54,7 +51,7 @@ def save_msprof(report: Report, folder: FilePath) -> None:
         files.write_text(target / f"{name}.csv", csv_text([COLUMNS[name], *body]))
 
 
-def msprof_tables(report: Report) -> dict[str, list[Row]]:
+def msprof_tables(report: ReportData) -> dict[str, list[Row]]:
     if report.cycles is None:
         raise InputError(f"the report of {report.kernel} has no times; launch on a Device with timing=True")
     cores = sorted(report.profile.cores, key=lambda core: (core.block, core.kind, core.sub_block))
@@ -65,7 +62,7 @@ def msprof_tables(report: Report) -> dict[str, list[Row]]:
     }
 
 
-def _basic(report: Report) -> Row:
+def _basic(report: ReportData) -> Row:
     mixed = report.kernel_type.startswith("MIX")
     vector_blocks = sum(core.blocks for core in report.profile.cores if core.kind == "AIV")
     return {
@@ -87,7 +84,7 @@ def _moved(core: Core, source: str = "", target: str = "") -> int:
     return sum(size for path, size in core.bytes.items() if path.startswith(source) and path.endswith(target))
 
 
-def _core_row(report: Report, core: Core) -> Row:
+def _core_row(report: ReportData, core: Core) -> Row:
     own = _times(core, report.clock_mhz) | _rates(core, report.clock_mhz) | _counters(core)
     row: Row = {f"{core.kind.lower()}_{name}": value for name, value in own.items()}
     row["block_id"], row["sub_block_id"] = core.block, f"{'cube' if core.kind == 'AIC' else 'vector'}{core.sub_block}"

@@ -1,0 +1,77 @@
+"""A report's data, which every view and writer reads."""
+
+from __future__ import annotations
+
+import copy
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Annotated, Any, Self
+
+from msgspec import Meta
+
+from ascemu.errors import Diagnostic
+from ascemu.paths import RelativePaths
+from ascemu.report.model import Advice, Amount, Bottleneck, Count, Profile
+from ascemu.report.outcome import Outcome
+from ascemu.report.profiling import make_profile
+from ascemu.report.timeline import Timeline, make_timeline
+
+
+@dataclass(eq=False, repr=False)
+class Header:
+    """What a report knows at once. `cycles` and `duration_us` are None with timing off."""
+
+    kernel: str
+    kernel_type: str
+    blocks: Count
+    chip: str
+    clock_mhz: Annotated[float, Meta(ge=1e-3, le=1e9)]
+    calibrated: bool
+    resolution: Amount  # the relative difference below which two runs are a tie
+    settings: dict[str, Any]
+    cycles: Count | None
+    duration_us: Amount | None
+    diagnostics: list[Diagnostic]
+
+
+class ReportData(Header):
+    """`profile` holds the figures and `timeline` each instruction's time. Both are made on first use."""
+
+    _outcome: Outcome | None = None
+
+    @cached_property
+    def profile(self) -> Profile:
+        assert self._outcome is not None
+        return make_profile(self._outcome)
+
+    @cached_property
+    def timeline(self) -> Timeline | None:
+        return make_timeline(self._outcome) if self._outcome else None
+
+    @property
+    def bottleneck(self) -> Bottleneck | None:
+        return self.profile.bottleneck
+
+    @property
+    def advice(self) -> list[Advice]:
+        return self.profile.advice
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"profile": self.profile, "timeline": self.timeline, "_outcome": None}
+
+    def abridged(self, slices: int) -> Self:
+        """A copy whose timeline is only the start of the block that ends last."""
+        short, last = copy.copy(self), self.profile.last_core
+        if short.timeline and last:
+            names = [core.name for core in self.profile.cores if core.block == last.block]
+            short.timeline = short.timeline.excerpt(names, slices)
+        return short
+
+    def shareable(self, *, timeline: bool = True) -> Self:
+        """A copy that holds no absolute path. Whatever is saved is made from one."""
+        shared, paths = object.__new__(type(self)), RelativePaths()
+        vars(shared).update(vars(self), _outcome=None, timeline=None)
+        shared.profile, shared.diagnostics = paths.within(self.profile), paths.within(self.diagnostics)
+        if timeline and self.timeline:
+            shared.timeline = replace(self.timeline, labels=paths.within(self.timeline.labels))
+        return shared
