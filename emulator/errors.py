@@ -25,6 +25,16 @@ WARNINGS = ("uninitialized", "truncated-copy", "flag-leak", "mode-leak", "int-ov
 SEVERITY = dict.fromkeys(ERRORS, "error") | dict.fromkeys(WARNINGS, "warning")
 
 
+class InternalError(RuntimeError):
+    """A bug in ascemu, which says nothing about the kernel. Its cause is the original exception."""
+
+    def __init__(self, cause: object) -> None:
+        super().__init__(cause if isinstance(cause, str) else f"{type(cause).__name__}: {cause}")
+
+    def __str__(self) -> str:
+        return f"this is a bug in ascemu, not in the kernel; please report it with this traceback ({self.args[0]})"
+
+
 class InputError(ValueError):
     """A file, name or option that cannot be used. The message names the cause. The command exits with 2."""
 

@@ -182,6 +182,7 @@ class CoreChecker:
             "uninitialized",
             f"{plan.form.instruction.name} {fate} {where}, which hold data that was never written, or was computed "
             "from such data; fill them first, or leave them out",
+            harmless=True,
         )
 
     def signalled(self, meeting: Meeting, pipe: Pipe) -> None:

@@ -130,9 +130,9 @@ class CoreEngine:
                 raise Halt(self.finding(*self._bad_operand(status)))
             index += 1
 
-    def finding(self, code: str, message: str) -> Finding:
+    def finding(self, code: str, message: str, harmless: bool = False) -> Finding:
         """A finding at the instruction being run."""
-        return Finding(code, message, self.core_id, self.plan.pipe, ((self.state["site"], ""),))
+        return Finding(code, message, self.core_id, self.plan.pipe, ((self.state["site"], ""),), harmless)
 
     def operand_name(self, index: int) -> str:
         instruction = self.plan.form.instruction

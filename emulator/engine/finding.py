@@ -13,7 +13,7 @@ class Finding:
     core_id: CoreId | None
     pipe: Pipe | None
     sites: tuple[tuple[int, str], ...]  # each with a label that says what it does
-    harmless: bool = False  # it breaks a rule but cannot change the result, so it is only a warning
+    harmless: bool = False  # the result is the chip's all the same, so it is only a warning
 
 
 class Halt(BaseException):

@@ -14,6 +14,7 @@ from ascemu.jit.kernel import PythonKernel
 from ascemu.jit.rewrite.marked import Marked, clone, mark_class
 from ascemu.jit.rewrite.uses import Use, uses
 from ascemu.lang.blocks import KernelType
+from ascemu.lang.dialect import ASCEMU, PYASC
 from ascemu.runtime.kernel import LaunchOptions
 from ascemu.runtime.launch import launch
 
@@ -59,7 +60,7 @@ class JITFunction(Marked):
             inferred=kernel_type is None,
             auto_sync=bool(options.get("auto_sync", True)),
             insert_sync=Use.AUTO_TENSOR in used if insert_sync is None else bool(insert_sync),
-            pyasc=self.is_pyasc,
+            dialect=PYASC if self.is_pyasc else ASCEMU,
             matmul_cube_only=cube_only,
         )
         return launch(PythonKernel(self.body, args, kwargs, chosen), blocks)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from types import CodeType, FrameType
@@ -16,6 +16,7 @@ from ascemu.isa.instructions import sync
 from ascemu.isa.machine import Arch, CoreKind, Pipe, Space
 from ascemu.isa.plan import Instruction, OperandType, Plan
 from ascemu.isa.trace import CoreId
+from ascemu.lang.dialect import ASCEMU, Dialect
 from ascemu.lang.registers import Registers
 from ascemu.lang.sink import Sink
 from ascemu.lang.sites import Sites
@@ -62,7 +63,7 @@ class LaunchConfig:
     max_loop_iterations: int
     sites: Sites
     plans: list[Plan] = field(default_factory=list)
-    pyasc: bool = False  # whether the kernel is a pyasc program, which says `import asc`
+    dialect: Dialect = ASCEMU
     matmul_cube_only: bool = False
     shared: dict[Hashable, Any] = field(default_factory=dict)  # for composite APIs whose cores talk to each other
     _numbers: dict[CoreKind, dict[Any, int]] = field(default_factory=lambda: {kind: {} for kind in CoreKind})
@@ -105,7 +106,7 @@ class Core:
         self.registers = Registers()
         self.loop_iterations = 0
         self.static_tops: dict[Space, int] = {}  # how far tensors placed by address reach in each memory
-        self.pinned_site: int | None = None  # lets library code work on behalf of a line on another core
+        self.pinned_site: int | None = None  # while set, the site of all that is issued
         self.at_exit: list[Callable[[], object]] = []  # run, last first, when the kernel returns
         self._numbers = launch._numbers[core_id.kind]
         self._code: CodeType | None = None  # of the kernel's function that called last, whose sites start at `_base`
@@ -137,8 +138,10 @@ class Core:
             number = self.plan(instruction, fields, *_operand_types(instruction, (a, b, c, d, e)))
         if number < 0:
             return False
-        frame = _getframe(2)
-        site = self._base + frame.f_lasti if frame.f_code is self._code else self._site_of(frame)
+        site = self.pinned_site
+        if site is None:
+            frame = _getframe(2)
+            site = self._base + frame.f_lasti if frame.f_code is self._code else self._site_of(frame)
         records = self._records
         if d is _ABSENT:
             records.append(_pack_three(number, site, a._ref, b._ref, c._ref, immediate))
@@ -151,12 +154,20 @@ class Core:
     def emit(self, number: int, ref: int, immediate: int) -> None:
         """`issue` for a plan number that the caller has kept, with at most one operand."""
         if number >= 0:
-            frame = _getframe(2)
-            site = self._base + frame.f_lasti if frame.f_code is self._code else self._site_of(frame)
+            site = self.pinned_site
+            if site is None:
+                frame = _getframe(2)
+                site = self._base + frame.f_lasti if frame.f_code is self._code else self._site_of(frame)
             records = self._records
             records.append(_pack_one(number, site, ref, immediate))
             if len(records) >= self._batch:
                 self.flush()
+
+    def extend(self, records: Iterable[bytes]) -> None:
+        """Emit records that were packed before, one in each item."""
+        self._records += records
+        if len(self._records) >= self._batch:
+            self.flush()
 
     def _site_of(self, frame: FrameType) -> int:
         code = frame.f_code
@@ -223,7 +234,12 @@ class Core:
         return self.launch.sites.running() if self.pinned_site is None else self.pinned_site
 
     def warn(self, code: str, message: str) -> None:
+        """The result is the chip's, but is probably not what was meant."""
         self.sink.warn(code, message, self.site())
+
+    def error(self, code: str, message: str) -> None:
+        """The launch will fail, but the kernel can run on and show more. To end it at once, raise `Fault`."""
+        self.sink.error(code, message, self.site())
 
     def state(self, kind: type[T]) -> T:
         """This core's one instance of `kind`, for an API that keeps state between calls."""

@@ -18,6 +18,8 @@ class Sink(Protocol):
 
     def warn(self, code: str, message: str, site: int) -> None: ...
 
+    def error(self, code: str, message: str, site: int) -> None: ...
+
     def reserve(self, space: Space, start: int, size: int | None, label: str, site: int) -> int:
         """Declare an on-chip allocation and return a reference to its start. None reaches to the memory's end."""
 

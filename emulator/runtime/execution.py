@@ -42,7 +42,8 @@ class Execution:
         self.scheduler = Scheduler(launch.blocks, launch.wave, launch.core_ids)
         self.rendezvous = Rendezvous()
         self.polling = Polling(launch, self.rendezvous)
-        self.checker = Checker(self.engine, _has_event, launch.pyasc and launch.vectors == 2) if device.checks else None
+        allow_repeats = launch.dialect.surplus_cores and launch.vectors == 2
+        self.checker = Checker(self.engine, _has_event, allow_repeats) if device.checks else None
         self.instructions = 0
         self._progress = progress
         self._fullest: dict[Space, tuple[int, list[Buffer]]] = {}
@@ -68,7 +69,7 @@ class Execution:
                     f"cross-core flag {meeting.flag} is set more often than it is waited for, and would release a "
                     "wait in the next kernel too early; wait for it before returning"
                 )
-                self.findings.add(Finding("flag-leak", message, core_id, None, ((site, ""),)))
+                self.findings.add(Finding("flag-leak", message, core_id, None, ((site, ""),), harmless=True))
 
     def count(self, instructions: int, core_id: CoreId) -> None:
         self.instructions += instructions

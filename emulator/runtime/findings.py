@@ -3,7 +3,7 @@
 from collections.abc import Set
 
 from ascemu.engine.finding import Finding
-from ascemu.errors import SEVERITY, Diagnostic, Location
+from ascemu.errors import Diagnostic, Location
 from ascemu.lang.sites import Sites
 
 
@@ -15,7 +15,7 @@ class Findings:
         self._diagnostics: dict[tuple[str, frozenset[tuple[str, int]]], Diagnostic] = {}
 
     def add(self, finding: Finding) -> None:
-        key = (finding.code, *(site for site, _ in finding.sites))
+        key = (finding.code, finding.harmless, *(site for site, _ in finding.sites))
         if finding.code not in self._silenced and key not in self._seen_sites:
             self._seen_sites.add(key)
             self.add_fatal(finding)
@@ -24,10 +24,11 @@ class Findings:
         """A finding that ends the launch cannot be silenced."""
         places = [(*self._sites.resolve(site), label) for site, label in finding.sites]
         key = (finding.code, frozenset(place[:2] for place in places))
-        if key not in self._diagnostics:
+        known = self._diagnostics.get(key)
+        if known is None or (known.severity == "warning" and not finding.harmless):
             self._diagnostics[key] = Diagnostic(
                 finding.code,
-                "warning" if finding.harmless else SEVERITY[finding.code],
+                "warning" if finding.harmless else "error",
                 finding.message,
                 None if finding.core_id is None else str(finding.core_id),
                 None if finding.pipe is None else finding.pipe.name,

@@ -7,6 +7,7 @@ from typing import Protocol
 
 from ascemu.lang.blocks import KernelType
 from ascemu.lang.core import Core
+from ascemu.lang.dialect import ASCEMU, Dialect
 from ascemu.lang.sites import Sites
 from ascemu.runtime.arrays import LaunchArrays
 
@@ -17,7 +18,7 @@ class LaunchOptions:
     inferred: bool = True  # the kernel did not declare its type, so it gets whichever has the flags that it uses
     auto_sync: bool = True
     insert_sync: bool = False
-    pyasc: bool = False
+    dialect: Dialect = ASCEMU
     matmul_cube_only: bool = False
 
 

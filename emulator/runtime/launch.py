@@ -79,7 +79,7 @@ def _describe(device: Device, blocks: Any, options: LaunchOptions, sites: Sites)
         cross_core=options.inferred or options.kernel_type.name.startswith("MIX"),
         auto_sync=device.auto_sync and options.auto_sync,
         insert_sync=options.insert_sync,
-        pyasc=options.pyasc,
+        dialect=options.dialect,
         matmul_cube_only=options.matmul_cube_only,
         values=device.values,
         batch=1 if device.eager else _BATCH_RECORDS,

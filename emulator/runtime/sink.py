@@ -45,6 +45,9 @@ class CoreSink:
     def warn(self, code: str, message: str, site: int, pipe: Pipe | None = None) -> None:
         self._execution.findings.add(Finding(code, message, self._core_id, pipe, ((site, ""),), harmless=True))
 
+    def error(self, code: str, message: str, site: int, pipe: Pipe | None = None) -> None:
+        self._execution.findings.add(Finding(code, message, self._core_id, pipe, ((site, ""),)))
+
     def reserve(self, space: Space, start: int, size: int | None, label: str, site: int) -> int:
         return self.engine.memory.reserve(space, start, size, label, site)
 
@@ -119,7 +122,7 @@ class CoreSink:
                 f"{flag_name(source, target, event_id)} is still set when the kernel ends, and would release a wait "
                 "in the next kernel too early; wait for it before returning"
             )
-            self.warn("flag-leak", message, site, source)
+            self.error("flag-leak", message, site, source)
         leak = "is still on when the kernel ends, and the next kernel would inherit it; call"
         if registers.counter_mode:
             self.warn("mode-leak", f"counter mask mode {leak} set_mask_norm()", registers.counter_mode_site)

@@ -47,7 +47,7 @@ def test_a_flag_is_one_bit():
             asc.wait_flag(Event.MTE2_V, 0)
 
     assert codes(twice, 1) == ["flag-leak"]
-    deadlock = diagnose(twice, 2)[0]
+    deadlock = diagnose(twice, 2)[-1]
     assert deadlock.code == "deadlock"
     assert "set twice" in deadlock.message
 

@@ -38,7 +38,7 @@ def read_register(core: Core, offset: int) -> int:
 
 def scratch(core: Core, api: str, buffer: LocalTensor, size: int) -> LocalTensor:
     """A routine's temporary buffer. A pyasc program may overrun it, with a warning, into UB that nothing holds."""
-    if not core.launch.pyasc or buffer._type.space is not Space.UB:
+    if not core.launch.dialect.scratch_overrun or buffer._type.space is not Space.UB:
         return buffer
     start, (_, end) = buffer.get_phy_addr(), core.sink.bounds(Space.UB, buffer._ref)
     free, limit = stack_bounds(core, Space.UB)
