@@ -152,12 +152,13 @@ class CubeWork:
 
 @dataclass(frozen=True)
 class ScalarWork:
-    """`cost_class` is "register", "queue", "ub_load", "ub_store", "gm_load", "gm_store", "cache_flush" or "cycles".
+    """`cost_class` names a figure in the chip file's [scalar] section, such as "ub_load", or is "cycles".
 
     "cycles" keeps the scalar unit busy for as many cycles as the record's immediate says.
     """
 
     cost_class: str
+    counted: bool = False  # the record's immediate says how many times the work is done
 
 
 class SyncKind(IntEnum):
@@ -174,7 +175,7 @@ class SyncWork:
     kind: SyncKind
     source: Pipe = Pipe.S
     target: Pipe = Pipe.S
-    from_queue: bool = False  # part of a TQue call, which costs the scalar unit more than a bare flag
+    from_queue: int = 0  # 1 in a call of a TQue, and 2 if its depth is above 1; each costs the scalar unit more
 
 
 Work = VectorWork | MoveWork | CubeWork | ScalarWork | SyncWork

@@ -56,12 +56,18 @@ _SCALAR_WORK = {
     "gm_store": "writing an element of GM that is in the data cache",
     "cache_flush": "flushing the data cache",
 }
-_MATMUL_WORK = {
-    "start": "setting up an object with a tiling that is known at compile time",
-    "tiling": "reading and checking a tiling at run time",
-    "step": "each Mmad",
-    "load": "each load into L1",
-    "message": "writing a message to the cube core, and again for reading it",
+_OPTIONAL_SCALAR_WORK = {
+    "deep_queue": "a call of a TQue whose depth is above 1",
+    "ub_load_after_store": "the further wait of a read of UB that comes straight after a write",
+    "ub_load_same_block": "reading an element of the UB block that the line of source before has just read",
+    "cache_miss": "fetching a line of the data cache from L2",
+    "loop_turn": "a turn of a C++ loop that makes no call",
+    "matmul_start": "setting up a Matmul object",
+    "matmul_start_constant": "the same with a tiling that is known at compile time",
+    "matmul_step": "the Matmul library's work for each Mmad",
+    "matmul_step_constant": "the same with a tiling that is known at compile time",
+    "matmul_load": "the Matmul library's work for each load into L1",
+    "matmul_message": "writing a Matmul message to the cube core, and again for reading it",
 }
 
 PARAMETERS: dict[str, Parameter] = {
@@ -88,8 +94,8 @@ PARAMETERS: dict[str, Parameter] = {
     "scalar.queue_depth": Parameter("operations that a pipe's queue holds", 1, 1024, 1),
     **{f"scalar.{name}": _time(f"scalar cycles for {what}") for name, what in _SCALAR_WORK.items()},
     **{
-        f"scalar.matmul_{name}": _time(f"scalar cycles of the Matmul library for {what}", optional=True)
-        for name, what in _MATMUL_WORK.items()
+        f"scalar.{name}": _time(f"scalar cycles for {what}", optional=True)
+        for name, what in _OPTIONAL_SCALAR_WORK.items()
     },
     "sync.flag": _time("cycles from the end of a pipe's work until another pipe sees its flag"),
     "sync.barrier": _time("cycles from the end of a pipe's work until its barrier opens"),

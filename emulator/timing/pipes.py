@@ -28,7 +28,7 @@ SCALAR, _CUBE, _FIX = int(Pipe.S), int(Pipe.M), int(Pipe.FIX)
 _GM_PIPES = (1 << Pipe.MTE2) | (1 << Pipe.MTE3) | (1 << Pipe.FIX)
 _UNIT = PIPES  # the bit in `core.owed` after those of the pipes
 BETWEEN_STEPS = -1  # `core.owed` when the next step has not been looked at
-_LONGEST_SPIN = 1 << 40
+_LONGEST_SPIN = TICKS << 40
 
 
 @native.shared
@@ -140,7 +140,8 @@ def work(world: Row, core: Row, pipe: Row, operation: Row) -> None:
     price, site = price_of(world, step), site_of(world, step, pipe.number)
     occupancy = price.occupancy + step.cache_miss * price.miss
     if price.counted:
-        occupancy = min(max(0, min(step.value, _LONGEST_SPIN)) * TICKS, max(0, FOREVER // 2 - pipe.free))
+        times = max(0, min(step.value, _LONGEST_SPIN // max(1, price.occupancy)))
+        occupancy = min(times * price.occupancy, max(0, FOREVER // 2 - pipe.free))
     elif price.detail_count:
         occupancy = vector_ticks(world, price, step)
         site.bank_conflict += occupancy - price.occupancy

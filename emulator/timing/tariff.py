@@ -223,14 +223,16 @@ def _sync(work: SyncWork, chip: Chip) -> Fields:
     return {
         "kind": _SYNC_KINDS[work.kind],
         "flag": layout.flag_number(work.source, work.target, 0),
-        "issue": ticks(chip["scalar.queue" if work.from_queue else "scalar.flag"]),
+        "issue": ticks(chip[("scalar.flag", "scalar.queue", "scalar.deep_queue")[work.from_queue]]),
         "drains": work.kind is SyncKind.BARRIER_ALL,
     }
 
 
 def _scalar(work: ScalarWork, chip: Chip, cold: bool) -> Fields:
     if work.cost_class == "cycles":
-        return {"counted": 1}
+        return {"counted": 1, "occupancy": TICKS}
+    if work.counted:
+        return {"counted": 1, "occupancy": ticks(chip[f"scalar.{work.cost_class}"])}
     return {
         "occupancy": ticks(chip[f"scalar.{work.cost_class}"]),
         "miss": ticks(chip["l2.read_latency"]) + (nanoseconds(chip, "hbm.latency_ns") if cold else 0),

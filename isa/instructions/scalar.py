@@ -1,5 +1,7 @@
 """The scalar unit's own instructions. Loads and GM stores get their values from the engine's scalar port."""
 
+from enum import IntEnum
+
 from ascemu.isa import native
 from ascemu.isa.fault import Fault
 from ascemu.isa.machine import Pipe, Space
@@ -60,4 +62,27 @@ SPIN = Instruction(
     (),
     (),
     lambda form: Plan(form, Pipe.S, ScalarWork("cycles")),
+)
+
+
+class Routine(IntEnum):
+    """Compiled scalar code whose cost is the chip figure of the same name, such as `scalar.matmul_step`."""
+
+    LOOP_TURN = 0
+    MATMUL_START = 1
+    MATMUL_START_CONSTANT = 2  # with a tiling that is known at compile time
+    MATMUL_STEP = 3
+    MATMUL_STEP_CONSTANT = 4
+    MATMUL_LOAD = 5
+    MATMUL_MESSAGE = 6
+
+
+ROUTINE = Instruction(
+    "routine",
+    (),
+    "stands for a given number of runs of scalar code whose cost the chip file gives",
+    Pipe.S,
+    (),
+    (Field("routine", max(Routine)),),
+    lambda form: Plan(form, Pipe.S, ScalarWork(Routine(form["routine"]).name.lower(), counted=True)),
 )

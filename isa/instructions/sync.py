@@ -11,13 +11,14 @@ CROSS_CORE_IDS = 16
 CROSS_CORE_DEPTH = 15  # sets that a cross-core flag's counter holds
 
 _SOURCE, _TARGET = Field("source", max(Pipe)), Field("target", max(Pipe))
-_FROM_QUEUE, _LEASE = Field("from_queue", 1), Field("lease", 1, -1)
+_FROM_QUEUE = Field("from_queue", 2)  # 0 for a bare flag, 1 for a queue of depth 0 or 1, and 2 for a deeper one
+_LEASE = Field("lease", 1, -1)
 
 
 def _flag(kind: SyncKind) -> Callable[[Form], Plan]:
     def plan(form: Form) -> Plan:
         source, target = Pipe(form["source"]), Pipe(form["target"])
-        work = SyncWork(kind, source, target, bool(form["from_queue"]))
+        work = SyncWork(kind, source, target, form["from_queue"])
         return Plan(form, source if kind is SyncKind.SET else target, work, lease=form["lease"])
 
     return plan
