@@ -77,10 +77,10 @@ class _Flag:
 
     __slots__ = ("ids", "set", "wait")
 
-    def __init__(self, core: Core, ids: EventIds, buffer: OperandType, leases: bool) -> None:
+    def __init__(self, core: Core, ids: EventIds, buffer: OperandType, depth: int, leases: bool) -> None:
         """With `leases`, the set tells the checker that the buffer is given back, and the wait that it is taken."""
         source, target = EVENT_PIPES[ids.event]
-        from_queue, lease = 1, int(leases)
+        from_queue, lease = 2 if depth > 1 else 1, int(leases)
         self.ids = ids
         self.set = core.plan(sync.SET_FLAG, (source, target, from_queue, -lease), buffer)
         self.wait = core.plan(sync.WAIT_FLAG, (source, target, from_queue, lease), buffer)
@@ -134,8 +134,8 @@ class TQueBind:
             forward, backward = self._hold_ids(forward, len(extents)), self._hold_ids(backward, len(extents))
         buffer = self._types[uint8]
         self._core, self._events = core, events
-        self._forward = _Flag(core, forward, buffer, leases=False)
-        self._backward = _Flag(core, backward, buffer, leases=True)
+        self._forward = _Flag(core, forward, buffer, self._depth, leases=False)
+        self._backward = _Flag(core, backward, buffer, self._depth, leases=True)
         self._flags = {self._event: self._forward}
         self._first_lease = core.plan(sync.QUEUE_STEP, (1,), buffer)
         slots = [_Slot(ref, size) for ref, size in extents]
@@ -210,7 +210,7 @@ class TQueBind:
         self._require_depth("a hand-over between given positions")
         event = _forward_event(source, target)
         if event not in self._flags:
-            self._flags[event] = _Flag(self._core, self._events(event), self._types[uint8], leases=False)
+            self._flags[event] = _Flag(self._core, self._events(event), self._types[uint8], self._depth, leases=False)
         return self._flags[event]
 
     def _hand_over(self, slot: _Slot, wanted: Any, call: str) -> LocalTensor | None:
