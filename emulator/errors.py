@@ -21,7 +21,7 @@ ERRORS = (
     "stale-cache",
     "not-modelled",
 )
-WARNINGS = ("uninitialized", "truncated-copy", "flag-leak", "mode-leak", "int-overflow", "int-division")
+WARNINGS = ("uninitialized", "truncated-copy", "empty-buffer", "flag-leak", "mode-leak", "int-overflow", "int-division")
 SEVERITY = dict.fromkeys(ERRORS, "error") | dict.fromkeys(WARNINGS, "warning")
 
 

@@ -20,6 +20,7 @@ class Feature(Enum):
     BFLOAT16 = auto()
     CROSS_CORE_FLAGS = auto()  # and with them the SyncAll that needs no workspace
     SCALAR_GM_BYPASS = auto()  # scalar reads and writes of GM that go past the data cache
+    ATOMIC_CACHE_LINES = auto()  # the data cache has lines for scalar atomics, which can be flushed apart
     SATURATION_FLAGS = auto()  # SetSaturationFlag and its kin
     CTRL_REGISTER = auto()  # SetCtrlSpr and its kin
     INTEGER_SATURATION_BITS = auto()  # CTRL has bits for integer arithmetic and casts
@@ -60,6 +61,8 @@ class ArchSpec:
     system_clock_mhz: int  # of GetSystemCycle
     system_workspace_bytes: int  # the start of a workspace, which the library keeps
     ub_scratch_bytes: int  # the top of UB, which some calls overwrite
+    stack_gap_bytes: int  # between the end of the stack of temporaries and the end of UB
+    l1_gap_bytes: int  # the top of L1, which TOTAL_L1_SIZE leaves to the library's messages
     gather_patterns: int  # GatherMask's built-in patterns are 1 to this
     most_gm_gap: int  # of DataCopyPad, in bytes
     most_ub_gap: int  # of DataCopyPad, in blocks
@@ -90,6 +93,8 @@ _V2002 = ArchSpec(
     system_clock_mhz=50,  # assumed
     system_workspace_bytes=2 << 20,
     ub_scratch_bytes=8 << 10,
+    stack_gap_bytes=8 << 10,
+    l1_gap_bytes=0,
     gather_patterns=6,
     most_gm_gap=0,
     most_ub_gap=0,
@@ -125,6 +130,8 @@ _V2201 = ArchSpec(
     system_clock_mhz=50,
     system_workspace_bytes=16 << 20,
     ub_scratch_bytes=8 << 10,
+    stack_gap_bytes=128,
+    l1_gap_bytes=128,
     gather_patterns=7,
     most_gm_gap=(1 << 32) - 1,
     most_ub_gap=(1 << 32) - 1,
@@ -135,6 +142,7 @@ _V3510 = ArchSpec(
     features=_SINCE_2201
     | {
         Feature.INTEGER_SATURATION_BITS,
+        Feature.ATOMIC_CACHE_LINES,
         Feature.BACKWARD_GM_GAP,
         Feature.SCALAR_FIRST,
         Feature.COPY_COUNT_FORM,
@@ -149,6 +157,8 @@ _V3510 = ArchSpec(
     system_clock_mhz=1000,
     system_workspace_bytes=16 << 20,
     ub_scratch_bytes=0,
+    stack_gap_bytes=0,
+    l1_gap_bytes=0,
     gather_patterns=7,
     most_gm_gap=(1 << 40) - 1,
     most_ub_gap=65535,

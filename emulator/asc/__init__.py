@@ -12,6 +12,7 @@ from ascemu.lang.cube import *
 from ascemu.lang.enums import *
 from ascemu.lang.filling import *
 from ascemu.lang.flags import *
+from ascemu.lang.gm_flags import *
 from ascemu.lang.move import *
 from ascemu.lang.pipe import *
 from ascemu.lang.queues import *

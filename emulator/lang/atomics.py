@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from ascemu.isa.dtypes import as_dtype
+from ascemu.isa.dtypes import DType, as_dtype
 from ascemu.isa.instructions.move import atomics
 from ascemu.isa.instructions.scalar import SET_REGISTER
 from ascemu.isa.machine import Space
 from ascemu.isa.plan import Instruction, operand
+from ascemu.lang.api import Task, api
 from ascemu.lang.core import Core, current
 
 
@@ -18,9 +19,9 @@ def atomic_mode(core: Core) -> int:
     return atomics.mode_number(registers.atomic, registers.atomic_dtype, registers.saturate_float)
 
 
-def _set_type(core: Core, row: Instruction, dtype: Any) -> None:
+def _set_type(core: Core, instruction: Instruction, dtype: Any) -> None:
     dtype = as_dtype(dtype)
-    core.plan(row, (), operand(Space.GM, dtype))  # refuses a mode or a type that the chip lacks
+    core.plan(instruction, (), operand(Space.GM, dtype))  # refuses a mode or a type that the chip lacks
     core.issue(SET_REGISTER)
     core.registers.atomic_dtype = dtype
 
@@ -32,26 +33,34 @@ def _switch_on(operation: str, dtype: Any) -> None:
     core.registers.atomic_site = core.site()
 
 
-def set_atomic_add(dtype: Any = None) -> None:
-    """Make later copies to GM add to what is there, in `dtype` (default: that of `set_atomic_type`, else float32)."""
+@api(cpp="SetAtomicAdd", task=Task.COPIES, template=("dtype",))
+def set_atomic_add(dtype: DType | None = None) -> None:
+    """Make later copies to GM add to what is there, in `dtype` (default: that of `set_atomic_type`, else float32).
+
+    The chip must have atomics in that type, and the mode must be off again when the kernel ends.
+    """
     _switch_on("add", dtype)
 
 
-def set_atomic_max(dtype: Any = None) -> None:
+@api(cpp="SetAtomicMax", task=Task.COPIES, template=("dtype",))
+def set_atomic_max(dtype: DType | None = None) -> None:
     """Make later copies to GM keep the larger value."""
     _switch_on("max", dtype)
 
 
-def set_atomic_min(dtype: Any = None) -> None:
+@api(cpp="SetAtomicMin", task=Task.COPIES, template=("dtype",))
+def set_atomic_min(dtype: DType | None = None) -> None:
     """Make later copies to GM keep the smaller value."""
     _switch_on("min", dtype)
 
 
-def set_atomic_type(dtype: Any) -> None:
+@api(cpp="SetAtomicType", task=Task.COPIES, template=("dtype",))
+def set_atomic_type(dtype: DType) -> None:
     """Set the type in which atomic copies combine."""
     _set_type(current(), atomics.SET_ATOMIC_TYPE, dtype)
 
 
+@api(cpp="SetAtomicNone", task=Task.COPIES, cpp_aliases=("DisableDmaAtomic",))
 def set_atomic_none() -> None:
     """Make later copies to GM plain again."""
     core = current()

@@ -4,18 +4,20 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
 from ascemu.isa.dtypes import DType, as_dtype
 from ascemu.isa.fault import Fault
+from ascemu.lang.api import Task, api
 
 
 def _alias(name: str) -> property:
     return property(lambda self: getattr(self, name), lambda self, value: setattr(self, name, value))
 
 
+@api(cpp="DataCopyParams", task=Task.COPIES, keywords={"srcGap": "src_stride", "dstGap": "dst_stride"})
 @dataclass(slots=True)
 class DataCopyParams:
     """Bursts. `data_copy` counts all in 32-byte blocks; `data_copy_pad` counts as with DataCopyExtParams."""
@@ -29,6 +31,7 @@ class DataCopyParams:
     dst_gap = _alias("dst_stride")
 
 
+@api(cpp="DataCopyExtParams", task=Task.COPIES, no_ops=("rsv",))
 @dataclass(slots=True)
 class DataCopyExtParams:
     """Bursts of `block_len` bytes. A gap is in bytes in GM and in 32-byte blocks in UB."""
@@ -40,6 +43,7 @@ class DataCopyExtParams:
     rsv: int = 0
 
 
+@api(cpp="DataCopyPadParams", task=Task.COPIES)
 @dataclass(slots=True)
 class DataCopyPadParams:
     """Pads are in elements. `padding_value` is a uint64 that holds the element's bits, so 1.0 in half is 0x3C00."""
@@ -50,6 +54,7 @@ class DataCopyPadParams:
     padding_value: int = 0
 
 
+@api(cpp="DataCopyPadExtParams", task=Task.COPIES, template=("dtype",))
 @dataclass(slots=True, init=False)
 class DataCopyPadExtParams:
     """Pads are in elements, and `padding_value` is a number of the tensor's type. The leading `dtype` is optional."""
@@ -60,7 +65,20 @@ class DataCopyPadExtParams:
     right_padding: int
     padding_value: float
 
+    @overload
     def __init__(
+        self,
+        dtype: DType,
+        is_pad: bool = False,
+        left_padding: int = 0,
+        right_padding: int = 0,
+        padding_value: float = 0,
+    ) -> None: ...
+    @overload
+    def __init__(
+        self, is_pad: bool = False, left_padding: int = 0, right_padding: int = 0, padding_value: float = 0
+    ) -> None: ...
+    def __init__(  # type: ignore[misc]
         self,
         *args: Any,
         dtype: Any = None,
@@ -69,6 +87,7 @@ class DataCopyPadExtParams:
         right_padding: int = 0,
         padding_value: float = 0,
     ) -> None:
+        # Kernels make one for each tile, so this does not go through `bind`.
         if args and not isinstance(args[0], int | np.integer | np.bool_):
             dtype, args = args[0], args[1:]
         self.dtype = None if dtype is None else as_dtype(dtype)
@@ -78,6 +97,7 @@ class DataCopyPadExtParams:
         self.is_pad, self.left_padding, self.right_padding, self.padding_value = fields
 
 
+@api(cpp="Nd2NzParams", task=Task.COPIES)
 @dataclass(slots=True)
 class Nd2NzParams:
     """`nd_num` matrices of `n_value` rows by `d_value` elements. Strides run start to start.
@@ -95,6 +115,7 @@ class Nd2NzParams:
     dst_nz_matrix_stride: int = 0
 
 
+@api(cpp="Nz2NdParamsFull", task=Task.COPIES)
 @dataclass(slots=True)
 class Nz2NdParamsFull:
     """The way back. `src_nd_matrix_stride` is in units of 256 elements, `src_n_stride` of 16, the others of one."""
@@ -108,6 +129,7 @@ class Nz2NdParamsFull:
     dst_nd_matrix_stride: int = 1
 
 
+@api(cpp="SliceInfo", task=Task.COPIES)
 @dataclass(slots=True)
 class SliceInfo:
     """One axis of a sliced copy, the innermost first. `end_index` is included, and `stride` is the gap between picks.
@@ -140,9 +162,29 @@ class DeqScale(IntEnum):
     VDEQ16 = 6
 
 
-pad_t = IntEnum("pad_t", ["PAD_NONE", *(f"PAD_MODE{mode}" for mode in range(1, 9))], start=0)  # type: ignore[misc]
+class pad_t(IntEnum):
+    PAD_NONE = 0
+    PAD_MODE1 = 1
+    PAD_MODE2 = 2
+    PAD_MODE3 = 3
+    PAD_MODE4 = 4
+    PAD_MODE5 = 5
+    PAD_MODE6 = 6
+    PAD_MODE7 = 7
+    PAD_MODE8 = 8
 
 
+@api(
+    cpp="DataCopyEnhancedParams",
+    task=Task.COPIES,
+    keywords={
+        "deqValue": "deq_value_in",
+        "sidStoreMode": "sid_store_mode_in",
+        "isRelu": "is_relu_in",
+        "padMode": "pad_mode_in",
+        "padValue": "pad_value_in",
+    },
+)
 @dataclass(slots=True)
 class DataCopyEnhancedParams:
     """Conversions on the way out of L0C on older chips. Copies among GM, UB and L1 ignore them, as the chip does."""
@@ -152,7 +194,7 @@ class DataCopyEnhancedParams:
     deq_value_in: int = 0
     sid_store_mode_in: int = 0
     is_relu_in: bool = False
-    pad_mode_in: int = 0
+    pad_mode_in: pad_t = pad_t.PAD_NONE
     pad_value_in: int = 0
 
     deq_value = _alias("deq_value_in")

@@ -1,46 +1,45 @@
-"""Ordering between cores: cross-core flags, SyncAll, and the flags kept in GM."""
+"""The hardware's flags between cores, and SyncAll."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+from collections import Counter
+from typing import Any, overload
 
 from ascemu.isa.arch import Feature
 from ascemu.isa.fault import Fault
 from ascemu.isa.instructions import sync
-from ascemu.isa.machine import PIPES_OF, CoreKind, Pipe, Space
-from ascemu.isa.record import address_of
+from ascemu.isa.machine import PIPES_OF, CoreKind, Pipe
 from ascemu.isa.trace import CoreId
-from ascemu.lang.core import Core, current, operand_type
+from ascemu.lang.api import Task, api
+from ascemu.lang.blocks import all_cores, require_one_wave
+from ascemu.lang.core import Core, current
 from ascemu.lang.enums import PipeID, pipe_of
+from ascemu.lang.gm_flags import barrier_in_gm
 from ascemu.lang.integers import whole_number
+from ascemu.lang.overloads import bind
 from ascemu.lang.tensor import GlobalTensor, LocalTensor
 
 __all__ = [
     "cross_core_set_flag",
     "cross_core_wait_flag",
-    "ib_set",
-    "ib_wait",
-    "init_determine_compute_workspace",
     "notify_event",
-    "notify_next_block",
     "set_next_task_start",
     "sync_all",
     "wait_event",
-    "wait_pre_block",
     "wait_pre_task_end",
 ]
 
 _ALL_OF_A_KIND, _VECTOR_PAIR, _CUBE_AND_VECTORS = 0, 1, 2
-_SOFT_SYNC_BYTES = 32
+_SYNC_ALL_IDS = range(11, 15)
+_NEEDS_MIX = "an AIV_ONLY or AIC_ONLY kernel, which has no such flags; set kernel_type to MIX_AIV_1_0 or MIX_AIC_1_0"
 
 
-def _everyone(core: Core, *kinds: CoreKind) -> list[CoreId]:
-    launch = core.launch
-    key = (_everyone, kinds)
-    if key not in launch.shared:
-        launch.shared[key] = [p for group in range(launch.blocks) for p in launch.core_ids(group) if p.kind in kinds]
-    return launch.shared[key]
+class _OwnFlags:
+    """A core's sets in modes 0 and 1 that it has yet to wait for. In those modes every core that sets also waits."""
+
+    def __init__(self) -> None:
+        self.count: Counter[int] = Counter()
+        self.mode: dict[int, int] = {}
 
 
 def _flag_id(core: Core, flag_id: Any, call: str) -> int:
@@ -55,36 +54,40 @@ def _flag_id(core: Core, flag_id: Any, call: str) -> int:
     return number
 
 
-def cross_core_set_flag(flag_id: int, mode_id: Any, pipe: Any) -> None:
-    """Signal once `pipe` has drained. Mode 0 joins all cores of this kind, 1 a block's two vector cores, and 2 a
-    block's cube core with its vector cores."""
-    if isinstance(mode_id, PipeID) and not isinstance(pipe, PipeID):  # the C++ order
-        mode_id, pipe, flag_id = flag_id, mode_id, pipe
-    core = current()
-    number, source = _flag_id(core, flag_id, "CrossCoreSetFlag"), pipe_of(pipe)
-    core_id, mode = core.core_id, whole_number(mode_id, "the mode")
-    if source is Pipe.S or source not in PIPES_OF[core_id.kind]:
-        pipes = ", ".join(f"PIPE_{each.name}" for each in PIPES_OF[core_id.kind][1:])
-        raise Fault("field-range", f"CrossCoreSetFlag on an {core_id.kind.name} takes one of {pipes}, not {pipe.name}")
-    block = core.launch.core_ids(core_id.group)
-    own = [each for each in block if each.kind is core_id.kind]
-    others = [each for each in block if each.kind is not core_id.kind]
+def _participants(core: Core, mode: int) -> tuple[list[CoreId], list[CoreId]]:
+    """The cores that set a flag together with this one, and those that then may pass a wait."""
+    kind, launch = core.core_id.kind, core.launch
     if mode == _ALL_OF_A_KIND:
-        signallers = waiters = _everyone(core, core_id.kind)
-    elif mode == _VECTOR_PAIR and core_id.kind is CoreKind.AIV:
-        signallers = waiters = own
-    elif mode == _CUBE_AND_VECTORS:
-        signallers, waiters = own, others or [CoreId(CoreKind(1 - core_id.kind), core_id.group, 0, core_id.group)]
-    else:
-        modes = "0, 1 or 2" if core_id.kind is CoreKind.AIV else "0 or 2"
-        raise Fault("field-range", f"CrossCoreSetFlag on an {core_id.kind.name} takes mode {modes}, not {mode}")
-    if not core.launch.cross_core:
-        return
-    _make_room(core, number, waiters if mode else [core_id])
-    core.signal((number, mode, core_id.kind, core_id.group if mode else None), source, signallers, waiters)
+        return all_cores(launch, kind), all_cores(launch, kind)
+    if mode != _CUBE_AND_VECTORS and (mode != _VECTOR_PAIR or kind is CoreKind.AIC):
+        modes = "0, 1 or 2" if kind is CoreKind.AIV else "0 or 2"
+        raise Fault("field-range", f"CrossCoreSetFlag on an {kind.name} takes mode {modes}, not {mode}")
+    if not (launch.cubes and launch.vectors):
+        raise Fault(
+            "deadlock",
+            f"CrossCoreSetFlag in mode {mode} joins the cores of one block, and this launch has only {kind.name} "
+            "cores; set kernel_type to MIX_AIC_1_1 or MIX_AIC_1_2",
+        )
+    block = launch.core_ids(core.core_id.group)
+    own = [each for each in block if each.kind is kind]
+    return own, own if mode == _VECTOR_PAIR else [each for each in block if each.kind is not kind]
 
 
-def _make_room(core: Core, flag_id: int, waiters: Sequence[CoreId]) -> None:
+def _record_set(core: Core, flag_id: int, mode: int) -> None:
+    """One counter serves a flag in every mode, so its earlier uses must be over before the mode changes."""
+    own = core.state(_OwnFlags)
+    if own.count[flag_id] and own.mode[flag_id] != mode:
+        raise Fault(
+            "flag-leak",
+            f"cross-core flag {flag_id} is set in mode {mode} while its set in mode {own.mode[flag_id]} has not been "
+            "waited for, so either could release the other's wait; wait first, or use another id",
+        )
+    if mode != _CUBE_AND_VECTORS:
+        own.count[flag_id] += 1
+        own.mode[flag_id] = mode
+
+
+def _make_room(core: Core, flag_id: int, waiters: list[CoreId]) -> None:
     """A flag's counter overflows if its waiters cannot keep up even when they are given every chance to."""
 
     def has_room() -> bool:
@@ -95,130 +98,131 @@ def _make_room(core: Core, flag_id: int, waiters: Sequence[CoreId]) -> None:
     core.sink.block_until(has_room, what, core.site())
 
 
-def cross_core_wait_flag(flag_id: int, mode_id: Any = 0, pipe: Any = PipeID.PIPE_S) -> None:
-    """Stop all issue until the flag has been signalled. As on the chip, the mode and the pipe are ignored."""
-    if isinstance(mode_id, PipeID) and not isinstance(pipe, PipeID):  # the C++ order
-        flag_id = pipe
-    core = current()
+def set_cross_core(core: Core, flag_id: int, mode: int, pipe: PipeID) -> None:
+    number, source, core_id = _flag_id(core, flag_id, "CrossCoreSetFlag"), pipe_of(pipe), core.core_id
+    if source is Pipe.S or source not in PIPES_OF[core_id.kind]:
+        pipes = ", ".join(f"PIPE_{each.name}" for each in PIPES_OF[core_id.kind][1:])
+        raise Fault("field-range", f"CrossCoreSetFlag on an {core_id.kind.name} takes one of {pipes}, not {pipe.name}")
+    signallers, waiters = _participants(core, mode)
+    if not core.launch.cross_core:
+        return  # the wait for it says why it never arrives
+    _record_set(core, number, mode)
+    _make_room(core, number, waiters if mode else [core_id])
+    core.signal((number, mode, core_id.kind, core_id.group if mode else None), source, signallers, waiters)
+
+
+def wait_cross_core(core: Core, flag_id: int) -> None:
     number = _flag_id(core, flag_id, "CrossCoreWaitFlag")
     if not core.launch.cross_core:
-        raise Fault(
-            "deadlock",
-            f"cross-core flag {number} is never set in an AIV_ONLY or AIC_ONLY kernel, which has no such flags; "
-            "set kernel_type to MIX_AIV_1_0 or MIX_AIC_1_0",
-        )
+        raise Fault("deadlock", f"cross-core flag {number} is never set in {_NEEDS_MIX}")
     core.wait(number, f"cross-core flag {number}")
+    own = core.state(_OwnFlags)
+    own.count[number] = max(0, own.count[number] - 1)
 
 
-def notify_event(flag_id: Any, pipe: Any) -> None:
-    """The older name of a mode 2 cross-core set."""
-    if isinstance(flag_id, PipeID):  # the C++ order
-        flag_id, pipe = pipe, flag_id
-    cross_core_set_flag(flag_id, _CUBE_AND_VECTORS, pipe)
+@overload
+def cross_core_set_flag(flag_id: int, mode_id: int, pipe: PipeID) -> None: ...
+@overload
+def cross_core_set_flag(mode_id: int, pipe: PipeID, flag_id: int) -> None: ...
+@api(cpp="CrossCoreSetFlag", task=Task.SYNC, template=("mode_id", "pipe"))
+def cross_core_set_flag(*args: Any, **named: Any) -> None:
+    """Signal other cores once `pipe` has drained.
+
+    Mode 0 joins all cores of this kind, 1 a block's two vector cores, and 2 a block's cube core with its vector cores.
+    The id (0 to 15), the pipe, the kernel type and the counter's depth of 15 are checked. An id cannot change its mode
+    before its sets have been waited for.
+    """
+    given = bind(cross_core_set_flag, args, named)
+    set_cross_core(current(), given["flag_id"], whole_number(given["mode_id"], "the mode"), given["pipe"])
 
 
+@overload
+def cross_core_wait_flag(flag_id: int, mode_id: int = 0, pipe: PipeID = PipeID.PIPE_S) -> None: ...
+@overload
+def cross_core_wait_flag(mode_id: int, pipe: PipeID, flag_id: int) -> None: ...
+@api(cpp="CrossCoreWaitFlag", task=Task.SYNC, template=("mode_id", "pipe"), no_ops=("mode_id", "pipe"))
+def cross_core_wait_flag(*args: Any, **named: Any) -> None:
+    """Stop all issue until the flag has been signalled. As on the chip, the mode and the pipe are ignored."""
+    wait_cross_core(current(), bind(cross_core_wait_flag, args, named)["flag_id"])
+
+
+@overload
+def notify_event(flag_id: int, pipe: PipeID) -> None: ...
+@overload
+def notify_event(pipe: PipeID, flag_id: int) -> None: ...
+@api(cpp="NotifyEvent", task=Task.SYNC, template=("pipe",))
+def notify_event(*args: Any, **named: Any) -> None:
+    """`cross_core_set_flag` in mode 2."""
+    given = bind(notify_event, args, named)
+    set_cross_core(current(), given["flag_id"], _CUBE_AND_VECTORS, given["pipe"])
+
+
+@api(cpp="WaitEvent", task=Task.SYNC, template=("pipe",), no_ops=("pipe",))
 def wait_event(flag_id: int, pipe: PipeID = PipeID.PIPE_S) -> None:
-    cross_core_wait_flag(flag_id)
+    """`cross_core_wait_flag` under its other name."""
+    wait_cross_core(current(), flag_id)
 
 
+@overload
+def sync_all(is_aiv_only: bool = True) -> None: ...
+@overload
 def sync_all(
-    gm_workspace: GlobalTensor | bool | None = None,
-    ub_workspace: LocalTensor | None = None,
-    used_cores: int = 0,
-    is_aiv_only: bool = True,
-) -> None:
-    """A barrier for all vector cores, or with `is_aiv_only=False` for all cores. With workspaces it is done in GM."""
-    core = current()
+    gm_workspace: GlobalTensor, ub_workspace: LocalTensor, used_cores: int = 0, is_aiv_only: bool = True
+) -> None: ...
+@api(cpp="SyncAll", task=Task.SYNC, template=("is_aiv_only",))
+def sync_all(*args: Any, **named: Any) -> None:
+    """A barrier for all vector cores, or with `is_aiv_only=False` for all cores. It first drains every pipe.
+
+    The hardware form needs a MIX kernel type, and takes cross-core flags 11 to 14: none of them may be in flight.
+    The form with workspaces is for the first `used_cores` vector cores, or all. Each workspace is int32 and has 32
+    bytes a core; the one in GM must be zero, and the one in UB is overwritten. Both forms need every block to be on
+    the chip at once.
+    """
+    given, core = bind(sync_all, args, named), current()
+    if "gm_workspace" not in given:
+        _barrier_on_flags(core, given["is_aiv_only"])
+    elif given["is_aiv_only"]:
+        barrier_in_gm(core, given["gm_workspace"], given["ub_workspace"], given["used_cores"])
+    else:
+        raise Fault("field-range", "sync_all with workspaces joins vector cores only; for all cores, leave them out")
+
+
+def _barrier_on_flags(core: Core, is_aiv_only: bool) -> None:
     launch = core.launch
-    if isinstance(gm_workspace, int):
-        gm_workspace, is_aiv_only = None, bool(gm_workspace)
-    kinds = (CoreKind.AIV,) if is_aiv_only or gm_workspace is not None else tuple(CoreKind)
+    launch.spec.require(Feature.CROSS_CORE_FLAGS, "SyncAll without workspaces")
+    kinds = (CoreKind.AIV,) if is_aiv_only else (CoreKind.AIC, CoreKind.AIV)
     core.issue(sync.BARRIER_ALL)
     if core.core_id.kind not in kinds:
         return
-    cores = _everyone(core, *kinds)
-    flag: tuple[Any, ...] = ("SyncAll", kinds)
-    if gm_workspace is not None:
-        cores = cores[: whole_number(used_cores, "used_cores") or len(cores)]
-        _require_workspace(core, gm_workspace, ub_workspace, len(cores))
-        flag = ("SyncAll", gm_workspace._ref)
-        if core.core_id not in cores:
-            raise Fault("deadlock", f"sync_all is for {len(cores)} cores, so {core.core_id} must not call it")
-    elif not launch.spec.has(Feature.CROSS_CORE_FLAGS):
-        launch.spec.require(Feature.CROSS_CORE_FLAGS, "SyncAll without workspaces")
-    elif not is_aiv_only and not (launch.cubes and launch.vectors):
+    if not is_aiv_only and not (launch.cubes and launch.vectors):
         missing = "vector" if launch.cubes else "cube"
         raise Fault("deadlock", f"sync_all(is_aiv_only=False) waits for {missing} cores, but this launch has none")
+    if not launch.cross_core:
+        raise Fault("deadlock", f"sync_all without workspaces waits on a cross-core flag in {_NEEDS_MIX}")
+    require_one_wave(launch, "sync_all")
+    cores, flag = all_cores(launch, *kinds), ("SyncAll", kinds)
     core.signal((flag,), Pipe.S, cores, cores)
+    # The core that completes the barrier sees every other one waiting in it, whatever order they ran in.
+    _require_free_ids(core, cores if core.sink.pending(flag, core.core_id) else [])
     core.wait(flag, "sync_all")
 
 
-def _require_workspace(core: Core, gm_workspace: Any, ub_workspace: Any, slots: int) -> None:
-    spaces = operand_type(gm_workspace, "gm_workspace").space, operand_type(ub_workspace, "ub_workspace").space
-    if spaces != (Space.GM, Space.UB):
-        raise Fault("dtype", "the workspaces must be a GlobalTensor and a LocalTensor in UB, in that order")
-    core.flush()
-    start, end = core.sink.bounds(Space.GM, gm_workspace._ref)
-    room = end - max(start, address_of(gm_workspace._ref))
-    if room < slots * _SOFT_SYNC_BYTES:
-        needed = slots * _SOFT_SYNC_BYTES
-        raise Fault("out-of-bounds", f"gm_workspace has {room} bytes, but {slots} cores need {needed}")
+def _require_free_ids(core: Core, waiting: list[CoreId]) -> None:
+    own = core.state(_OwnFlags)
+    for flag_id in _SYNC_ALL_IDS:
+        if own.count[flag_id] or any(core.sink.pending(flag_id, each) for each in waiting):
+            raise Fault(
+                "flag-leak",
+                f"cross-core flag {flag_id} is set and not yet waited for, but sync_all uses flags "
+                f"{_SYNC_ALL_IDS[0]} to {_SYNC_ALL_IDS[-1]} and would open early; wait for it first, or use another id",
+            )
 
 
-def ib_set(
-    gm_workspace: GlobalTensor, ub_workspace: LocalTensor, block_idx: int, event_id: int, is_aiv_only: bool = True
-) -> None:
-    """Raise core `block_idx`'s flag `event_id` in GM, once the last one there has been consumed."""
-    core, flag, name = _gm_flag(gm_workspace, ub_workspace, block_idx, event_id)
-    if core.core_id.kind is CoreKind.AIV:
-        core.sink.block_until(lambda: not core.sink.pending(flag, None), f"an ib_wait to consume {name}", core.site())
-        core.signal((flag, core.core_id), Pipe.S, [core.core_id], ())
-
-
-def ib_wait(
-    gm_workspace: GlobalTensor, ub_workspace: LocalTensor, block_idx: int, event_id: int, is_aiv_only: bool = True
-) -> None:
-    """Wait for core `block_idx`'s flag `event_id`, and lower it."""
-    core, flag, name = _gm_flag(gm_workspace, ub_workspace, block_idx, event_id)
-    if core.core_id.kind is CoreKind.AIV:
-        core.wait(flag, name)
-
-
-def _gm_flag(gm_workspace: Any, ub_workspace: Any, block_idx: Any, event_id: Any) -> tuple[Core, Any, str]:
-    core = current()
-    block, event = whole_number(block_idx, "block_idx"), whole_number(event_id, "event_id")
-    core.issue(sync.BARRIER_ALL)
-    _require_workspace(core, gm_workspace, ub_workspace, block + 1)
-    return core, ("IBSet", gm_workspace._ref, block, event), f"event {event} of block {block}"
-
-
-def init_determine_compute_workspace(gm_workspace: GlobalTensor, ub_workspace: LocalTensor) -> None:
-    """Prepare for `wait_pre_block` and `notify_next_block`."""
-    core = current()
-    core.issue(sync.BARRIER_ALL)
-    _require_workspace(core, gm_workspace, ub_workspace, core.launch.blocks)
-
-
-def wait_pre_block(gm_workspace: GlobalTensor, ub_workspace: LocalTensor) -> None:
-    """Wait until the core before this one has called `notify_next_block`. Both calls drain every pipe."""
-    core = current()
-    if core.core_id.block_idx > 0:
-        ib_wait(gm_workspace, ub_workspace, core.core_id.block_idx - 1, -1)
-    else:
-        core.issue(sync.BARRIER_ALL)
-
-
-def notify_next_block(gm_workspace: GlobalTensor, ub_workspace: LocalTensor) -> None:
-    core = current()
-    if core.core_id.block_idx < core.launch.blocks * core.launch.vectors - 1:
-        ib_set(gm_workspace, ub_workspace, core.core_id.block_idx, -1)
-    else:
-        core.issue(sync.BARRIER_ALL)
-
-
+@api(cpp="SetNextTaskStart", task=Task.SYNC, template=("aiv_pipe", "aic_pipe"), no_ops=("aiv_pipe", "aic_pipe"))
 def set_next_task_start(aiv_pipe: PipeID = PipeID.PIPE_MTE3, aic_pipe: PipeID = PipeID.PIPE_FIX) -> None:
-    """Lets the next kernel of a fused SuperKernel start early. In a kernel launched alone it does nothing."""
+    """Lets the next kernel of a fused SuperKernel start early. In a kernel launched alone it is a no-op."""
 
 
+@api(cpp="WaitPreTaskEnd", task=Task.SYNC)
 def wait_pre_task_end() -> None:
-    """The other half of `set_next_task_start`. In a kernel launched alone it does nothing."""
+    """The other half of `set_next_task_start`. In a kernel launched alone it is a no-op."""

@@ -8,6 +8,7 @@ from ascemu.isa.fault import Fault
 from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES, CoreKind, Space
 from ascemu.isa.plan import Field
 from ascemu.lang import vector
+from ascemu.lang.api import Task, api
 from ascemu.lang.core import current, operand_type
 from ascemu.lang.enums import HardEvent, PipeID
 from ascemu.lang.flags import pipe_barrier, set_flag, wait_flag
@@ -21,17 +22,17 @@ _MAX_REPEATS = 255
 _SIZE = Field("size", (1 << 63) - 1)
 
 
-def _fill(api: str, gm: GlobalTensor, size: int, value: Any, tile_bytes: int) -> None:
-    core, place = current(), operand_type(gm, f"{api}: the tensor")
-    if place.space is not Space.GM:
-        raise Fault("dtype", f"{api} fills GM, not {place.space.name}; use duplicate")
-    size, width = _SIZE.checked(size, api), place.dtype.sizeof()
+def _fill(call: str, gm: GlobalTensor, size: int, value: Any, tile_bytes: int) -> None:
+    core, kind = current(), operand_type(gm, f"{call}: the tensor")
+    if kind.space is not Space.GM:
+        raise Fault("dtype", f"{call} fills GM, not {kind.space.name}; use duplicate")
+    size, width = _SIZE.checked(size, call), kind.dtype.sizeof()
     if core.core_id.kind is CoreKind.AIC:
         return
-    stack = pop_stack_buffer(place.dtype)
+    stack = pop_stack_buffer(kind.dtype)
     tile = min(stack.get_length(), tile_bytes) // width
     if not tile:
-        raise Fault("capacity", f"{api} needs some UB that no buffer holds; call it before init_buffer")
+        raise Fault("capacity", f"{call} needs some UB that no buffer holds; call it before init_buffer")
     vector.duplicate(stack, value, tile)
     event_id = get_tpipe_ptr().fetch_event_id(HardEvent.V_MTE3)
     set_flag(HardEvent.V_MTE3, event_id)
@@ -45,12 +46,17 @@ def _fill(api: str, gm: GlobalTensor, size: int, value: Any, tile_bytes: int) ->
             data_copy_pad(part, stack, DataCopyExtParams(1, count * width))
 
 
-def init_global_memory(gm_workspace_addr: GlobalTensor, size: int, value: Any = 0) -> None:
-    """Set `size` elements of GM to `value`. Only MTE3 waits for it, so order other pipes and cores yourself."""
+@api(cpp="InitGlobalMemory", task=Task.COPIES, template=("T",), cpp_aliases=("Fill",))
+def init_global_memory(gm_workspace_addr: GlobalTensor, size: int, value: float = 0) -> None:
+    """Set `size` elements of GM to `value`, by way of UB that no buffer holds. It needs a live TPipe.
+
+    Only MTE3 waits for it, so order other pipes and cores yourself.
+    """
     _fill("InitGlobalMemory", gm_workspace_addr, size, value, _MAX_REPEATS * REPEAT_BYTES)
     pipe_barrier(PipeID.PIPE_MTE3)
 
 
-def init_output(gm_workspace_addr: GlobalTensor, size: int, value: Any = 0) -> None:
-    """The older `init_global_memory`. It copies smaller tiles, and no pipe waits for it."""
+@api(cpp="InitOutput", task=Task.COPIES, template=("T",))
+def init_output(gm_workspace_addr: GlobalTensor, size: int, value: float = 0) -> None:
+    """`init_global_memory` in smaller tiles. No pipe waits for it."""
     _fill("InitOutput", gm_workspace_addr, size, value, _MAX_REPEATS * BLOCK_BYTES)

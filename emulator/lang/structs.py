@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from ascemu.isa.dtypes import as_dtype
+from ascemu.lang.api import Task, api
 from ascemu.lang.core import Core, current
 
 __all__ = ["Field", "Struct", "StructField"]
@@ -39,6 +40,7 @@ class BaseField:
         raise NotImplementedError
 
 
+@api(task=Task.KERNELS)
 class Field(BaseField):
     """A scalar member. Without a default it must be given to the constructor."""
 
@@ -71,6 +73,7 @@ class Field(BaseField):
         return self.dtype.decode(int.from_bytes(data, "little"))
 
 
+@api(task=Task.KERNELS)
 class StructField(BaseField):
     """A member that is itself a struct. It is stored by copy."""
 
@@ -95,6 +98,7 @@ class StructField(BaseField):
         return self.struct_cls.unpack(data)
 
 
+@api(task=Task.KERNELS)
 class Struct:
     """Subclass it with `Field` and `StructField` members, and build it from keywords. The layout is C's."""
 

@@ -54,8 +54,8 @@ def through_the_cube(_):
 
 def by_ib_flags(work):
     own = asc.get_block_idx()
-    asc.ib_set(gm(work), ub(512), own, 0)
-    asc.ib_wait(gm(work), ub(512), own ^ 1, 0)
+    asc.ib_set(gm(work), ub(512, dtype=asc.int32), own, 0)
+    asc.ib_wait(gm(work), ub(512, dtype=asc.int32), own ^ 1, 0)
 
 
 # Each way of meeting, and whether it reaches the vector cores of other blocks.
@@ -64,7 +64,7 @@ MEETINGS = {
     "mode 1": (lambda _: flag_pair(1), False),
     "mode 2": (through_the_cube, False),
     "sync_all": (lambda _: asc.sync_all(), True),
-    "sync_all in GM": (lambda work: asc.sync_all(gm(work), ub(512)), True),
+    "sync_all in GM": (lambda work: asc.sync_all(gm(work), ub(512, dtype=asc.int32)), True),
     "ib flags": (by_ib_flags, False),
 }
 
@@ -130,11 +130,11 @@ def test_what_a_vector_only_kernel_cannot_do(body, code):
 def test_blocks_take_turns_in_order():
     @asc.jit
     def accumulate(x, work):
-        asc.init_determine_compute_workspace(gm(work), ub(512))
-        asc.wait_pre_block(gm(work), ub(512))
+        asc.init_determine_compute_workspace(gm(work), ub(512, dtype=asc.int32))
+        asc.wait_pre_block(gm(work), ub(512, dtype=asc.int32))
         write(gm(x), 10 * read(gm(x)) + asc.get_block_idx() + 1)
         drain()
-        asc.notify_next_block(gm(work), ub(512))
+        asc.notify_next_block(gm(work), ub(512, dtype=asc.int32))
 
     x = floats()
     assert codes(accumulate, x, np.zeros(64, np.int32), blocks=4) == []

@@ -45,7 +45,8 @@ def test_a_queue_emits_the_flags_of_its_position(positions, forward, backward):
     kernel_type = asc.KernelType.AIV_ONLY if "VEC" in positions else asc.KernelType.AIC_ONLY
     one_round = [f"SET {forward}", f"WAIT {forward}", f"SET {backward}"]
     found = flags_of(kernel_type, lambda: asc.TQue(*ends) if len(ends) == 1 else asc.TQueBind(*ends, 1))
-    assert found == [*one_round, f"WAIT {backward}", *one_round]
+    presets = [] if "VEC" in positions else ["SET M_MTE1"] * 3
+    assert found == [*presets, *one_round, f"WAIT {backward}", *one_round]
 
 
 def queue_of(buffers=2, depth=1, pipe=None):

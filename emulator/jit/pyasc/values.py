@@ -77,7 +77,8 @@ TOTAL_L0C_SIZE = Property(Space.L0C)
 def read_property(prop: Property | int) -> int:
     """The value of a constant of the chip, such as `asc.property(asc.TOTAL_L1_SIZE)`."""
     if isinstance(prop, Property):
-        return current().launch.capacity[prop.space]
+        launch = current().launch
+        return launch.capacity[prop.space] - (launch.spec.l1_gap_bytes if prop.space is Space.L1 else 0)
     return whole_number(prop, "a property")
 
 

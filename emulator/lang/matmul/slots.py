@@ -26,7 +26,7 @@ class Slots:
     """A ring of buffers that `producer` fills and `consumer` reads, with a flag each way for each buffer."""
 
     def __init__(self, count: int, producer: Pipe, consumer: Pipe, reserved_ids: Sequence[int] = ()) -> None:
-        """`reserved_ids` are ids for the way back that TPipe keeps for Matmul."""
+        """`reserved_ids` are ids for the way back that TPipe keeps for Matmul. They are set, and are left so."""
         self._pipe = get_tpipe_ptr()
         filled, freed = HardEvent[f"{producer.name}_{consumer.name}"], HardEvent[f"{consumer.name}_{producer.name}"]
         self._emit = current().emit
@@ -35,7 +35,8 @@ class Slots:
         self._taken: list[tuple[int, HardEvent]] = []
         self._filled_ids = [self._take(filled) for _ in range(count)]
         self._freed_ids = list(reserved_ids[:count]) or [self._take(freed) for _ in range(count)]
-        self._released = [False] * count
+        self._freed, self._preset = freed, bool(reserved_ids)
+        self._released = [self._preset] * count
         self._next = 0
 
     def _take(self, event: HardEvent) -> int:
@@ -66,8 +67,13 @@ class Slots:
             self._released[slot] = False
 
     def close(self) -> None:
-        for slot in range(len(self._released)):
-            self._reclaim(slot)
+        if not self._preset:
+            for slot in range(len(self._released)):
+                self._reclaim(slot)
+        elif self._released:
+            event_id = self._pipe.fetch_event_id(self._freed)
+            self._emit(self._set_freed, 0, event_id)
+            self._emit(self._wait_freed, 0, event_id)
         for event_id, event in self._taken:
             with contextlib.suppress(Fault):  # resetting the TPipe has already taken them back
                 self._pipe.release_event_id(event_id, event)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import astuple, replace
-from typing import Any
+from dataclasses import fields as fields_of
+from typing import Any, overload
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from ascemu.isa.instructions.move.padded import PAD_IN, PAD_OUT, SET_PAD_VALUE
 from ascemu.isa.instructions.move.plain import MOVE, MOVE_BURSTS
 from ascemu.isa.machine import CoreKind, Space
 from ascemu.isa.plan import Field
+from ascemu.lang.api import Task, api
 from ascemu.lang.atomics import atomic_mode
 from ascemu.lang.copy_params import (
     DataCopyEnhancedParams,
@@ -24,37 +26,64 @@ from ascemu.lang.copy_params import (
     DataCopyParams,
     Nd2NzParams,
     Nz2NdParamsFull,
+    SliceInfo,
 )
 from ascemu.lang.core import Core, current, operand_type
+from ascemu.lang.cube.copies import copy_cube
+from ascemu.lang.cube.params import DataCopyCO12DstParams
 from ascemu.lang.enums import TPosition
 from ascemu.lang.move.slices import copy_slices
-from ascemu.lang.spelling import parameters
+from ascemu.lang.overloads import bind
 from ascemu.lang.tensor import Tensor
 
 # GM, UB and L1 are numbered 0, 1 and 2. So a pair of memories with a lower sum is one that a single copy joins.
 _INDIRECT = Space.UB + Space.L1
 _UB = Space.UB
 _INTEGERS = frozenset((int, np.int32, np.int64, np.uint32, np.uint64))
-# The overloads' own names for the arguments after `src`, in an order that suits every overload.
-_KEYWORDS = (
-    *("cal_count", "repeat_params", "intri_params", "enhanced_params"),
-    *("slice_list1", "dst_slice_info", "slice_list2", "src_slice_info", "dim_value"),
-)
 _16_BITS = Field("a field of DataCopyParams", 65535, mend="use DataCopyExtParams")
 
 
-def data_copy(dst: Tensor, src: Tensor, count: Any = None, *args: Any, **kwargs: Any) -> None:
+@overload
+def data_copy(dst: Tensor, src: Tensor, count: int) -> None: ...
+@overload
+def data_copy(
+    dst: Tensor, src: Tensor, repeat_params: DataCopyParams, enhanced_params: DataCopyEnhancedParams | None = None
+) -> None: ...
+@overload
+def data_copy(
+    dst: Tensor,
+    src: Tensor,
+    intri_params: DataCopyParams | Nd2NzParams | Nz2NdParamsFull | DataCopyCO12DstParams,
+    enhanced_params: DataCopyEnhancedParams | None = None,
+) -> None: ...
+@overload
+def data_copy(
+    dst: Tensor, src: Tensor, slice_list1: Sequence[SliceInfo], slice_list2: Sequence[SliceInfo], dim_value: int = 1
+) -> None: ...
+@api(  # type: ignore[misc]
+    cpp="DataCopy",
+    task=Task.COPIES,
+    template=("T", "U"),
+    keywords={
+        "cal_count": "count",
+        "calCount": "count",
+        "dst_slice_info": "slice_list1",
+        "dstSliceInfo": "slice_list1",
+        "src_slice_info": "slice_list2",
+        "srcSliceInfo": "slice_list2",
+    },
+)
+def data_copy(dst: Tensor, src: Tensor, count: Any = None, *args: Any, **named: Any) -> None:
     """Copy whole 32-byte blocks between memories.
 
-    data_copy(dst, src, count)                            elements, rounded down to 32 bytes
-    data_copy(dst, src, DataCopyParams(...))              bursts with gaps
-    data_copy(local, gm, Nd2NzParams(...))                row-major to fractal
-    data_copy(gm, ub, Nz2NdParamsFull(...))               fractal to row-major
-    data_copy(dst, src, dst_slices, src_slices, axes)     lists of SliceInfo
+    It takes a count of elements, which the chip rounds down to 32 bytes (with a warning here); bursts with gaps;
+    a change of layout between rows and fractals; or slices of dst and of src, axis by axis. The path, the types, each
+    field's range, alignment on chip and bounds are checked. Among GM, UB and L1, `enhanced_params` is a no-op, as on
+    the chip. A write to GM obeys the atomic mode.
     """
     core = current()
     try:
-        direct = dst._type.space + src._type.space < _INDIRECT and not args and not kwargs
+        direct = dst._type.space + src._type.space < _INDIRECT and not args and not named
     except AttributeError:
         direct = False
     if direct:
@@ -73,7 +102,7 @@ def data_copy(dst: Tensor, src: Tensor, count: Any = None, *args: Any, **kwargs:
             if not core.issue(ND_TO_NZ, _nd2nz_fields(count), dst, src):
                 _pass_on(core, dst, src, count)
             return
-    _copy_otherwise(core, dst, src, args if count is None else (count, *args), kwargs)
+    _copy_otherwise(core, dst, src, args if count is None else (count, *args), named)
 
 
 class L1Route:
@@ -102,50 +131,42 @@ def _nd2nz_fields(p: Nd2NzParams) -> tuple[int, ...]:
     )
 
 
-def _copy_otherwise(core: Core, dst: Tensor, src: Tensor, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+def _copy_otherwise(core: Core, dst: Tensor, src: Tensor, args: tuple[Any, ...], named: dict[str, Any]) -> None:
     target, source = operand_type(dst, "DataCopy: dst").space, operand_type(src, "DataCopy: src").space
-    if max(target, source) > Space.L1:
-        from ascemu.lang.cube.copies import copy_cube
-
-        copy_cube(dst, src, *args, **kwargs)
-        return
-    args += tuple(kwargs.pop(name) for name in _KEYWORDS if name in kwargs)
-    if len(args) == 2 and isinstance(args[1], DataCopyEnhancedParams):
-        args = args[:1]
-    if kwargs:
-        raise Fault("dtype", f"DataCopy has no argument {next(iter(kwargs))!r}")
-    if len(args) in (2, 3) and isinstance(args[0], list | tuple):
-        copy_slices(dst, src, *args)
-    elif len(args) != 1:
-        raise Fault(
-            "dtype", "DataCopy takes dst, src and then a count, a parameter structure or two lists of SliceInfo"
-        )
-    elif isinstance(args[0], tuple | list):
-        data_copy(dst, src, _from_braces(args[0], Nd2NzParams if len(args[0]) == 8 else DataCopyParams))
-    elif (source, target) == (Space.UB, Space.L1):
-        _through_gm(core, "DataCopy", dst, lambda area: _stage(area, src, args[0]), args[0])
-    elif isinstance(args[0], Nz2NdParamsFull):
-        core.issue(NZ_TO_ND, (*astuple(args[0]), atomic_mode(core)), dst, src)
-    elif isinstance(args[0], Nd2NzParams):
-        if not core.issue(ND_TO_NZ, _nd2nz_fields(args[0]), dst, src):
-            _pass_on(core, dst, src, args[0])
-    elif isinstance(args[0], DataCopyParams):
-        if not core.issue(MOVE_BURSTS, (*astuple(args[0]), atomic_mode(core)), dst, src):
-            _pass_on(core, dst, src, args[0])
-    elif isinstance(args[0], DataCopyExtParams):
+    if args and isinstance(args[0], DataCopyExtParams):
         raise Fault("dtype", "DataCopy takes DataCopyParams, which count blocks; DataCopyExtParams are for DataCopyPad")
-    elif not core.issue(MOVE, (args[0], atomic_mode(core)), dst, src):
-        _pass_on(core, dst, src, args[0])
+    given = bind(data_copy, args, named, skip=2)
+    if "slice_list1" in given:
+        copy_slices(dst, src, given["slice_list1"], given["slice_list2"], given["dim_value"])
+        return
+    params = given.get("count", given.get("repeat_params", given.get("intri_params")))
+    if isinstance(params, tuple | list):
+        params = _from_braces(params, Nd2NzParams if len(params) == len(fields_of(Nd2NzParams)) else DataCopyParams)
+    if max(target, source) > Space.L1 or isinstance(params, DataCopyCO12DstParams):
+        enhanced = given.get("enhanced_params")
+        copy_cube(dst, src, params, *([] if enhanced is None else [enhanced]))
+    elif (source, target) == (Space.UB, Space.L1):
+        _through_gm(core, "DataCopy", dst, lambda area: _stage(area, src, params), params)
+    elif isinstance(params, Nz2NdParamsFull):
+        core.issue(NZ_TO_ND, (*astuple(params), atomic_mode(core)), dst, src)
+    elif isinstance(params, Nd2NzParams):
+        if not core.issue(ND_TO_NZ, _nd2nz_fields(params), dst, src):
+            _pass_on(core, dst, src, params)
+    elif isinstance(params, DataCopyParams):
+        if not core.issue(MOVE_BURSTS, (*astuple(params), atomic_mode(core)), dst, src):
+            _pass_on(core, dst, src, params)
+    elif not core.issue(MOVE, (params, atomic_mode(core)), dst, src):
+        _pass_on(core, dst, src, params)
 
 
-def _from_braces(fields: Any, kind: Any) -> Any:
+def _from_braces(values: Sequence[Any], kind: Any) -> Any:
     """C++ often gives a parameter structure in braces."""
-    if len(fields) > len(parameters(kind)):
-        raise Fault("dtype", f"{len(fields)} values are too many for {kind.__name__}; make the structure by name")
-    return kind(*fields)
+    if len(values) > len(fields_of(kind)):
+        raise Fault("dtype", f"{len(values)} values are too many for {kind.__name__}; make the structure by name")
+    return kind(*values)
 
 
-def _through_gm(core: Core, api: str, dst: Tensor, stage: Callable[[Tensor], None], params: Any) -> None:
+def _through_gm(core: Core, call: str, dst: Tensor, stage: Callable[[Tensor], None], params: Any) -> None:
     """No path joins UB and L1, so the Matmul library sends the data by way of GM."""
     carry = core.state(L1Route).carry
     if carry is not None:
@@ -153,7 +174,7 @@ def _through_gm(core: Core, api: str, dst: Tensor, stage: Callable[[Tensor], Non
     elif core.core_id.kind is CoreKind.AIV or not core.launch.vectors:
         raise Fault(
             "not-modelled",
-            f"{api} from UB to L1 (TSCM) is carried out by the Matmul library; call register_matmul first in a mixed "
+            f"{call} from UB to L1 (TSCM) is carried out by the Matmul library; call register_matmul first in a mixed "
             "kernel, or pass the data through GM",
         )
 
@@ -170,6 +191,7 @@ def _stage(area: Tensor, src: Tensor, params: Any) -> None:
         data_copy(area, src, params)
 
 
+@api(cpp="DataCopyPad", task=Task.COPIES, template=("T", "U"))
 def data_copy_pad(
     dst: Tensor,
     src: Tensor,
@@ -178,7 +200,11 @@ def data_copy_pad(
     *,
     nd2nz_params: Nd2NzParams | None = None,
 ) -> None:
-    """Copy bursts of any number of bytes between GM and UB. In UB each burst is padded to whole 32-byte blocks."""
+    """Copy bursts of any number of bytes between GM and UB. In UB each burst is padded to whole 32-byte blocks.
+
+    Each field's range, the pads' limit of 32 bytes, alignment in UB and bounds are checked. Pads for which no value
+    was given count as never written. A write to GM obeys the atomic mode. The 310P has no such call.
+    """
     core, p, pad_params = current(), data_copy_params, pad_params or nd2nz_params
     if type(p) is not DataCopyExtParams:
         if isinstance(p, tuple | list):
@@ -187,17 +213,17 @@ def data_copy_pad(
             _16_BITS.checked((p.block_len, p.src_stride, p.dst_stride), "DataCopyPad")
         else:
             raise Fault("dtype", f"DataCopyPad takes DataCopyExtParams or DataCopyParams, not {type(p).__name__}")
-    place = operand_type(dst, "DataCopyPad: dst")
+    target = operand_type(dst, "DataCopyPad: dst")
     registers = core.registers
-    if place.space is not _UB:
-        if place.space is Space.L1 and operand_type(src, "DataCopyPad: src").space is _UB:
+    if target.space is not _UB:
+        if target.space is Space.L1 and operand_type(src, "DataCopyPad: src").space is _UB:
             if not isinstance(pad_params, Nd2NzParams):
                 raise Fault("dtype", "DataCopyPad from UB to L1 takes Nd2NzParams after its DataCopyExtParams")
             _through_gm(core, "DataCopyPad", dst, lambda area: data_copy_pad(area, src, p), pad_params)
             return
         if pad_params is not None:
             raise Fault(
-                "dtype", f"DataCopyPad pads only on the way into UB, not {place.space.name}; leave pad_params out"
+                "dtype", f"DataCopyPad pads only on the way into UB, not {target.space.name}; leave pad_params out"
             )
         fields = (p.block_count, p.block_len, p.src_stride, p.dst_stride, (registers.atomic and atomic_mode(core)) or 0)
         core.issue(PAD_OUT, fields, dst, src)
@@ -211,12 +237,14 @@ def data_copy_pad(
             raise Fault(
                 "dtype", f"DataCopyPad: pad_params must be DataCopyPadExtParams, not {type(pad_params).__name__}"
             )
+        if type(pad_params) is DataCopyPadExtParams and pad_params.dtype not in (None, target.dtype):
+            raise Fault("dtype", f"DataCopyPad: pad_params is for {pad_params.dtype}, but dst holds {target.dtype}")
         left, right = pad_params.left_padding, pad_params.right_padding
         if pad_params.is_pad:
-            kind = uint64 if type(pad_params) is DataCopyPadParams else place.dtype
+            kind = uint64 if type(pad_params) is DataCopyPadParams else target.dtype
             core.state(_PadRegister).set(pad_params.padding_value, kind)
         if left or right:
-            value = core.state(_PadRegister).bits(place.dtype)
+            value = core.state(_PadRegister).bits(target.dtype)
     bursts = (p.block_count, p.block_len, p.src_stride, p.dst_stride, left, right, value is not None)
     core.issue(PAD_IN, bursts, dst, src, immediate=value or 0)
 
@@ -239,8 +267,9 @@ class _PadRegister:
         return bits
 
 
-def set_pad_value(padding_value: Any, pos: TPosition | None = TPosition.MAX, dtype: Any = None) -> None:
-    """Set what `data_copy_pad` pads with when `is_pad` is false."""
+@api(cpp="SetPadValue", task=Task.COPIES, template=("dtype", "pos"))
+def set_pad_value(padding_value: float, pos: TPosition | None = TPosition.MAX, dtype: DType | None = None) -> None:
+    """Set what `data_copy_pad` pads with when `is_pad` is false. Without `dtype` it takes each copy's type."""
     if pos not in (None, TPosition.MAX, TPosition.VECIN, TPosition.VECOUT):
         raise Fault("dtype", f"SetPadValue: pos must be TPosition.VECIN, VECOUT or MAX, not {pos!r}")
     float32.encode(padding_value)  # refuses what is no number

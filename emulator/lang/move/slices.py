@@ -40,6 +40,20 @@ def _picks(info: SliceInfo, length: int) -> int:
     return picks
 
 
+def _require_exact_fit(side: str, infos: list[SliceInfo], run: int) -> None:
+    """The vendor's rule: along the innermost axis, the last run ends at the last index."""
+    first = infos[0]
+    if (first.end_index - first.start_index + 1 + first.stride) % (run + first.stride):
+        _refuse(
+            "field-range",
+            f"indices {first.start_index} to {first.end_index} of {side} are not a whole number of runs of {run} "
+            f"elements with gaps of {first.stride}",
+        )
+    for info in infos:
+        if 0 < info.shape_value < info.end_index:
+            _refuse("field-range", f"end_index {info.end_index} of {side} is past its shape_value {info.shape_value}")
+
+
 def _row_starts(tensor: Tensor, infos: list[SliceInfo]) -> list[int]:
     shape = [info.shape_value for info in infos] if infos[0].shape_value else tensor.shape
     if len(shape) < len(infos) - 1:
@@ -61,7 +75,8 @@ def copy_slices(dst: Tensor, src: Tensor, dst_slice_info: Any, src_slice_info: A
     axes = _AXES.checked(dim_value, _NAME)
     targets, sources = _checked(dst_slice_info, axes), _checked(src_slice_info, axes)
     size, blocks = dst.dtype.sizeof(), sources[0].burst_len
-    bursts = _picks(sources[0], blocks * BLOCK_BYTES // size)
+    run = blocks * BLOCK_BYTES // size
+    bursts = _picks(sources[0], run)
     dst_rows, src_rows = _row_starts(dst, targets), _row_starts(src, sources)
     if targets[0].burst_len != blocks or len(dst_rows) != len(src_rows):
         _refuse(
@@ -69,6 +84,8 @@ def copy_slices(dst: Tensor, src: Tensor, dst_slice_info: Any, src_slice_info: A
             f"both sides must pick alike, but src has {len(src_rows)} rows with burst_len {blocks} and dst has "
             f"{len(dst_rows)} with {targets[0].burst_len}",
         )
+    for side, infos in (("dst", targets), ("src", sources)):
+        _require_exact_fit(side, infos, run)
     core, inward = current(), dst._type.space is Space.UB
     src_gap, dst_gap = sources[0].stride * size, targets[0].stride * size
     gm_gap, ub_gap = (src_gap, dst_gap) if inward else (dst_gap, src_gap)

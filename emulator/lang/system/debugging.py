@@ -12,6 +12,7 @@ from ascemu.isa import record
 from ascemu.isa.dtypes import DType
 from ascemu.isa.fault import Fault
 from ascemu.isa.machine import SPACES_OF, Space
+from ascemu.lang.api import Task, api
 from ascemu.lang.core import current, operand_type
 from ascemu.lang.integers import whole_number
 from ascemu.lang.shapes import ShapeInfo
@@ -49,8 +50,9 @@ def _formatted(template: Any, values: tuple[Any, ...]) -> str:
     return _CONVERSION.sub(fill, template)
 
 
+@api(cpp="printf", task=Task.DEBUGGING, cpp_aliases=("PRINTF",))
 def printf(desc: str, *params: Any) -> None:
-    """Print as C does. No newline is added."""
+    """Print as C does, at once and at no cost. No newline is added."""
     current().flush()  # so that nothing is printed after an instruction that failed
     print(_formatted(desc, params), end="")
 
@@ -71,6 +73,7 @@ def _nested(cells: list[str], shape: tuple[int, ...]) -> str:
     return "[" + ",\n".join(_nested(cells[row * step : (row + 1) * step], shape[1:]) for row in range(shape[0])) + "]"
 
 
+@api(cpp="DumpTensor", task=Task.DEBUGGING, template=("T",))
 def dump_tensor(tensor: Tensor, desc: int, dump_size: int, shape_info: ShapeInfo | None = None) -> None:
     """Print the first `dump_size` elements in the vendor's format, labelled `desc`."""
     core, place = current(), operand_type(tensor, "DumpTensor: tensor")
@@ -96,22 +99,27 @@ def dump_tensor(tensor: Tensor, desc: int, dump_size: int, shape_info: ShapeInfo
         print(_nested((cells + ["-"] * (room - count))[:room], shape_info._shape))
 
 
+@api(cpp="DumpAccChkPoint", task=Task.DEBUGGING, template=("T",))
 def dump_acc_chk_point(tensor: Tensor, index: int, count_off: int, dump_size: int) -> None:
     """`dump_tensor` from `count_off` elements in."""
     operand_type(tensor, "DumpAccChkPoint: tensor")
     dump_tensor(tensor[count_off:], index, dump_size)
 
 
+@api(cpp="PrintTimeStamp", task=Task.DEBUGGING)
 def print_time_stamp(desc_id: int) -> None:
+    """Print the system counter, labelled `desc_id`."""
     print(f"descId is {desc_id}, timeStamp is {system_cycle()}")
 
 
+@api(cpp="MetricsProfStart", task=Task.DEBUGGING)
 def metrics_prof_start() -> None:
-    """On the chip, the profiler's window opens here. A report always covers the whole launch."""
+    """A no-op. On the chip the profiler's window opens here; a report covers the whole launch."""
 
 
+@api(cpp="MetricsProfStop", task=Task.DEBUGGING)
 def metrics_prof_stop() -> None:
-    """On the chip, the profiler's window closes here."""
+    """A no-op. On the chip the profiler's window closes here."""
 
 
 def _stop(reason: str) -> NoReturn:
@@ -121,11 +129,14 @@ def _stop(reason: str) -> NoReturn:
     raise AssertionError(f"{reason} on {core.core_id} at {file}:{line}")
 
 
+@api(cpp="Trap", task=Task.DEBUGGING)
 def trap() -> NoReturn:
     """Stop the launch with an AssertionError, as a failed `assert` does."""
     _stop("Trap")
 
 
+@api(cpp="ascendc_assert", task=Task.DEBUGGING, cpp_aliases=("ASCENDC_ASSERT",))
 def ascendc_assert(expr: Any, fmt: str = "", *params: Any) -> None:
+    """Unless `expr` holds, stop the launch with an AssertionError that has the formatted message."""
     if not expr:
         _stop(f"assertion failed: {_formatted(fmt, params).strip()}" if fmt else "assertion failed")

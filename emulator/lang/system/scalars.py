@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Annotated, Any
 
-from ascemu.isa.dtypes import as_dtype, bfloat16, float16, float32, int32
+from ascemu.isa.dtypes import DType, as_dtype, bfloat16, float16, float32, int32
 from ascemu.isa.fault import Fault
 from ascemu.isa.instructions import system
+from ascemu.isa.instructions.vector.numerics import RoundMode
 from ascemu.isa.plan import Field, Instruction
 from ascemu.lang.api import Task, api
 from ascemu.lang.core import Core, current
@@ -26,34 +27,35 @@ _TO_INTEGER: dict[str, Callable[[float], int]] = {
 }
 
 
-def _spend(row: Instruction) -> None:
+def _spend(instruction: Instruction) -> None:
     core = current()
     if isinstance(core, Core):
-        core.issue(row)
+        core.issue(instruction)
 
 
-def _matching_bits(row: Instruction, value: Any, bit: Any = 1) -> int:
+def _matching_bits(instruction: Instruction, value: Any, bit: Any = 1) -> int:
     """The 64 bits of `value`, with a one wherever it has `bit`."""
-    _spend(row)
-    bits = whole_number(value, f"{row.name}: value_in") & _ALL_ONES
-    return bits if _BIT.checked(bit, row.name) else bits ^ _ALL_ONES
+    _spend(instruction)
+    bits = whole_number(value, f"{instruction.name}: value_in") & _ALL_ONES
+    return bits if _BIT.checked(bit, instruction.name) else bits ^ _ALL_ONES
 
 
-@api(cpp="GetBitCount", task=Task.SCALAR, pure=True)
+@api(cpp="GetBitCount", task=Task.SCALAR, template=("count_value",), cpp_aliases=("ScalarGetCountOfValue",), pure=True)
 def get_bit_count(value_in: int, count_value: int = 1) -> int:
     """How many of a uint64's bits equal `count_value`."""
     return _matching_bits(system.COUNT_BITS, value_in, count_value).bit_count()
 
 
-@api(cpp="GetSFFValue", task=Task.SCALAR, pure=True)
+@api(cpp="GetSFFValue", task=Task.SCALAR, template=("count_value",), cpp_aliases=("ScalarGetSFFValue",), pure=True)
 def get_sff_value(value_in: int, count_value: int = 1) -> int:
     """The position of a uint64's lowest bit that equals `count_value`, or -1."""
     bits = _matching_bits(system.FIND_FIRST, value_in, count_value)
     return (bits & -bits).bit_length() - 1
 
 
-@api(cpp="CountLeadingZero", task=Task.SCALAR, pure=True)
+@api(cpp="CountLeadingZero", task=Task.SCALAR, cpp_aliases=("ScalarCountLeadingZero",), pure=True)
 def count_leading_zero(value_in: int) -> int:
+    """How many zeros a uint64 begins with."""
     return 64 - _matching_bits(system.LEADING_ZEROS, value_in).bit_length()
 
 
@@ -70,15 +72,16 @@ scalar_get_sff_value = get_sff_value
 scalar_count_leading_zero = count_leading_zero
 
 
-@api(cpp="ToBfloat16", task=Task.SCALAR, pure=True)
-def to_bfloat16(value_in: float) -> float:
+@api(cpp="ToBfloat16", task=Task.SCALAR, keywords={"fVal": "value_in"}, pure=True)
+def to_bfloat16(value_in: float) -> Annotated[float, bfloat16]:
     """The nearest bfloat16, ties to even."""
     _spend(system.TO_BFLOAT16)
     return bfloat16(value_in)
 
 
-@api(cpp="ToFloat", task=Task.SCALAR, pure=True)
-def to_float(value_in: float) -> float:
+@api(cpp="ToFloat", task=Task.SCALAR, keywords={"bVal": "value_in"}, pure=True)
+def to_float(value_in: float) -> Annotated[float, float32]:
+    """A bfloat16 as a float32."""
     _spend(system.TO_FLOAT)
     return float32(value_in)
 
@@ -93,8 +96,8 @@ def _half_rounded_to_odd(value: float) -> float:
     return math.copysign(float16.decode(bits), value)
 
 
-@api(cpp="ScalarCast", task=Task.SCALAR, pure=True)
-def scalar_cast(value_in: float, dtype: Any = None, round_mode: Any = None) -> Any:
+@api(cpp="ScalarCast", task=Task.SCALAR, template=("T", "dtype", "round_mode"), cpp_aliases=("Cast",), pure=True)
+def scalar_cast(value_in: float, dtype: DType | None = None, round_mode: RoundMode | None = None) -> Any:
     """Round a float32 to int32 (RINT, FLOOR, CEIL, ROUND) or float16 (ODD). Alone, it converts to or from bfloat16."""
     target = bfloat16 if dtype is None else as_dtype(dtype)
     mode = getattr(round_mode, "name", round_mode)
@@ -115,7 +118,7 @@ def scalar_cast(value_in: float, dtype: Any = None, round_mode: Any = None) -> A
     )
 
 
-@api(cpp="DivCeil", task=Task.SCALAR, pure=True)
+@api(cpp="DivCeil", task=Task.SCALAR, cpp_aliases=("Ceil",), pure=True)
 def ceildiv(x: int, y: int) -> int:
     """x / y, rounded up."""
     return (x + y - 1) // y
@@ -126,7 +129,9 @@ div_ceil = ceil = ceildiv
 
 @api(cpp="CeilDivision", task=Task.SCALAR, pure=True)
 def ceil_division(num1: int, num2: int) -> int:
-    """Like `ceildiv`, and 0 for a zero divisor."""
+    """Like `ceildiv`, and 0 for a zero divisor. Neither number may be negative."""
+    if num1 < 0 or num2 < 0:
+        raise Fault("field-range", f"CeilDivision takes no negative number, but got {num1} and {num2}")
     return ceildiv(num1, num2) if num2 else 0
 
 

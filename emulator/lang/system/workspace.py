@@ -4,28 +4,32 @@ from __future__ import annotations
 
 from typing import Any
 
-from ascemu.isa import record
 from ascemu.isa.dtypes import uint8
 from ascemu.isa.fault import Fault
-from ascemu.isa.machine import Space
+from ascemu.lang.api import Task, api
 from ascemu.lang.core import current
 from ascemu.lang.tensor import GlobalAddress
 
 
 class _Workspace:
     address: GlobalAddress | None = None
+    is_the_kernels = False  # as opposed to an area that the launch made up
 
 
-def _address(workspace: Any, api: str) -> GlobalAddress:
+def _address(workspace: Any, call: str) -> GlobalAddress:
     if not isinstance(workspace, GlobalAddress):
-        raise Fault("dtype", f"{api} needs the workspace's GlobalAddress, not {type(workspace).__name__}")
+        raise Fault("dtype", f"{call} needs the workspace's GlobalAddress, not {type(workspace).__name__}")
     return workspace
 
 
+@api(cpp="SetSysWorkspace", task=Task.SYSTEM, cpp_aliases=("SetSysWorkSpace", "SetSysWorkspaceForce"))
 def set_sys_workspace(workspace: GlobalAddress) -> None:
-    current().state(_Workspace).address = _address(workspace, "SetSysWorkspace")
+    """Say where the workspace is, as the framework does before an operator's kernel starts."""
+    known = current().state(_Workspace)
+    known.address, known.is_the_kernels = _address(workspace, "SetSysWorkspace"), True
 
 
+@api(cpp="GetSysWorkSpacePtr", task=Task.SYSTEM)
 def get_sys_workspace() -> GlobalAddress:
     """What `set_sys_workspace` was given, or else a zeroed area that the launch owns, as the framework would pass."""
     core = current()
@@ -40,13 +44,13 @@ def get_sys_workspace() -> GlobalAddress:
 get_sys_work_space_ptr = get_sys_workspace
 
 
+@api(cpp="GetUserWorkspace", task=Task.SYSTEM)
 def get_user_workspace(workspace: GlobalAddress) -> GlobalAddress:
-    """The kernel's part of `workspace`: on A2, what follows the first 16 MiB.
+    """The kernel's part of the workspace: what follows the library's 16 MiB (2 MiB on the 310P).
 
-    An array too small to hold the library's part is taken to be the kernel's part alone, as in the vendor's CPU mode.
+    As on the chip, it counts from the address given to `set_sys_workspace`, if there was one.
     """
-    core, ref = current(), _address(workspace, "GetUserWorkspace")._ref
-    reserved = core.launch.spec.system_workspace_bytes
-    core.flush()
-    room = core.sink.bounds(Space.GM, ref)[1] - record.address_of(ref)
-    return GlobalAddress(workspace.dtype, ref + reserved) if room >= reserved else workspace
+    core, workspace = current(), _address(workspace, "GetUserWorkspace")
+    known = core.state(_Workspace)
+    start = known.address if known.address and known.is_the_kernels else workspace
+    return GlobalAddress(workspace.dtype, start._ref + core.launch.spec.system_workspace_bytes)

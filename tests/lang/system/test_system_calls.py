@@ -38,15 +38,16 @@ def test_filling_gm_needs_free_ub():
         launch(body, np.zeros(8, np.float32))
 
 
-@pytest.mark.parametrize(("size", "start"), [((16 << 20) + 64, 16 << 20), (64, 0)])
-def test_the_user_workspace_follows_the_librarys_part_if_there_is_one(size, start):
+def test_the_user_workspace_follows_the_librarys_part():
     def body(workspace):
         asc.set_sys_workspace(workspace)
         asc.write_gm_by_pass_dcache(asc.get_user_workspace(asc.get_sys_workspace()) + 3, 9)
 
-    workspace = np.zeros(size, np.uint8)
+    workspace = np.zeros((16 << 20) + 64, np.uint8)
     launch(body, workspace)
-    assert np.flatnonzero(workspace).tolist() == [start + 3]
+    assert np.flatnonzero(workspace).tolist() == [(16 << 20) + 3]
+    with refused("out-of-bounds", "which has 64 bytes"):
+        launch(body, np.zeros(64, np.uint8))
 
 
 def test_a_tensor_list_gives_each_arrays_shape_and_data():
