@@ -97,6 +97,11 @@ class Chip:
         """The relative difference below which the model cannot tell two runs apart."""
         return self["model.resolution"]
 
+    @property
+    def expected_error(self) -> tuple[float, float] | None:
+        """The relative errors within which half, and nine in ten, of measured kernels lie. None if uncalibrated."""
+        return (self["model.median_error"], self["model.error_90"]) if self.calibrated else None
+
     def cube_blocks_per_cycle(self, bits: int, hf32: bool = False) -> float:
         """16×16×16 blocks that one cube core multiplies in a cycle, for inputs of this width."""
         return self["cube.blocks_hf32" if hf32 and bits == 32 else f"cube.blocks_{bits}bit"]

@@ -32,6 +32,7 @@ class Header:
     cycles: Count | None
     duration_us: Amount | None
     diagnostics: list[Diagnostic]
+    expected_error: tuple[Amount, Amount] | None = None  # on this chip, for half and for nine in ten of kernels
 
 
 class ReportData(Header):

@@ -131,6 +131,7 @@ def build_report(outcome: Outcome) -> Report:
         clock_mhz=chip.clock_mhz,
         calibrated=chip.calibrated,
         resolution=chip.resolution,
+        expected_error=chip.expected_error,
         settings=dict(outcome.settings),
         cycles=cycles,
         duration_us=None if cycles is None else cycles / chip.clock_mhz,

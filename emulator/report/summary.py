@@ -22,7 +22,7 @@ def summarise(report: ReportData) -> list[Block]:
 
 
 def uncalibrated(chip: str) -> Styled:
-    return Styled(f"The timing of {chip} is uncalibrated: it has not been held against measurements.", "warning")
+    return Styled(f"The timing of {chip} is uncalibrated: it has not been checked against measurements.", "warning")
 
 
 def headline(report: ReportData) -> Paragraph:
@@ -42,6 +42,10 @@ def headline(report: ReportData) -> Paragraph:
             lines.append([profile.bottleneck.sentence])
         if not report.calibrated:
             lines.append([uncalibrated(report.chip)])
+        elif report.expected_error:
+            half, most = report.expected_error
+            error = f"Expect an error of {half:.0%} against the real chip; nine kernels in ten are within {most:.0%}."
+            lines.append([Styled(error, "dim")])
     return Paragraph(lines)
 
 

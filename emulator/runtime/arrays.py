@@ -51,7 +51,7 @@ class LaunchArrays:
     def __init__(self, values: bool) -> None:
         self._values = values
         self._arrays: list[Array] = []
-        self._kept: list[np.ndarray] = []
+        self.placed: list[np.ndarray | Placeholder] = []  # what `memory` holds, in its order
         self._seen: dict[Any, int] = {}
         self._copies: list[tuple[int, np.ndarray, np.ndarray]] = []
 
@@ -81,11 +81,12 @@ class LaunchArrays:
 
     def _array(self, name: str, array: np.ndarray | Placeholder) -> Array:
         if isinstance(array, Placeholder):
+            self.placed.append(array)
             return Array(name, None, array.nbytes)
         packed = array if array.flags.c_contiguous else np.ascontiguousarray(array)
         if packed is not array:
             self._copies.append((len(self._arrays), array, packed))
-        self._kept.append(packed)
+        self.placed.append(packed)
         return Array(name, address(packed), packed.nbytes, not array.flags.writeable)
 
     def write_back(self) -> None:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from ascemu.chips import Chip, load_chip
 from ascemu.errors import SEVERITY, InputError, unknown
+from ascemu.runtime.l2 import L2_STATES, SharedL2
 
 if TYPE_CHECKING:
     from ascemu.report import Report
@@ -66,7 +67,8 @@ class Device:
         self.values = bool(values)
         self.checks = bool(checks)
         self.timing = bool(timing)
-        self.l2 = _choice("L2 state", l2, ("cold", "warm"))
+        self.l2 = _choice("L2 state", l2, L2_STATES)
+        self.carried_l2 = SharedL2()  # what L2 holds between launches under l2="carry"
         self.auto_sync = bool(auto_sync)
         self.timeline = bool(timeline)
         codes = [silence] if isinstance(silence, str) else silence
@@ -88,8 +90,13 @@ class Device:
         return vars(self) | {"_chip": self.chip}  # another process has another default
 
     def replace(self, **settings: Any) -> Device:
-        """A device like this one but for `settings`."""
-        return Device(**{name.lstrip("_"): value for name, value in vars(self).items()} | settings)
+        """A device like this one but for `settings`. The two carry the same L2."""
+        device = Device(**self._settings() | settings)
+        device.carried_l2 = self.carried_l2
+        return device
+
+    def _settings(self) -> dict[str, Any]:
+        return {name.lstrip("_"): value for name, value in vars(self).items() if name != "carried_l2"}
 
     def __enter__(self) -> Device:
         _entered.set((*_entered.get(), self))
@@ -99,8 +106,8 @@ class Device:
         _entered.set(_entered.get()[:-1])
 
     def __repr__(self) -> str:
-        defaults = vars(Device(self._chip))
-        changed = "".join(f", {name}={value!r}" for name, value in vars(self).items() if value != defaults[name])
+        defaults, settings = Device(self._chip)._settings(), self._settings()
+        changed = "".join(f", {name}={value!r}" for name, value in settings.items() if value != defaults[name])
         return f"Device({self.chip.name!r}{changed})"
 
 

@@ -9,6 +9,7 @@ from ascemu.engine.finding import Finding, Halt
 from ascemu.errors import KernelError
 from ascemu.isa.fault import Fault
 from ascemu.isa.native import Entry
+from ascemu.isa.trace import Trace
 from ascemu.lang.blocks import cores_of
 from ascemu.lang.core import LaunchConfig
 from ascemu.lang.sites import Sites
@@ -17,10 +18,12 @@ from ascemu.runtime.device import Device, announce, current_device
 from ascemu.runtime.execution import Execution
 from ascemu.runtime.findings import Findings
 from ascemu.runtime.kernel import Kernel, LaunchOptions
+from ascemu.runtime.l2 import shared_l2
 from ascemu.runtime.progress import Progress, note_compiling
 
 if TYPE_CHECKING:
     from ascemu.report import Report
+    from ascemu.timing import Timing
 
 _BATCH_RECORDS = 2048
 
@@ -48,7 +51,7 @@ def launch(kernel: Kernel, blocks: Any) -> Report:
     try:
         execution = Execution(device, shared, memory, findings, progress)
         _execute(execution, kernel, findings)
-        report = _report(execution, kernel.name, options, findings, progress)
+        report = _report(execution, arrays, kernel.name, options, findings, progress)
     finally:
         arrays.write_back()
         progress.clear()
@@ -104,23 +107,36 @@ def _execute(execution: Execution, kernel: Kernel, findings: Findings) -> None:
         raise KernelError(findings.diagnostics())
 
 
-def _report(execution: Execution, name: str, options: LaunchOptions, findings: Findings, progress: Progress) -> Report:
+def _time(execution: Execution, trace: Trace, arrays: LaunchArrays, progress: Progress) -> Timing:
+    from ascemu.timing import simulate
+
+    device, contents = execution.device, None
+    if shared := shared_l2(device.l2, device.carried_l2):
+        trace, contents = shared.place(trace, arrays.placed, device.chip)
+    return simulate(
+        trace,
+        device.chip,
+        l2=device.l2,
+        contents=contents,
+        timeline=device.timeline and execution.instructions <= device.limits.timeline,
+        scheduler=device.scheduler,
+        progress=lambda share: progress.show(f"timing, {share:.0%}"),
+    )
+
+
+def _report(
+    execution: Execution,
+    arrays: LaunchArrays,
+    name: str,
+    options: LaunchOptions,
+    findings: Findings,
+    progress: Progress,
+) -> Report:
     from ascemu.report import build_report
     from ascemu.report.outcome import Outcome
 
     device, shared, trace = execution.device, execution.launch, execution.trace()
-    timing = None
-    if device.timing:
-        from ascemu.timing import simulate
-
-        timing = simulate(
-            trace,
-            device.chip,
-            l2=device.l2,
-            timeline=device.timeline and execution.instructions <= device.limits.timeline,
-            scheduler=device.scheduler,
-            progress=lambda share: progress.show(f"timing, {share:.0%}"),
-        )
+    timing = _time(execution, trace, arrays, progress) if device.timing else None
     settings = {name: getattr(device, name) for name in ("values", "checks", "timing", "l2")}
     return build_report(
         Outcome(

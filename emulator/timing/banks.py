@@ -13,23 +13,23 @@ _SAMPLES = 16  # the pattern of groups repeats after this many repeats, whatever
 
 
 @native.shared
-def _repeat_cycles(world: Row, price: Row, step: Row, repeat: int) -> tuple[int, bool]:
+def _repeat_cycles(model: Row, cost: Row, step: Row, repeat: int) -> tuple[int, bool]:
     """The most accesses of one kind that any group has to serve, and whether a write meets a read in a bank."""
-    for index in range(world.bank_groups):
-        group = bank_group_at(world.banks, index)
+    for index in range(model.bank_groups):
+        group = bank_group_at(model.banks, index)
         group.reads = group.writes = group.banks_read = 0
     most, collides = 1, False
     for writing in range(2):
-        for index in range(price.detail_count):
-            stream = stream_at(price.details, index)
+        for index in range(cost.detail_count):
+            stream = stream_at(cost.details, index)
             if stream.writes != writing:
                 continue
             first = block_of(step, stream.operand) + repeat * stream.repeat_stride
-            behind = writing * world.write_lag * stream.repeat_stride
+            behind = writing * model.write_lag * stream.repeat_stride
             for position in range(stream.blocks if stream.block_stride else 1):
                 block = first + position * stream.block_stride
-                group = bank_group_at(world.banks, (block - behind) % world.bank_groups)
-                bank = 1 << ((block >> world.bank_shift) & 31)
+                group = bank_group_at(model.banks, (block - behind) % model.bank_groups)
+                bank = 1 << ((block >> model.bank_shift) & 31)
                 if writing:
                     group.writes += 1
                     collides = collides or group.banks_read & bank != 0
@@ -41,21 +41,21 @@ def _repeat_cycles(world: Row, price: Row, step: Row, repeat: int) -> tuple[int,
 
 
 @native.shared
-def vector_ticks(world: Row, price: Row, step: Row) -> int:
+def vector_ticks(model: Row, cost: Row, step: Row) -> int:
     """How long the repeats take, conflicts included."""
     key = ((step.plan + 1) << 16) + step.last_block
-    memo = bank_memo_at(world.bank_memo, (step.blocks % 1_000_003 + step.plan * 61) % MEMO_ROWS)
+    memo = bank_memo_at(model.bank_memo, (step.blocks % 1_000_003 + step.plan * 61) % MEMO_ROWS)
     if memo.plan == key and memo.blocks == step.blocks:
         return memo.ticks
-    samples = min(price.repeats, _SAMPLES)
+    samples = min(cost.repeats, _SAMPLES)
     plain = extra = 0
     for sample in range(samples):
-        repeat = sample + price.repeats // _SAMPLES * sample // _SAMPLES * _SAMPLES  # spread over the operands
-        cycles, collides = _repeat_cycles(world, price, step, repeat)
-        alone = max(price.rate, cycles * world.bank_access)
+        repeat = sample + cost.repeats // _SAMPLES * sample // _SAMPLES * _SAMPLES  # spread over the operands
+        cycles, collides = _repeat_cycles(model, cost, step, repeat)
+        alone = max(cost.rate, cycles * model.bank_access)
         plain += alone
-        extra += max(0, 2 * world.bank_access - alone) if collides else 0
-    overlapped = max(0, price.repeats - world.write_lag)
+        extra += max(0, 2 * model.bank_access - alone) if collides else 0
+    overlapped = max(0, cost.repeats - model.write_lag)
     memo.plan, memo.blocks = key, step.blocks
-    memo.ticks = (plain * price.repeats + extra * overlapped) // max(1, samples)
+    memo.ticks = (plain * cost.repeats + extra * overlapped) // max(1, samples)
     return memo.ticks

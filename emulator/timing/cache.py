@@ -1,94 +1,94 @@
-"""L2's contents: a write-back cache that evicts the lines least recently used.
+"""L2's contents: a set-associative write-back cache that evicts the least recently used line of a set.
 
-Exact order would need a list. Instead each line is stamped with the epoch of its last use, an epoch closes once it
-holds a small share of the cache, and eviction drops the oldest epoch whole. The room that this frees is then handed out
-line by line, with its write-backs spread evenly.
+The table has a row for each way, most recently used first, so a small launch touches only its first rows. An entry is
+0 if empty, and otherwise holds a tag and a dirty bit.
 """
 
+import numpy as np
+
+from ascemu.chips import Chip
 from ascemu.isa import native
 from ascemu.isa.native import Row
-from ascemu.timing.layout import LINE_SHIFT, TRANSFER, epoch_at, line_at, price_of, run_at, step_at, world_at
+from ascemu.timing.layout import (
+    L2_TAG,
+    LINE_BYTES,
+    LINE_SHIFT,
+    TRANSFER,
+    cost_of,
+    model_at,
+    recent_line_at,
+    run_at,
+    step_at,
+    tag_at,
+)
 
-EPOCH_ROWS = 1 << 14
-NEVER_USED = 0  # the epoch in a zeroed row
-FIRST_EPOCH = 2
-
-
-@native.shared
-def find_line(world: Row, number: int) -> Row:
-    """The row for a line. Lines that are gigabytes apart share a row, and then each makes the other miss."""
-    line = line_at(world.lines, number & world.line_mask)
-    tag = (number >> world.line_bits) & 127
-    if line.tag != tag:
-        line.tag, line.owner, line.ready = tag, 0, 0
-        line.epoch = min(line.epoch, FIRST_EPOCH - 1)
-    return line
-
-
-@native.shared
-def holds(world: Row, line: Row, writing: int) -> bool:
-    """Whether an access hits. A line from before `fresh_epoch` can be overwritten, but holds none of the inputs."""
-    if line.epoch == NEVER_USED:
-        return world.preloaded != 0
-    return line.epoch >= world.oldest_epoch and (writing != 0 or line.epoch >= world.fresh_epoch)
+RECENT_BITS = 18  # the last use is remembered for far more lines than can be in flight
+_DIRTY = 1
+_TAG_MASK = (1 << 29) - 1
+_GOLDEN_RATIO = 2654435769  # of 2**32; its multiples spread evenly
+_ROW_PADDING = 16  # keeps the ways of a set in different sets of the host's own cache
 
 
-@native.shared
-def close_epoch(world: Row) -> None:
-    world.epoch += 1
-    following = epoch_at(world.epochs, world.epoch % EPOCH_ROWS)
-    if world.epoch - world.oldest_epoch == EPOCH_ROWS:  # unused through a hundred fillings: its row is needed
-        world.spare += following.lines
-        world.oldest_epoch += 1
-    following.lines = following.dirty = 0
+class L2Contents:
+    """The lines in a chip's L2, at first none. A simulation that is given one leaves its own lines in it."""
+
+    def __init__(self, chip: Chip, origin: int = 0) -> None:
+        """`origin` is the lowest address in use."""
+        self.origin = origin
+        lines = chip.l2_bytes // LINE_BYTES
+        self.ways = max(1, min(int(chip["l2.ways"]), lines))
+        self.sets = max(1, lines // self.ways)
+        self.tags = np.zeros(self.ways * (self.sets + _ROW_PADDING), L2_TAG)
 
 
 @native.shared
-def use(world: Row, line: Row, writing: int) -> int:
-    """Make a line the most recently used. Answers how many dirty lines had to be written back for it, 0 or 1."""
-    written_back = 0
-    if line.epoch >= world.oldest_epoch:
-        before = epoch_at(world.epochs, line.epoch % EPOCH_ROWS)
-        before.lines -= 1
-        before.dirty -= line.dirty
-    else:
-        line.dirty = 0
-        while world.spare == 0 and world.oldest_epoch < world.epoch:
-            oldest = epoch_at(world.epochs, world.oldest_epoch % EPOCH_ROWS)
-            world.spare = world.freed = oldest.lines
-            world.freed_dirty = oldest.dirty
-            world.oldest_epoch += 1
-        if world.spare > 0:
-            world.spare -= 1
-            world.owed_dirty += world.freed_dirty
-            if world.owed_dirty >= world.freed:
-                world.owed_dirty -= world.freed
-                written_back = 1
-    line.epoch = world.epoch
-    line.dirty |= writing
-    now = epoch_at(world.epochs, world.epoch % EPOCH_ROWS)
-    now.lines += 1
-    now.dirty += line.dirty
-    if now.lines >= world.epoch_lines:
-        close_epoch(world)
-    return written_back
+def use(model: Row, line: int, writing: int) -> tuple[bool, bool]:
+    """Make a line the most recently used of its set. Returns whether it hit, and whether it evicted a dirty line."""
+    if model.preloaded:
+        return True, False
+    tag = (line - model.l2_origin) // model.l2_sets
+    index = line - model.l2_origin - tag * model.l2_sets
+    # Each tag's lines start at another set, so that large regular strides do not all meet in one.
+    index += (((tag & _TAG_MASK) * _GOLDEN_RATIO) & 0xFFFFFFFF) * model.l2_sets >> 32
+    if index >= model.l2_sets:
+        index -= model.l2_sets
+    clean = 2 * ((tag & _TAG_MASK) + 1)
+    displaced = clean | writing
+    for way in range(model.l2_ways):
+        entry = tag_at(model.l2_tags, way * (model.l2_sets + _ROW_PADDING) + index)
+        displaced, entry.value = entry.value, displaced
+        if displaced == 0:
+            return False, False
+        if displaced & ~_DIRTY == clean:
+            tag_at(model.l2_tags, index).value |= displaced & _DIRTY
+            return True, False
+    return False, displaced & _DIRTY != 0
+
+
+@native.shared
+def last_use(model: Row, line: int) -> Row:
+    """The RECENT_LINE row of a line. It is blank if the line has not been used lately."""
+    recent = recent_line_at(model.recent_lines, (line + (line >> RECENT_BITS) * _GOLDEN_RATIO) & model.recent_mask)
+    if recent.number != line & 0x7FFFFFFF:
+        recent.number, recent.owner, recent.ready = line & 0x7FFFFFFF, 0, 0
+    return recent
 
 
 @native.entry
 def replay(address: int, steps: int, count: int) -> int:
     """Leave in L2 what these steps would, in no time."""
-    world = world_at(address, 0)
+    model = model_at(address, 0)
     for index in range(count):
         step = step_at(steps, index)
-        price = price_of(world, step)
-        if price.kind != TRANSFER or price.skips_l2:
+        cost = cost_of(model, step)
+        if cost.kind != TRANSFER or cost.skips_l2:
             continue
-        for detail in range(price.detail_count):
-            run = run_at(price.details, detail)
+        for detail in range(cost.detail_count):
+            run = run_at(cost.details, detail)
             for k in range(run.n2):
                 for j in range(run.n1):
                     for i in range(run.n0):
                         first = step.value + run.offset + i * run.stride0 + j * run.stride1 + k * run.stride2
-                        for number in range(first >> LINE_SHIFT, ((first + run.length - 1) >> LINE_SHIFT) + 1):
-                            use(world, find_line(world, number), price.writes)
+                        for line in range(first >> LINE_SHIFT, ((first + run.length - 1) >> LINE_SHIFT) + 1):
+                            use(model, line, cost.writes)
     return 0

@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 from ascemu.chips import Chip
 from ascemu.isa.plan import Plan
 from ascemu.isa.trace import CoreId
-from ascemu.timing import dataflow, layout, pipes, tariff
+from ascemu.timing import costs, dataflow, layout, pipes
+from ascemu.timing.cache import L2Contents
 from ascemu.timing.state import State
 
-_GM_BYTES = 64 << 20  # lines further apart than this share a row of the L2 table
+_GM_BYTES = 16 << 20  # sizes the table of recently used lines, which one core needs little of
 
 
 class CoreClock:
@@ -22,12 +23,10 @@ class CoreClock:
     def __init__(self, chip: Chip, core_id: CoreId, l2: str = "cold") -> None:
         from ascemu.timing.compiled import NativeCores
 
-        self._state = State(chip, l2 == "cold", 1, 0, _GM_BYTES)
-        self._state.world.preloaded = l2 != "cold"
-        start = tariff.nanoseconds(chip, "launch.fixed_ns") + core_id.group * tariff.nanoseconds(
-            chip, "launch.block_ns"
-        )
-        self._state.seat(0, 0, 0, (start, layout.NOBODY))
+        self._state = State(chip, L2Contents(chip), 1, 0, _GM_BYTES)
+        self._state.model.preloaded = l2 == "warm"
+        start = costs.nanoseconds(chip, "launch.fixed_ns") + core_id.group * costs.nanoseconds(chip, "launch.block_ns")
+        self._state.start_program(0, 0, 0, (start, layout.NOBODY))
         self._state.core(0).open = 1
         self._cores = NativeCores(self._state)
 
@@ -42,6 +41,6 @@ class CoreClock:
             interrupted, notices = cores.advance(0, layout.FOREVER)
             if core.state == dataflow.AWAITING:
                 cores.release(0, (0, layout.NOBODY))
-            elif interrupted == dataflow.NO_CORE and not notices and cores.world.budget > 0:
+            elif interrupted == dataflow.NO_CORE and not notices and cores.model.budget > 0:
                 break  # it has caught up, or stands at a wait whose set is not among the steps
         return state.pipe(0, pipes.SCALAR).free // layout.TICKS

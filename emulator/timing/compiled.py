@@ -22,10 +22,10 @@ class NativeCores:
     """The tables that `dataflow` needs, and the calls into it."""
 
     def __init__(self, state: State) -> None:
-        self.state, self.world = state, state.world
-        depth = self.world.queue_depth
-        self.world.queue_bits = (depth - 1).bit_length()
-        state.allocate("queues", state.cores * PIPES << self.world.queue_bits, layout.OPERATION)
+        self.state, self.model = state, state.model
+        depth = self.model.queue_depth
+        self.model.queue_bits = (depth - 1).bit_length()
+        state.allocate("queues", state.cores * PIPES << self.model.queue_bits, layout.OPERATION)
         state.allocate("flags", state.cores * layout.FLAGS, dataflow.FLAG)
         state.allocate("heap", state.cores * PIPES + 1, dataflow.TURN)
         state.allocate("notices", dataflow.NOTICES_BEFORE_PAUSE + PIPES * (depth + 1), dataflow.NOTICE)
@@ -34,30 +34,30 @@ class NativeCores:
     def expect(self, steps: int) -> None:
         """Make room for every step to be a set that is never waited for, and every queued operation an implied one."""
         self.state.reserve(
-            "tokens", 1 + steps + self.state.cores * PIPES * (self.world.queue_depth + 1), dataflow.TOKEN
+            "tokens", 1 + steps + self.state.cores * PIPES * (self.model.queue_depth + 1), dataflow.TOKEN
         )
 
     def clear_flags(self, core: int) -> None:
         size = layout.FLAGS * dataflow.FLAG.itemsize
-        ctypes.memset(self.world.flags + core * size, 0, size)
+        ctypes.memset(self.model.flags + core * size, 0, size)
 
     def advance(self, core: int, horizon: int) -> tuple[int, list[tuple[int, ...]]]:
         """The core that was interrupted, if any, and the notices."""
-        world = self.world
-        world.notice_count, world.budget = 0, _BUDGET
+        model = self.model
+        model.notice_count, model.budget = 0, _BUDGET
         interrupted = self._advance(self.state.address, core, horizon)
-        return interrupted, self.state.tables["notices"][: world.notice_count].tolist() if world.notice_count else []
+        return interrupted, self.state.tables["notices"][: model.notice_count].tolist() if model.notice_count else []
 
     def release(self, index: int, arrival: Stamp) -> None:
         """End the await at which a core stands."""
         core, scalar = self.state.core(index), self.state.pipe(index, pipes.SCALAR)
-        operation = layout.operation_at(self.world.queues, scalar.index << self.world.queue_bits)
-        pipes.hold(self.world, core, scalar, operation, *arrival)
+        operation = layout.operation_at(self.model.queues, scalar.index << self.model.queue_bits)
+        pipes.hold(self.model, core, scalar, operation, *arrival)
         core.state = dataflow.READY
-        self.world.steps_done += 1
+        self.model.steps_done += 1
 
     def has_request_before(self, horizon: int) -> bool:
-        return self.world.heap_size > 0 and layout.word_at(self.world.heap, 0).value < horizon
+        return self.model.heap_size > 0 and layout.word_at(self.model.heap, 0).value < horizon
 
 
 class CompiledScheduler:
@@ -91,10 +91,10 @@ class CompiledScheduler:
             if interrupted != NO_CORE:
                 runnable.append(interrupted)
             for notice in notices:
-                self._heed(*notice)
-            report(cores.world.steps_done)
+                self._handle(*notice)
+            report(cores.model.steps_done)
 
-    def _heed(self, kind: int, core: int, number: int, time: int, by: int) -> None:
+    def _handle(self, kind: int, core: int, number: int, time: int, by: int) -> None:
         if kind == layout.SIGNAL:
             self._rendezvous.signal(number, (time, by))
         elif kind == dataflow.END:

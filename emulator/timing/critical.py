@@ -8,14 +8,14 @@ import numpy as np
 
 from ascemu.isa import native
 from ascemu.isa.trace import Trace
-from ascemu.timing.layout import NOBODY, TICKS, node_at, price_of, site_of, step_at, word_at, world_at
+from ascemu.timing.layout import NOBODY, TICKS, cost_of, model_at, node_at, site_of, step_at, word_at
 from ascemu.timing.state import Stamp, State
 
 
 @native.entry
 def _walk(address: int, first_steps: int, steps: int, number: int, end: int, floor: int) -> int:
     """Go back from node `number`, which ends at the cycle `end`, giving each site the cycles until the next link."""
-    world, program = world_at(address, 0), 0
+    model, program = model_at(address, 0), 0
     while number != NOBODY and end > floor:
         index = number >> 1
         while index < word_at(first_steps, program).value:
@@ -23,10 +23,10 @@ def _walk(address: int, first_steps: int, steps: int, number: int, end: int, flo
         while index >= word_at(first_steps, program + 1).value:
             program += 1
         step = step_at(word_at(steps, program).value, index - word_at(first_steps, program).value)
-        node = node_at(world.nodes, index)
+        node = node_at(model.nodes, index)
         start, number = (node.start, node.work_by) if number & 1 else (node.issue_start, node.issue_by)
         start = floor if number == NOBODY else min(end, max(floor, start // TICKS))
-        site_of(world, step, price_of(world, step).pipe).critical += end - start
+        site_of(model, step, cost_of(model, step).pipe).critical += end - start
         end = start
     return 0
 

@@ -21,10 +21,10 @@ from ascemu.timing.layout import (
     WAIT,
     WORK,
     core_at,
+    model_at,
     operation_at,
     pipe_at,
     step_at,
-    world_at,
 )
 
 FLAG = np.dtype([("first", np.int32), ("last", np.int32)])  # the sets that no wait has taken: a list of tokens
@@ -37,7 +37,7 @@ END = 8  # a notice's kind, beside SIGNAL and AWAIT
 NOTICES_BEFORE_PAUSE = 256
 # A core's `state`. HOLDING: its scalar unit has fetched an operation that could not go on yet.
 READY, HOLDING, AWAITING, ENDED = range(4)
-NO_CORE = -1  # what `advance` takes and answers in place of a core that has more to run
+NO_CORE = -1  # what `advance` takes and returns in place of a core that has more to run
 _TURN_COST = 16  # of the budget, in which an operation costs 1
 
 
@@ -47,24 +47,24 @@ def _earlier(time: int, pipe: int, turn: Row) -> bool:
 
 
 @native.function
-def _post(world: Row, time: int, pipe: int) -> None:
-    place = world.heap_size
-    world.heap_size += 1
-    while place > 0 and _earlier(time, pipe, _turn_at(world.heap, (place - 1) >> 1)):
-        turn, parent = _turn_at(world.heap, place), _turn_at(world.heap, (place - 1) >> 1)
+def _post(model: Row, time: int, pipe: int) -> None:
+    place = model.heap_size
+    model.heap_size += 1
+    while place > 0 and _earlier(time, pipe, _turn_at(model.heap, (place - 1) >> 1)):
+        turn, parent = _turn_at(model.heap, place), _turn_at(model.heap, (place - 1) >> 1)
         turn.time, turn.pipe, place = parent.time, parent.pipe, (place - 1) >> 1
-    turn = _turn_at(world.heap, place)
+    turn = _turn_at(model.heap, place)
     turn.time, turn.pipe = time, pipe
 
 
 @native.function
-def _replace_first(world: Row, time: int, pipe: int) -> None:
-    turn, child = _turn_at(world.heap, 0), 1
-    while child < world.heap_size:
-        lower = _turn_at(world.heap, child)
-        if child + 1 < world.heap_size and not _earlier(lower.time, lower.pipe, _turn_at(world.heap, child + 1)):
+def _replace_first(model: Row, time: int, pipe: int) -> None:
+    turn, child = _turn_at(model.heap, 0), 1
+    while child < model.heap_size:
+        lower = _turn_at(model.heap, child)
+        if child + 1 < model.heap_size and not _earlier(lower.time, lower.pipe, _turn_at(model.heap, child + 1)):
             child += 1
-            lower = _turn_at(world.heap, child)
+            lower = _turn_at(model.heap, child)
         if _earlier(time, pipe, lower):
             break
         turn.time, turn.pipe = lower.time, lower.pipe
@@ -73,61 +73,61 @@ def _replace_first(world: Row, time: int, pipe: int) -> None:
 
 
 @native.function
-def _notify(world: Row, kind: int, core: Row, number: int, operation: Row) -> None:
-    notice = _notice_at(world.notices, world.notice_count)
+def _notify(model: Row, kind: int, core: Row, number: int, operation: Row) -> None:
+    notice = _notice_at(model.notices, model.notice_count)
     notice.kind, notice.core, notice.number = kind, core.index, number
     notice.time, notice.by = operation.stamp, operation.stamp_by
-    world.notice_count += 1
-    if world.notice_count >= NOTICES_BEFORE_PAUSE:
-        world.budget = 0
+    model.notice_count += 1
+    if model.notice_count >= NOTICES_BEFORE_PAUSE:
+        model.budget = 0
 
 
 @native.inline
-def _place(world: Row, pipe: Row, position: int) -> Row:
+def _place(model: Row, pipe: Row, position: int) -> Row:
     """A place in a pipe's ring of operations. Once one has run, its stamp says when its place fell free."""
-    return operation_at(world.queues, (pipe.index << world.queue_bits) + (position & ((1 << world.queue_bits) - 1)))
+    return operation_at(model.queues, (pipe.index << model.queue_bits) + (position & ((1 << model.queue_bits) - 1)))
 
 
 @native.function
-def _execute(world: Row, core: Row, pipe: Row, operation: Row) -> bool:
+def _execute(model: Row, core: Row, pipe: Row, operation: Row) -> bool:
     """False if the operation cannot end yet."""
     kind = operation.kind
     if kind == WORK:
-        pipes.work(world, core, pipe, operation)
+        pipes.work(model, core, pipe, operation)
         return True
     if kind == TRANSFER:
         pipes.begin(pipe)
         pipe.posted = 1
-        _post(world, pipe.free, pipe.index)
+        _post(model, pipe.free, pipe.index)
         return False
     if kind == AWAIT:
         core.state = AWAITING
-        _notify(world, kind, core, step_at(core.steps, operation.step).value, operation)
+        _notify(model, kind, core, step_at(core.steps, operation.step).value, operation)
         return False
-    flag = _flag_at(world.flags, core.index * FLAGS + operation.flag)
+    flag = _flag_at(model.flags, core.index * FLAGS + operation.flag)
     if kind == WAIT:
         taken = flag.first
         if taken == 0:
             return False
-        token = _token_at(world.tokens, taken)
-        pipes.hold(world, core, pipe, operation, token.time, token.by)
-        flag.first, token.next, world.free_token = token.next, world.free_token, taken
+        token = _token_at(model.tokens, taken)
+        pipes.hold(model, core, pipe, operation, token.time, token.by)
+        flag.first, token.next, model.free_token = token.next, model.free_token, taken
         return True
-    pipes.settle(world, core, pipe, operation)
+    pipes.settle(model, core, pipe, operation)
     if kind == SIGNAL:
-        _notify(world, kind, core, step_at(core.steps, operation.step).value, operation)
+        _notify(model, kind, core, step_at(core.steps, operation.step).value, operation)
     elif kind != BARRIER:
-        if world.free_token == 0:
-            world.new_token += 1
-            world.free_token = world.new_token
-        given = world.free_token
-        token = _token_at(world.tokens, given)
-        world.free_token, token.next = token.next, 0
+        if model.free_token == 0:
+            model.new_token += 1
+            model.free_token = model.new_token
+        given = model.free_token
+        token = _token_at(model.tokens, given)
+        model.free_token, token.next = token.next, 0
         token.time, token.by = operation.stamp, operation.stamp_by
         if flag.first == 0:
             flag.first = given
         else:
-            _token_at(world.tokens, flag.last).next = given
+            _token_at(model.tokens, flag.last).next = given
         flag.last = given
     return True
 
@@ -139,26 +139,26 @@ def _retire(pipe: Row, operation: Row) -> None:
 
 
 @native.function
-def _issue(world: Row, core: Row, scalar: Row) -> bool:
-    """Run the scalar unit until it blocks. Answers whether it got anywhere."""
-    operation, moved = _place(world, scalar, 0), False
-    while world.budget > 0 and (core.state == HOLDING or (core.state == READY and core.cursor < core.count)):
+def _issue(model: Row, core: Row, scalar: Row) -> bool:
+    """Run the scalar unit until it blocks. Returns whether it got anywhere."""
+    operation, moved = _place(model, scalar, 0), False
+    while model.budget > 0 and (core.state == HOLDING or (core.state == READY and core.cursor < core.count)):
         if core.state == READY:
-            pipes.fetch(world, core, operation)
+            pipes.fetch(model, core, operation)
             core.state = HOLDING
         if operation.pipe == pipes.SCALAR:
-            if not _execute(world, core, scalar, operation):
+            if scalar.posted or not _execute(model, core, scalar, operation):
                 break
         else:
-            pipe = pipe_at(world.pipes, scalar.index + operation.pipe)
-            if pipe.tail - pipe.head == world.queue_depth:
+            pipe = pipe_at(model.pipes, scalar.index + operation.pipe)
+            if pipe.tail - pipe.head == model.queue_depth:
                 break
             room, room_by = 0, NOBODY
-            if pipe.tail >= world.queue_depth:
-                previous = _place(world, pipe, pipe.tail - world.queue_depth)
+            if pipe.tail >= model.queue_depth:
+                previous = _place(model, pipe, pipe.tail - model.queue_depth)
                 room, room_by = previous.stamp, previous.stamp_by
-            pipes.admit(world, core, operation, room, room_by)
-            place = _place(world, pipe, pipe.tail)
+            pipes.admit(model, core, operation, room, room_by)
+            place = _place(model, pipe, pipe.tail)
             place.kind, place.flag, place.step, place.own = (
                 operation.kind,
                 operation.flag,
@@ -168,62 +168,66 @@ def _issue(world: Row, core: Row, scalar: Row) -> bool:
             place.issued, place.issued_by = operation.issued, operation.issued_by
             pipe.tail += 1
         core.state, moved = READY, True
-        world.budget -= 1
-        world.steps_done += operation.own
+        model.budget -= 1
+        model.steps_done += operation.own
     return moved
 
 
 @native.function
-def _run_core(world: Row, core: Row) -> None:
+def _run_core(model: Row, core: Row) -> None:
     """Run all of a core's pipes until each is blocked, or the budget is spent."""
-    scalar = pipe_at(world.pipes, core.index * PIPES)
+    scalar = pipe_at(model.pipes, core.index * PIPES)
     moved, queued = True, False
     while moved:
-        moved, queued = _issue(world, core, scalar), False
+        moved, queued = _issue(model, core, scalar), False
         for number in range(1, PIPES):
-            pipe = pipe_at(world.pipes, scalar.index + number)
+            pipe = pipe_at(model.pipes, scalar.index + number)
             while pipe.head < pipe.tail and not pipe.posted:
-                operation = _place(world, pipe, pipe.head)
+                operation = _place(model, pipe, pipe.head)
                 pipes.catch_up(pipe, operation.issued, operation.issued_by)
-                if not _execute(world, core, pipe, operation):
+                if not _execute(model, core, pipe, operation):
                     break
                 _retire(pipe, operation)
                 moved = True
             queued = queued or pipe.head < pipe.tail
     if core.state == READY and core.cursor == core.count and not queued and not core.open:
         core.state = ENDED
-        _notify(world, END, core, core.program, _place(world, scalar, 0))
+        _notify(model, END, core, core.program, _place(model, scalar, 0))
 
 
 @native.entry
 def advance(address: int, index: int, horizon: int) -> int:
     """Run the core `index`, if any, then the requests before `horizon`, until there are notices or the budget is spent.
 
-    Answers the core that was interrupted, which the next call must go on with.
+    Returns the core that was interrupted, which the next call must go on with.
     """
-    world = world_at(address, 0)
+    model = model_at(address, 0)
     while True:
         if index != NO_CORE:
-            core = core_at(world.cores, index)
-            _run_core(world, core)
-            if world.budget <= 0:
+            core = core_at(model.cores, index)
+            _run_core(model, core)
+            if model.budget <= 0:
                 return index
             if core.open and core.state == READY and core.cursor == core.count:
                 return NO_CORE  # steps still to come may make earlier requests than those that wait
-        first = _turn_at(world.heap, 0)
-        if world.notice_count or world.budget <= 0 or world.heap_size == 0 or first.time >= horizon:
+        first = _turn_at(model.heap, 0)
+        if model.notice_count or model.budget <= 0 or model.heap_size == 0 or first.time >= horizon:
             return NO_CORE
-        pipe = pipe_at(world.pipes, first.pipe)
-        core, operation = core_at(world.cores, first.pipe // PIPES), _place(world, pipe, pipe.head)
-        world.budget -= _TURN_COST
+        pipe = pipe_at(model.pipes, first.pipe)
+        core, operation = core_at(model.cores, first.pipe // PIPES), _place(model, pipe, pipe.head)
+        model.budget -= _TURN_COST
         index, time, again = NO_CORE, 0, pipe.index
-        if transfers.send(world, core, pipe, operation):
-            pipes.end_transfer(world, core, pipe, operation)
-            _retire(pipe, operation)
+        if transfers.send(model, core, pipe, operation):
+            pipes.end_transfer(model, core, pipe, operation)
+            if pipe.number == pipes.SCALAR:
+                core.state = READY
+                model.steps_done += 1
+            else:
+                _retire(pipe, operation)
             pipe.posted = 0
-            world.heap_size -= 1
-            last = _turn_at(world.heap, world.heap_size)
+            model.heap_size -= 1
+            last = _turn_at(model.heap, model.heap_size)
             index, time, again = core.index, last.time, last.pipe
         else:
             time = pipe.free
-        _replace_first(world, time, again)
+        _replace_first(model, time, again)

@@ -10,7 +10,7 @@ from typing import Any, Protocol
 import simpy
 
 from ascemu.isa.trace import Trace
-from ascemu.timing import tariff
+from ascemu.timing.costs import LaunchCost
 from ascemu.timing.layout import NOBODY, NODE, TICKS
 from ascemu.timing.result import CoreTiming
 from ascemu.timing.state import Stamp, State
@@ -22,7 +22,7 @@ class Scheduler(Protocol):
     """What advances the pipes of each core, and the memory system."""
 
     def start(self, core: int) -> simpy.Event:
-        """Run the program in a core's seat. The event is triggered by the time that all its work has ended."""
+        """Run the program that a core was given. The event is triggered by the time that all its work has ended."""
 
     def run(self, report: Callable[[int], None]) -> None:
         """Run the clock until nothing is left to do, now and then reporting the number of steps issued."""
@@ -34,16 +34,18 @@ def groups_of(trace: Trace) -> list[list[int]]:
     return [list(group) for _, group in groupby(programs, lambda index: trace.programs[index].core_id.group)]
 
 
-def _trigger(event: simpy.Event, time: int, value: Any, priority: int) -> simpy.Event:
-    """What simpy.Timeout does for itself, for an event that already exists and with a choice of priority."""
-    event._ok, event._value = True, value
-    event.env.schedule(event, simpy.events.EventPriority(priority), time - event.env.now)
-    return event
+class TimedEvent(simpy.Event):
+    """An event that, like a Timeout, fires at a given time, but may be waited for before that time is known."""
+
+    def fire_at(self, time: int, value: Any = None, priority: int = simpy.events.NORMAL) -> TimedEvent:
+        self._ok, self._value = True, value
+        self.env.schedule(self, simpy.events.EventPriority(priority), time - self.env.now)
+        return self
 
 
 def in_turn(env: simpy.Environment, time: int, rank: int) -> simpy.Event:
     """An event at `time`, after all ordinary ones then and in order of `rank`. It makes ties come out one way."""
-    return _trigger(env.event(), time, None, simpy.events.NORMAL + 1 + rank)
+    return TimedEvent(env).fire_at(time, priority=simpy.events.NORMAL + 1 + rank)
 
 
 class Rendezvous:
@@ -52,12 +54,12 @@ class Rendezvous:
     def __init__(self, env: simpy.Environment, trace: Trace) -> None:
         self._env, self._needed = env, trace.rendezvous
         self._arrivals: dict[int, list[Stamp]] = {}
-        self._events: dict[int, simpy.Event] = {}
+        self._events: dict[int, TimedEvent] = {}
 
-    def completion(self, number: int) -> simpy.Event:
+    def completion(self, number: int) -> TimedEvent:
         """Its value is the stamp of the last signal."""
         if number not in self._events:
-            self._events[number] = self._env.event()
+            self._events[number] = TimedEvent(self._env)
             if self._needed[number] <= 0:
                 self._events[number].succeed((0, NOBODY))
         return self._events[number]
@@ -67,47 +69,49 @@ class Rendezvous:
         arrivals.append(stamp)
         if len(arrivals) == self._needed[number]:
             last = max(self._arrivals.pop(number))
-            _trigger(self.completion(number), last[0], last, simpy.events.NORMAL)
+            self.completion(number).fire_at(last[0], last)
 
 
-class Launch:
-    """Runs every block. A seat is the cores that one block occupies; it takes the next block when its own has ended."""
+class TimedLaunch:
+    """Runs every block. A slot is the cores that one block occupies; it takes the next block when its own ends."""
 
-    def __init__(self, env: simpy.Environment, trace: Trace, state: State, scheduler: Scheduler) -> None:
+    def __init__(
+        self, env: simpy.Environment, trace: Trace, state: State, scheduler: Scheduler, cost: LaunchCost
+    ) -> None:
         self._env, self._trace, self._state, self._scheduler = env, trace, state, scheduler
         groups = groups_of(trace)
-        seats = min(max(1, trace.wave), len(groups))
+        slots = min(max(1, trace.wave), len(groups))
         self._width = max(map(len, groups), default=0)
-        self._waiting = deque(groups[seats:])
-        self._dispatch = tariff.nanoseconds(state.chip, "launch.block_ns")
+        self._waiting = deque(groups[slots:])
+        self._dispatch = cost.dispatch
         self.first_steps = [0, *accumulate(len(program.steps) for program in trace.programs)]
         nodes = state.tables.get("nodes")
         self._step_times = None if nodes is None else nodes.view("i8").reshape(-1, NODE.itemsize // 8)[:, :4]
         self.cores: dict[int, CoreTiming] = {}
-        fixed = tariff.start_up(state.chip, state.cold, trace.plans, {each.core_id.kind for each in trace.programs})
-        self.last = (fixed, NOBODY, fixed)  # the last seat to finish: when, through whose work, and when it began
-        for seat in range(seats):
-            env.process(self._seat(seat, groups[seat], fixed + seat * self._dispatch))
+        fixed = cost.fixed + cost.code
+        self.last = (fixed, NOBODY, fixed)  # the last slot to finish: when, through whose work, and when it began
+        for slot in range(slots):
+            env.process(self._run_slot(slot, groups[slot], fixed + slot * self._dispatch))
 
-    def _seat(self, seat: int, group: list[int], opened: int) -> Process:
+    def _run_slot(self, slot: int, group: list[int], opened: int) -> Process:
         env, state = self._env, self._state
         start = (opened, NOBODY)
         while group:
             yield env.timeout(start[0] - env.now)
-            cores = range(seat * self._width, seat * self._width + len(group))
+            cores = range(slot * self._width, slot * self._width + len(group))
             for core, program in zip(cores, group, strict=True):
-                state.seat(core, program, self.first_steps[program], start)
+                state.start_program(core, program, self.first_steps[program], start)
                 state.feed(core, self._trace.programs[program].steps)
             running = [self._scheduler.start(core) for core in cores]
             yield running[0] if len(running) == 1 else env.all_of(running)
-            end, by = max([self._finish(seat, core, group, start[0]) for core in cores])
+            end, by = max([self._finish(slot, core, group, start[0]) for core in cores])
             self.last = max(self.last, (end, by, opened))
             if self._waiting:
-                yield in_turn(env, end, seat)
+                yield in_turn(env, end, slot)
             group, start = self._waiting.popleft() if self._waiting else [], (end + self._dispatch, by)
 
-    def _finish(self, seat: int, index: int, group: list[int], start: int) -> Stamp:
-        """Keep the times of the program that a core has run, and answer when its last work ended."""
+    def _finish(self, slot: int, index: int, group: list[int], start: int) -> Stamp:
+        """Keep the times of the program that a core has run, and return when its last work ended."""
         core, pipes = self._state.core(index), self._state.pipe_columns(index)
         end = max(zip(pipes["free"] + pipes["drained"], pipes["free_by"] + pipes["drained_by"], strict=True))
         program, programs = core.program, self._trace.programs
@@ -118,7 +122,7 @@ class Launch:
             times = self._step_times[self.first_steps[program] : self.first_steps[program + 1]] // TICKS
             issues, spans = times[:, :2], times[:, 2:]
         self.cores[program] = CoreTiming(
-            seat * len(alike) + alike.index(program),
+            slot * len(alike) + alike.index(program),
             start // TICKS,
             -(-end[0] // TICKS),
             busy,

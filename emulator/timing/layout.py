@@ -26,16 +26,12 @@ LINE_SHIFT = 9
 LINE_BYTES = 1 << LINE_SHIFT  # an L2 line, and the largest request
 SECTOR_BYTES = 128  # the smallest request
 
-# What a pipe is asked to do. TRAIL is the unit flag's set: its waiter may start before the earlier work has ended.
-WORK, TRANSFER, SET, WAIT, BARRIER, TRAIL, SIGNAL, AWAIT = range(8)
+# What a pipe is asked to do. UNIT_SET is the unit flag's set: its waiter may start before the work has ended.
+WORK, TRANSFER, SET, WAIT, BARRIER, UNIT_SET, SIGNAL, AWAIT = range(8)
 
 # Each ordered pair of pipes has the kernel's event ids, one for auto-sync and one for the unit flag.
 AUTO_EVENT, UNIT_EVENT, EVENTS = 8, 9, 10
 FLAGS = PIPES * PIPES * EVENTS
-
-
-def _words(names: str) -> np.dtype[Any]:
-    return native.words(*names.split())
 
 
 def _rows(dtype: np.dtype[Any]) -> Callable[[int, int], Row]:
@@ -51,62 +47,185 @@ def _rows(dtype: np.dtype[Any]) -> Callable[[int, int], Row]:
     return row_at
 
 
-# One for each simulation: the addresses of all tables, the chip's constants, and the state that cores share.
-WORLD = _words(
-    "prices cores pipes sites site_mask nodes credits lines line_mask line_bits epochs banks bank_memo "
-    # Constants, in ticks where they are times.
-    "flag_issue flag_latency barrier_latency cross_core_latency queue_depth "
-    "bank_groups bank_shift bank_access write_lag "
-    "request_interval instruction_interval read_window write_window read_latency write_latency "
-    "l2_sector l2_loaded l2_shared_line write_serial shared_line_time "
-    "hbm_latency hbm_spread hbm_sector hbm_request hbm_loaded hbm_shared_line write_back_slack "
-    "l2_lines epoch_lines preloaded "
-    # L2's contents.
-    "epoch oldest_epoch fresh_epoch spare freed freed_dirty owed_dirty "
-    # When L2 and HBM will have served what they have been asked, and how busy they have lately been.
-    "l2_free hbm_free l2_load hbm_load load_time hbm_read_bytes hbm_write_bytes "
+# One for each simulation. Times are ticks.
+MODEL = native.words(
+    # The addresses of the tables.
+    "costs",  # two addresses of COST rows for each plan: its own, and the one for a miss in the data cache
+    "cores",
+    "pipes",
+    "sites",
+    "site_mask",  # 0 puts all work down to one site
+    "nodes",  # 0 without a timeline
+    "credits",  # for each pipe, when each request of its window returned
+    "l2_tags",
+    "recent_lines",
+    "recent_mask",
+    "banks",
+    "bank_memo",
+    # The chip's figures, which `costs.constants` converts.
+    "flag_issue",
+    "flag_latency",
+    "barrier_latency",
+    "cross_core_latency",
+    "queue_depth",
+    "next_load",
+    "same_block_load",
+    "bank_groups",
+    "bank_shift",  # from a block's number to its bank's
+    "bank_access",
+    "write_lag",  # repeats
+    "request_interval",
+    "instruction_interval",
+    "flag_overlap",
+    "l2_sets",
+    "l2_ways",
+    "l2_sector",  # L2's time for 128 bytes
+    "l2_loaded",
+    "l2_shared_line",
+    "shared_line_time",
+    "write_interval",
+    "partial_write",
+    "write_backlog_share",  # in 1024ths
+    "write_back_slack",
+    "hbm_latency",
+    "hbm_spread",
+    "hbm_sector",  # HBM's time for 128 bytes
+    "hbm_request",
+    "hbm_loaded",
+    "hbm_shared_line",
+    # The state that all cores share.
+    "l2_origin",  # the line that maps to the first set
+    "preloaded",  # 1 if L2 holds every array
+    "l2_free",  # when L2 will have served what it has been asked
+    "hbm_free",
+    "l2_load",  # how busy it has lately been
+    "hbm_load",
+    "load_time",  # when the two loads were last brought up to date
+    "hbm_read_bytes",
+    "hbm_write_bytes",
     # The compiled scheduler's own.
-    "queues queue_bits flags tokens free_token new_token heap heap_size notices notice_count budget steps_done"
+    "queues",
+    "queue_bits",  # log2 of the rows in a pipe's ring
+    "flags",
+    "tokens",
+    "free_token",
+    "new_token",
+    "heap",
+    "heap_size",
+    "notices",
+    "notice_count",
+    "budget",  # operations left before it returns to Python
+    "steps_done",
 )
-CORE = _words(
-    "index program steps count cursor first_step open "
-    "owed half active drain_low drain_high "  # the scalar unit's progress in a step, and what it has seen
-    "bank_conflict l2_read_hit l2_read_miss l2_write_hit l2_write_miss "
-    "state"  # the compiled scheduler's
+CORE = native.words(
+    "index",
+    "program",
+    "steps",  # the address of the program's steps
+    "count",
+    "cursor",  # the step that the scalar unit is issuing
+    "first_step",  # of this program, counted over the whole launch
+    "open",  # 1 while more steps may be added
+    "implied",  # a bit for each pipe that the step at the cursor has yet to wait for
+    "set_issued",  # 1 between the set and the wait of an implied flag
+    "pipes_used",  # a bit for each pipe that has had work
+    "drain_low",  # the blocks of L0C that unit-flag Fixpipes have read since the last Mmad
+    "drain_high",
+    "bank_conflict",
+    "l2_read_hit",  # bytes
+    "l2_read_miss",
+    "l2_write_hit",
+    "l2_write_miss",
+    "state",  # the compiled scheduler's
 )
-PIPE = _words(
-    "index number "
-    "free free_by "  # when it takes its next operation
-    "unit_free drained drained_by "  # when its unit can start new work, and when all its work has ended
-    "busy waiting stalled "
-    "start end run n0 n1 n2 offset requests misses turn "  # the transfer under way
-    "head tail posted"  # the compiled scheduler's
+PIPE = native.words(
+    "index",  # over all cores
+    "number",  # in its core
+    "free",  # when it takes its next operation
+    "free_by",
+    "unit_free",  # when its unit can start new work
+    "drained",  # when all its work has ended
+    "drained_by",
+    "busy",
+    "waiting",
+    "stalled",
+    # The work under way.
+    "start",
+    "end",
+    "run",  # a transfer's position: its RUN row, the burst along each of three dimensions, and the byte in the burst
+    "n0",
+    "n1",
+    "n2",
+    "offset",
+    "requests",
+    "misses",
+    "turn",  # the next place in its window of requests
+    # The compiled scheduler's: the ends of its ring, and whether it waits in the heap.
+    "head",
+    "tail",
+    "posted",
 )
-OPERATION = _words("kind pipe flag step own issued issued_by stamp stamp_by")
-# What a plan costs. `details` is the address of its STREAM or RUN rows.
-PRICE = _words(
-    "kind pipe flag issue drains occupancy latency counted miss "
-    "details detail_count repeats rate floor setup "
-    "bytes byte_ticks writes atomic skips_l2 aligned_requests unit_flag l0c l0c_blocks"
+OPERATION = native.words(
+    "kind",
+    "pipe",
+    "flag",
+    "step",
+    "own",  # 1 for the step itself, and 0 for a flag or barrier that it implies
+    "issued",
+    "issued_by",
+    "stamp",  # when a set or signal takes effect
+    "stamp_by",
 )
-STREAM = _words("operand writes block_stride repeat_stride blocks")
-RUN = _words("offset length n0 stride0 n1 stride1 n2 stride2")
-SITE = _words(" ".join(SITE_TIMING.names or ()))
-NODE = _words("issue_start issue_end start end issue_by work_by")  # a step is two nodes: its issue, then its work
-LINE = np.dtype([("ready", np.int64), ("epoch", np.int32), ("owner", np.int16), ("tag", np.int8), ("dirty", np.int8)])
-EPOCH = _words("lines dirty")
-BANK_GROUP = _words("reads writes banks_read")
-BANK_MEMO = _words("plan blocks ticks")
+# What a plan costs, whatever its addresses and the other work.
+COST = native.words(
+    "kind",
+    "pipe",
+    "flag",
+    "issue",  # the scalar unit's time
+    "drains",  # 1 if it waits for every pipe
+    "occupancy",  # how long it holds its unit
+    "latency",  # how much later its result appears; for a transfer, the round trip of a request that hits L2
+    "counted",  # 1 if the step's value says how many times the work is done
+    "reads_ub",  # 1 for a scalar load from UB
+    "details",  # the address of a vector instruction's STREAM rows, or of a transfer's RUN rows
+    "detail_count",
+    # Vector instructions.
+    "repeats",
+    "rate",  # ticks a repeat
+    "floor",  # the least occupancy
+    "setup",  # of its mask
+    # Transfers.
+    "bytes",
+    "byte_ticks",  # for 1024 bytes through the port
+    "window",  # requests in flight
+    "writes",
+    "atomic",
+    "skips_l2",
+    "aligned_requests",  # how many it would need if every burst started on a line
+    # Mmad and Fixpipe.
+    "unit_flag",
+    "l0c",  # which operand is in L0C
+    "l0c_blocks",
+)
+STREAM = native.words("operand", "writes", "block_stride", "repeat_stride", "blocks")
+RUN = native.words("offset", "length", "n0", "stride0", "n1", "stride1", "n2", "stride2")  # bursts in GM, in bytes
+SITE = native.words(*SITE_TIMING.names or ())
+# A step is two nodes of the critical path's graph: its issue, and then its work.
+NODE = native.words("issue_start", "issue_end", "start", "end", "issue_by", "work_by")
+# The last use of an L2 line: when the line is ready for the next, and which core it was.
+RECENT_LINE = np.dtype([("ready", np.int64), ("number", np.int32), ("owner", np.int32)])
+L2_TAG = np.dtype([("value", np.int32)])
+BANK_GROUP = native.words("reads", "writes", "banks_read")
+BANK_MEMO = native.words("plan", "blocks", "ticks")
 
 # The trace's STEP, with signed fields and four of its on-chip addresses in one word.
 _STEP_FIELDS = {"value": "i8", "plan": "i4", "site": "i4", "blocks": "i8", "last_block": "u2", "after": "u1"}
 _STEP = np.dtype([*_STEP_FIELDS.items(), ("cache_miss", "u1"), ("padding", "i4")])
 assert (_STEP.itemsize, _STEP.fields["after"][1]) == (STEP.itemsize, STEP.fields["after"][1])  # type: ignore[index]
 
-world_at, core_at, pipe_at, operation_at = _rows(WORLD), _rows(CORE), _rows(PIPE), _rows(OPERATION)
-price_at, stream_at, run_at, step_at = _rows(PRICE), _rows(STREAM), _rows(RUN), _rows(_STEP)
-site_at, node_at, line_at, epoch_at = _rows(SITE), _rows(NODE), _rows(LINE), _rows(EPOCH)
-bank_group_at, bank_memo_at, word_at = _rows(BANK_GROUP), _rows(BANK_MEMO), _rows(_words("value"))
+model_at, core_at, pipe_at, operation_at = _rows(MODEL), _rows(CORE), _rows(PIPE), _rows(OPERATION)
+cost_at, stream_at, run_at, step_at = _rows(COST), _rows(STREAM), _rows(RUN), _rows(_STEP)
+site_at, node_at, recent_line_at, tag_at = _rows(SITE), _rows(NODE), _rows(RECENT_LINE), _rows(L2_TAG)
+bank_group_at, bank_memo_at, word_at = _rows(BANK_GROUP), _rows(BANK_MEMO), _rows(native.words("value"))
 
 Operation: type[ctypes.Structure] = np.ctypeslib.as_ctypes_type(OPERATION)
 
@@ -119,14 +238,16 @@ def flag_number(source: int, target: int, event: int) -> int:
 @native.shared
 def block_of(step: Row, operand: int) -> int:
     """An on-chip operand's address, in 32-byte blocks."""
-    return (step.blocks >> 16 * operand) & 0xFFFF if operand < 4 else step.last_block + 0
+    if operand < 4:
+        return (step.blocks >> (16 * operand)) & 0xFFFF
+    return step.last_block & 0xFFFF
 
 
 @native.shared
-def price_of(world: Row, step: Row) -> Row:
-    return price_at(word_at(world.prices, step.plan).value, 0)
+def cost_of(model: Row, step: Row) -> Row:
+    return cost_at(word_at(model.costs, 2 * step.plan + step.cache_miss).value, 0)
 
 
 @native.shared
-def site_of(world: Row, step: Row, pipe: int) -> Row:
-    return site_at(world.sites, (step.site & world.site_mask) * PIPES + pipe)
+def site_of(model: Row, step: Row, pipe: int) -> Row:
+    return site_at(model.sites, (step.site & model.site_mask) * PIPES + pipe)

@@ -1,4 +1,4 @@
-"""What the timing model answers. All times are core cycles from the start of the launch."""
+"""What the timing model returns. All times are core cycles from the start of the launch."""
 
 from __future__ import annotations
 
@@ -55,7 +55,7 @@ class CoreTiming:
 @dataclass(frozen=True)
 class Timing:
     cycles: int  # the whole task, as msprof's Task Duration
-    launch_cycles: int  # the part of it in which the slowest core is not running
+    launch_cycles: int  # what it would save if launching cost nothing
     cores: Sequence[CoreTiming]  # in the order of the trace's programs
     sites: NDArray[np.void]
     hbm_read_bytes: int

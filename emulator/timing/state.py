@@ -1,4 +1,4 @@
-"""The memory of one simulation: its tables, and the seats in which programs run."""
+"""The memory of one simulation: its tables, and the cores on which programs run."""
 
 from __future__ import annotations
 
@@ -13,44 +13,41 @@ from ascemu.chips import Chip
 from ascemu.isa.machine import PIPES
 from ascemu.isa.plan import Plan
 from ascemu.isa.trace import STEP
-from ascemu.timing import layout, tariff
+from ascemu.timing import costs, layout
 from ascemu.timing.banks import MEMO_ROWS
-from ascemu.timing.cache import EPOCH_ROWS, FIRST_EPOCH
+from ascemu.timing.cache import RECENT_BITS, L2Contents
 from ascemu.timing.pipes import BETWEEN_STEPS
 from ascemu.timing.transfers import MAX_WINDOW
 
 Stamp = tuple[int, int]  # a time, and the node whose work it is due to
 
-_MOST_LINE_BITS = 22  # rows for 2 GiB of GM
 _PIPE_FIELDS = layout.PIPE.names or ()
 _FREE = _PIPE_FIELDS.index("free")  # the fields before it name the pipe, and the one after it is `free_by`
 _IDLE = (0,) * (len(_PIPE_FIELDS) - _FREE - 2)
 
 
 class State:
-    """`world` is the WORLD record, and `tables` keeps alive the arrays that it points to."""
+    """`model` is the MODEL record, and `tables` keeps alive the arrays that it points to."""
 
-    def __init__(self, chip: Chip, cold: bool, cores: int, steps: int, gm_bytes: int) -> None:
-        self.chip, self.cold = chip, cold
-        self.tables: dict[str, NDArray[Any]] = {"world": np.zeros(1, layout.WORLD)}
-        self.address: int = self.tables["world"].ctypes.data
-        self.world = world = layout.world_at(self.address, 0)
-        for name, value in tariff.constants(chip).items():
-            setattr(world, name, value)
-        world.line_bits = min(_MOST_LINE_BITS, (gm_bytes // layout.LINE_BYTES + 1).bit_length())
-        world.line_mask = (1 << world.line_bits) - 1
-        world.epoch = world.oldest_epoch = world.fresh_epoch = FIRST_EPOCH
-        world.spare, world.freed = world.l2_lines, 1
+    def __init__(self, chip: Chip, l2: L2Contents, cores: int, steps: int, gm_bytes: int) -> None:
+        self.chip, self.l2 = chip, l2
+        self.tables: dict[str, NDArray[Any]] = {"model": np.zeros(1, layout.MODEL)}
+        self.address: int = self.tables["model"].ctypes.data
+        self.model = model = layout.model_at(self.address, 0)
+        for name, value in costs.constants(chip).items():
+            setattr(model, name, value)
+        model.recent_mask = (1 << min(RECENT_BITS, (gm_bytes // layout.LINE_BYTES + 1).bit_length())) - 1
+        model.l2_tags, model.l2_sets, model.l2_ways = l2.tags.ctypes.data, l2.sets, l2.ways
+        model.l2_origin = l2.origin // layout.LINE_BYTES
         self.cores, self.steps = cores, steps
-        self._prices: list[tariff.Price] = []
+        self._costs: list[tuple[costs.Cost, costs.Cost]] = []
         self._steps: list[NDArray[np.void] | None] = [None] * cores
         for name, rows, dtype in (
             ("cores", cores, layout.CORE),
             ("pipes", cores * PIPES, layout.PIPE),
             ("credits", cores * PIPES * MAX_WINDOW, np.int64),
-            ("lines", 1 << world.line_bits, layout.LINE),
-            ("epochs", EPOCH_ROWS, layout.EPOCH),
-            ("banks", world.bank_groups, layout.BANK_GROUP),
+            ("recent_lines", model.recent_mask + 1, layout.RECENT_LINE),
+            ("banks", model.bank_groups, layout.BANK_GROUP),
             ("bank_memo", MEMO_ROWS, layout.BANK_MEMO),
             ("sites", PIPES, layout.SITE),
         ):
@@ -62,7 +59,7 @@ class State:
     def allocate(self, name: str, rows: int, dtype: Any) -> None:
         """A zeroed table. The system commits its pages only as they are touched."""
         self.tables[name] = np.zeros(rows, dtype)
-        setattr(self.world, name, self.tables[name].ctypes.data)
+        setattr(self.model, name, self.tables[name].ctypes.data)
 
     def reserve(self, name: str, rows: int, dtype: Any) -> None:
         """Grow a table to at least this many rows, keeping its contents."""
@@ -74,29 +71,30 @@ class State:
             self.tables[name][: len(old)] = old
 
     def learn(self, plans: Sequence[Plan]) -> None:
-        """Price the plans beyond those already known."""
-        known = len(self._prices)
+        """Work out the costs of the plans beyond those already known."""
+        known = len(self._costs)
         if len(plans) > known:
-            self._prices += [tariff.price(plans[index], self.chip, self.cold) for index in range(known, len(plans))]
-            self.reserve("prices", len(plans), np.int64)
-            self.tables["prices"][known : len(plans)] = [each.address for each in self._prices[known:]]
+            self._costs += [costs.hit_and_miss(plans[index], self.chip) for index in range(known, len(plans))]
+            self.reserve("costs", 2 * len(plans), np.int64)
+            addresses = [cost.address for pair in self._costs[known:] for cost in pair]
+            self.tables["costs"][2 * known : 2 * len(plans)] = addresses
 
     def core(self, index: int) -> Any:
-        return layout.core_at(self.world.cores, index)
+        return layout.core_at(self.model.cores, index)
 
     def pipe(self, core: int, number: int) -> Any:
-        return layout.pipe_at(self.world.pipes, core * PIPES + number)
+        return layout.pipe_at(self.model.pipes, core * PIPES + number)
 
     def pipe_columns(self, core: int) -> dict[str, list[int]]:
         """Each field of a core's PIPE rows."""
         return dict(zip(_PIPE_FIELDS, self._pipe_words[core].T.tolist(), strict=True))
 
-    def seat(self, index: int, program: int, first_step: int, start: Stamp) -> None:
+    def start_program(self, index: int, program: int, first_step: int, start: Stamp) -> None:
         """Make a core ready to run a program from `start`."""
         core = self.core(index)
         ctypes.memset(ctypes.addressof(core), 0, ctypes.sizeof(core))
         core.index, core.program, core.first_step = index, program, first_step
-        core.owed = BETWEEN_STEPS
+        core.implied = BETWEEN_STEPS
         self._pipe_words[index, :, _FREE:] = start + _IDLE
 
     def feed(self, index: int, steps: NDArray[np.void]) -> None:

@@ -5,15 +5,16 @@ it will be done, so no transfer ever has to wake another.
 """
 
 from ascemu.isa import native
+from ascemu.isa.machine import BLOCK_BYTES
 from ascemu.isa.native import Row
-from ascemu.timing.cache import find_line, holds, use
+from ascemu.timing.cache import last_use, use
 from ascemu.timing.layout import (
     LINE_BYTES,
     LINE_SHIFT,
     RATE_SHIFT,
     SECTOR_BYTES,
     TICKS,
-    price_of,
+    cost_of,
     run_at,
     site_of,
     step_at,
@@ -35,34 +36,49 @@ def _under_load(latency: int, load: int) -> int:
 
 
 @native.shared
-def _request(world: Row, price: Row, owner: int, address: int, size: int, now: int, sent: int) -> tuple[int, bool]:
-    """Book one request, which is sent at `sent`. Answers when L2 can reply, and whether it was a hit."""
-    line = find_line(world, address >> LINE_SHIFT)
+def _request_size(burst: int, address: int, left: int) -> int:
+    """A request is the 512, 256 or 128 bytes to which it is aligned, and at most 128 in a burst that is not aligned."""
+    unit = SECTOR_BYTES
+    if burst % SECTOR_BYTES == 0:
+        unit = LINE_BYTES
+        while address & (unit - 1):
+            unit >>= 1
+    return min(left, unit - (address & (unit - 1)))
+
+
+@native.shared
+def _request(model: Row, cost: Row, owner: int, address: int, size: int, now: int, sent: int) -> tuple[int, bool]:
+    """Book one request, which is sent at `sent`. Returns when L2 can reply, and whether it was a hit."""
+    line = last_use(model, address >> LINE_SHIFT)
     sectors = (size + SECTOR_BYTES - 1) // SECTOR_BYTES
-    shared = line.owner != 0 and line.owner != owner and now < line.ready + world.shared_line_time
-    hit = not price.skips_l2 and holds(world, line, price.writes)
-    world.l2_free += sectors * world.l2_sector + (world.l2_shared_line if shared and not price.skips_l2 else 0)
-    served = max(sent, world.l2_free)
+    shared = line.owner != 0 and line.owner != owner and now < line.ready + model.shared_line_time
+    hit, evicts_dirty = (False, False) if cost.skips_l2 else use(model, address >> LINE_SHIFT, cost.writes)
+    model.l2_free += sectors * model.l2_sector + (model.l2_shared_line if shared and not cost.skips_l2 else 0)
+    served = max(sent, model.l2_free)
 
-    fetches = not hit and (price.atomic or not price.writes)
-    if price.skips_l2:
-        world.hbm_free += max(world.hbm_request, sectors * world.hbm_sector) + (world.hbm_shared_line if shared else 0)
-        world.hbm_read_bytes += size if fetches else 0
-        world.hbm_write_bytes += size if price.writes else 0
+    fetches = not hit and (cost.atomic or not cost.writes)
+    if cost.skips_l2:
+        model.hbm_free += max(model.hbm_request, sectors * model.hbm_sector) + (model.hbm_shared_line if shared else 0)
+        model.hbm_read_bytes += size if fetches else 0
+        model.hbm_write_bytes += size if cost.writes else 0
     else:
-        if use(world, line, price.writes):
-            world.hbm_free += _SECTORS * world.hbm_sector
-            world.hbm_write_bytes += LINE_BYTES
-            served = max(served, world.hbm_free - world.write_back_slack)
+        if evicts_dirty:
+            model.hbm_free += _SECTORS * model.hbm_sector
+            model.hbm_write_bytes += LINE_BYTES
+            served = max(served, model.hbm_free - model.write_back_slack)
         if fetches:
-            world.hbm_free += _SECTORS * world.hbm_sector
-            world.hbm_read_bytes += LINE_BYTES
-    if fetches or price.skips_l2:
-        served = max(served, world.hbm_free) + world.hbm_latency + _under_load(world.hbm_loaded, world.hbm_load)
+            model.hbm_free += _SECTORS * model.hbm_sector
+            model.hbm_read_bytes += LINE_BYTES
+    if fetches or cost.skips_l2:
+        served = max(served, model.hbm_free) + model.hbm_latency + _under_load(model.hbm_loaded, model.hbm_load)
 
-    if price.writes:  # a line passes from one writing core to the next
-        served = max(served, line.ready - (0 if shared else world.write_serial))
-        line.ready = served + world.write_serial
+    if cost.writes:
+        # A write shares part of its way with the reads that are waiting for HBM.
+        served = max(served, sent + ((model.hbm_free - sent) * model.write_backlog_share >> 10))
+        served = max(served, line.ready)  # a line takes one write at a time
+        if cost.atomic or (address | size) % BLOCK_BYTES:  # the block has to be read first
+            served += model.partial_write
+        line.ready = served + model.write_interval
     elif hit:  # it may still be on its way from HBM
         served = max(served, line.ready)
         line.ready = max(line.ready, now)
@@ -73,44 +89,39 @@ def _request(world: Row, price: Row, owner: int, address: int, size: int, now: i
 
 
 @native.shared
-def send(world: Row, core: Row, pipe: Row, operation: Row) -> bool:
+def send(model: Row, core: Row, pipe: Row, operation: Row) -> bool:
     """Send the requests that are due at `pipe.free`, and move that on. True once the transfer's last has gone.
 
     Calls must come in order of `pipe.free` over all cores.
     """
     step = step_at(core.steps, operation.step)
-    price = price_of(world, step)
-    now, owner = pipe.free, (core.program & 0x3FFF) + 1
-    keep = max(0, _FULL_LOAD - (now - world.load_time))
-    world.l2_load, world.hbm_load = world.l2_load * keep >> _LOAD_SHIFT, world.hbm_load * keep >> _LOAD_SHIFT
-    world.load_time = now
-    l2_before = world.l2_free = max(world.l2_free, now)
-    hbm_before = world.hbm_free = max(world.hbm_free, now)
-    window = world.write_window if price.writes else world.read_window
-    latency = world.write_latency if price.writes else world.read_latency
-    latency += _under_load(world.l2_loaded, world.l2_load)
+    cost = cost_of(model, step)
+    now, owner = pipe.free, core.program + 1
+    keep = max(0, _FULL_LOAD - (now - model.load_time))
+    model.l2_load, model.hbm_load = model.l2_load * keep >> _LOAD_SHIFT, model.hbm_load * keep >> _LOAD_SHIFT
+    model.load_time = now
+    l2_before = model.l2_free = max(model.l2_free, now)
+    hbm_before = model.hbm_free = max(model.hbm_free, now)
+    window, latency = cost.window, cost.latency + _under_load(model.l2_loaded, model.l2_load)
 
     hit_bytes = miss_bytes = 0
-    while pipe.run < price.detail_count:
+    while pipe.run < cost.detail_count:
         pipe.turn = pipe.turn if pipe.turn < window else 0
-        credit = word_at(world.credits, pipe.index * MAX_WINDOW + pipe.turn)  # when the request a window ago returned
+        credit = word_at(model.credits, pipe.index * MAX_WINDOW + pipe.turn)  # when the request a window ago returned
         sent = pipe.free = max(pipe.free, credit.value)
         if sent > now + _TURN:
             break
-        run = run_at(price.details, pipe.run)
+        run = run_at(cost.details, pipe.run)
         burst = step.value + run.offset + pipe.n0 * run.stride0 + pipe.n1 * run.stride1 + pipe.n2 * run.stride2
-        # A burst goes in requests of 512, 256 or 128 bytes: the largest to which its start is aligned.
-        aligned = burst | LINE_BYTES
-        unit = max(SECTOR_BYTES, aligned & -aligned)
         address = burst + pipe.offset
-        size = min(run.length - pipe.offset, unit - (address & (unit - 1)))
-        served, hit = _request(world, price, owner, address, size, now, sent)
+        size = _request_size(burst, address, run.length - pipe.offset)
+        served, hit = _request(model, cost, owner, address, size, now, sent)
 
-        through_port = max(world.request_interval, size * price.byte_ticks >> RATE_SHIFT)
-        from_hbm = price.skips_l2 or not (hit or price.writes)
+        through_port = max(model.request_interval, size * cost.byte_ticks >> RATE_SHIFT)
+        from_hbm = cost.skips_l2 or not (hit or cost.writes)
         pipe.free = sent + through_port
         credit.value = served + latency
-        pipe.end = max(pipe.end, credit.value + through_port + (world.hbm_spread if from_hbm else 0))
+        pipe.end = max(pipe.end, credit.value + through_port + (model.hbm_spread if from_hbm else 0))
         pipe.turn += 1
         pipe.requests += 1
         pipe.misses += 1 if from_hbm else 0
@@ -127,39 +138,37 @@ def send(world: Row, core: Row, pipe: Row, operation: Row) -> bool:
                     if pipe.n2 == run.n2:
                         pipe.n2, pipe.run = 0, pipe.run + 1
 
-    world.l2_load = min(_FULL_LOAD, world.l2_load + world.l2_free - l2_before)
-    world.hbm_load = min(_FULL_LOAD, world.hbm_load + world.hbm_free - hbm_before)
-    site = site_of(world, step, pipe.number)
+    model.l2_load = min(_FULL_LOAD, model.l2_load + model.l2_free - l2_before)
+    model.hbm_load = min(_FULL_LOAD, model.hbm_load + model.hbm_free - hbm_before)
+    site = site_of(model, step, pipe.number)
     site.l2_hit_bytes += hit_bytes
     site.l2_miss_bytes += miss_bytes
-    if price.writes:
+    if cost.writes:
         core.l2_write_hit += hit_bytes
         core.l2_write_miss += miss_bytes
     else:
         core.l2_read_hit += hit_bytes
         core.l2_read_miss += miss_bytes
-    return pipe.run == price.detail_count
+    return pipe.run == cost.detail_count
 
 
 @native.shared
-def _alone(world: Row, price: Row, pipe: Row, requests: int) -> int:
+def _alone(model: Row, cost: Row, pipe: Row, requests: int) -> int:
     """The busy time that the transfer would add on an idle chip, were it cut into this many requests."""
-    window = world.write_window if price.writes else world.read_window
-    latency = world.write_latency if price.writes else world.read_latency
-    latency += world.hbm_latency * pipe.misses // pipe.requests
-    port = max(price.occupancy, requests * world.request_interval)
+    window, latency = cost.window, cost.latency + model.hbm_latency * pipe.misses // pipe.requests
+    port = max(cost.occupancy, requests * model.request_interval)
     if pipe.start < pipe.drained:  # its latency is hidden behind the transfer before it
         return max(port, requests * latency // window)
     in_rounds = (requests - 1) // window * latency + port * ((requests - 1) % window + 1) // requests
-    return latency + max(port, in_rounds) + (world.hbm_spread if pipe.misses else 0)
+    return latency + max(port, in_rounds) + (model.hbm_spread if pipe.misses else 0)
 
 
 @native.shared
-def explain(world: Row, price: Row, pipe: Row, site: Row, busy: int) -> None:
+def explain(model: Row, cost: Row, pipe: Row, site: Row, busy: int) -> None:
     """Split what a transfer's busy time exceeds the ideal by among its causes, removing one after the other."""
-    uncontended = min(busy, max(world.instruction_interval, _alone(world, price, pipe, pipe.requests)))
-    aligned = min(uncontended, max(world.instruction_interval, _alone(world, price, pipe, price.aligned_requests)))
-    in_one_burst = min(aligned, _alone(world, price, pipe, (price.bytes + LINE_BYTES - 1) >> LINE_SHIFT))
+    uncontended = min(busy, max(model.instruction_interval, _alone(model, cost, pipe, pipe.requests)))
+    aligned = min(uncontended, max(model.instruction_interval, _alone(model, cost, pipe, cost.aligned_requests)))
+    in_one_burst = min(aligned, _alone(model, cost, pipe, (cost.bytes + LINE_BYTES - 1) >> LINE_SHIFT))
     site.contention += busy - uncontended
     site.alignment += uncontended - aligned
     site.short_bursts += aligned - in_one_burst

@@ -33,7 +33,10 @@ ROUND = {
     **dict.fromkeys(["rate.gm_to_ub", "rate.ub_to_gm", "rate.l0c_to_gm"], 128),
     "l2.read_latency": 200,
     "l2.write_latency": 200,
-    "l2.shared_write": 0,
+    **dict.fromkeys(["l2.shared_write", "l2.partial_write", "l2.write_backlog_share"], 0),
+    "dma.flag_overlap": 0,
+    "scalar.gm_load": 4,
+    "scalar.cache_miss": 150,
     "l2.bytes_per_cycle": 1e9,  # so fast that it takes no ticks
     "hbm.gb_per_s": 1e9,
     "hbm.latency_ns": 300,
@@ -48,11 +51,11 @@ def round_chip(**changes):
     return chip.with_figures({key: Figure(value, "assumed", "a test") for key, value in values.items()})
 
 
-def _step(pipe, work, spaces=(), accesses=(), value=0, at=(), after=(), unit_flag=0, skips_l2=False):
+def _step(pipe, work, spaces=(), accesses=(), value=0, at=(), after=(), unit_flag=0, skips_l2=False, miss=0):
     operands = tuple(operand(space, dtypes.float16, skips_l2, skips_l2) for space in spaces)
-    plan = Plan(Form(SPIN, operands, {}, Arch.V2201), pipe, work, accesses, unit_flag=unit_flag)
+    plan = Plan(Form(SPIN, operands, {"cached": 1}, Arch.V2201), pipe, work, accesses, unit_flag=unit_flag)
     blocks = [address // 32 for address in at] + [0] * (5 - len(at))
-    return plan, value, blocks, sum(1 << each for each in set(after))
+    return plan, value, blocks, sum(1 << each for each in set(after)), miss
 
 
 def vector(repeats, at=(0x20000, 0, 0x10100), kind="add", bits=32, masks=0, dst_stride=1, after=()):
@@ -91,6 +94,14 @@ def spin(cycles, after=()):
     return _step(Pipe.S, ScalarWork("cycles"), value=cycles, after=after)
 
 
+def read_ub(address):
+    return _step(Pipe.S, ScalarWork("ub_load"), (Space.UB,), (Access(0, READ, 0, 4),), at=(address,))
+
+
+def read_gm(address, miss, after=()):
+    return _step(Pipe.S, ScalarWork("gm_load"), (Space.GM,), (Access(0, READ, 0, 4),), address, after=after, miss=miss)
+
+
 def set_flag(source, target, event=0, from_queue=False):
     return _step(source, SyncWork(SyncKind.SET, source, target, from_queue), value=event)
 
@@ -123,8 +134,8 @@ def trace_of(*programs, wave=48, rendezvous=(), gm_bytes=1 << 24, per_group=1):
     built = []
     for index, program in enumerate(programs):
         rows = [
-            (value, numbers.setdefault(plan, len(numbers)), site, blocks, after, 0)
-            for site, (plan, value, blocks, after) in enumerate(program)
+            (value, numbers.setdefault(plan, len(numbers)), site, blocks, after, miss)
+            for site, (plan, value, blocks, after, miss) in enumerate(program)
         ]
         built.append(Program(CoreId(CoreKind.AIV, *divmod(index, per_group), index), np.array(rows, STEP)))
     return Trace(list(numbers), built, wave, rendezvous, max(map(len, programs), default=0), [(0, gm_bytes)])

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from ascemu.errors import InternalError
 from ascemu.isa import dtypes
 from ascemu.isa.machine import CoreKind, Pipe, Space
 from ascemu.isa.trace import CoreId
@@ -25,7 +26,7 @@ def test_short_vector_instructions_are_three_cycles_apart_and_mask_instructions_
 
 @pytest.mark.parametrize(
     ("kind", "bits", "cycles"),
-    [("exp", 32, 10 * 2 + 27), ("exp", 16, 10 * 4 + 25), ("reduce_repeat", 32, 10 * 7 + 27), ("novel", 32, 10 + 20)],
+    [("exp", 32, 10 * 2 + 27), ("exp", 16, 10 * 4 + 25), ("reduce_repeat", 32, 10 * 7 + 27)],
 )
 def test_a_class_has_its_rate_and_latency(kind, bits, cycles):
     assert p.time([p.vector(10, kind=kind, bits=bits)]).cycles == cycles
@@ -48,6 +49,11 @@ def test_bank_conflicts_follow_from_addresses_and_strides(dst, src1, dst_stride,
     assert timing.sites["bank_conflict"].sum() == timing.cores[0].bank_conflict == cycles - 64
 
 
+def test_an_unknown_cost_class_is_an_error():
+    with pytest.raises(InternalError, match="cost class 'novel'"):
+        p.time([p.vector(10, kind="novel")])
+
+
 def test_a_conflict_hides_behind_a_slow_unit():
     assert p.time([p.vector(10, (0x20000, 0, 0x4000), "div", 16)]).sites["bank_conflict"].sum() == 0
 
@@ -57,6 +63,15 @@ def test_the_scalar_unit_limits_a_stream_of_short_instructions():
     assert timing.cycles == 10 * 20 + 4 + 1 + ADD_LATENCY
     assert timing.cores[0].busy[Pipe.S] == timing.sites["issue"].sum() == 200
     assert timing.cores[0].issues[3].tolist() == [60, 80]
+
+
+def test_a_scalar_load_from_ub_overlaps_the_one_before_unless_both_are_turns_of_a_loop():
+    figures = {"scalar__ub_load": 20, "scalar__ub_load_next": 10, "scalar__ub_load_same_block": 1}
+    assert p.time([p.read_ub(0), p.spin(0), p.read_ub(0)], **figures).cycles == 20 + 20
+    assert p.time([p.read_ub(0), p.read_ub(64), p.read_ub(64)], **figures).cycles == 20 + 10 + 1
+    loop = p.trace_of([p.read_ub(0)] * 3)
+    loop.programs[0].steps["site"] = 0
+    assert simulate(loop, p.round_chip(**figures)).cycles == 3 * 20
 
 
 def test_a_full_queue_stalls_the_scalar_unit():
@@ -110,6 +125,15 @@ def test_the_next_unit_flag_mmad_waits_only_if_it_uses_the_same_l0c():
 def test_launch_cost_grows_with_the_cores():
     timing = p.time(*[[p.spin(5)]] * 10, launch__fixed_ns=600, launch__block_ns=40)
     assert (timing.cycles, timing.launch_cycles) == (600 + 9 * 40 + 5, 960)
+
+
+def test_launch_overhead_is_what_a_free_launch_would_save():
+    """HBM is busy from the first block's start, so the 1,500 cycles in which the others start cost nothing."""
+    blocks = [[p.load(1 << 16, block << 16)] for block in range(16)]
+    figures = {"l2": "cold", "hbm__gb_per_s": 64}
+    timing = p.time(*blocks, launch__fixed_ns=600, launch__block_ns=100, **figures)
+    assert timing.launch_cycles == timing.cycles - p.time(*blocks, **figures).cycles == 600
+    assert timing.sites["critical"].sum() + 600 == timing.cycles
 
 
 def test_a_mixed_launch_costs_more():

@@ -46,11 +46,22 @@ def test_short_bursts_use_up_the_window():
     assert lost(timing) == [0, timing.cycles - (200 + 256), 0]
 
 
-@pytest.mark.parametrize(("address", "cycles"), [(0, 200 + 256), (256, 200 + 256), (128, 4 * 200 + 64), (2, 1001)])
+@pytest.mark.parametrize(("address", "cycles"), [(0, 200 + 256), (32, 1001), (2, 1001)])
 def test_a_misaligned_burst_is_cut_into_smaller_requests(address, cycles):
-    timing = p.time([p.load(32 * KIB, address)], dma__read_requests=64 if address != 256 else 128)
+    timing = p.time([p.load(32 * KIB, address)])
     assert timing.cycles == cycles
     assert lost(timing)[0] == pytest.approx(cycles - 456, abs=1)
+
+
+def test_a_burst_that_starts_on_128_bytes_has_small_requests_only_until_the_next_line():
+    # One at a time: 128 and 256 bytes, three whole lines, and the last 128 bytes.
+    assert p.time([p.load(2 * KIB, 128)], dma__read_requests=1).cycles == 6 * 200 + 1
+
+
+def test_the_scalar_unit_waits_for_a_line_that_its_cache_misses():
+    program = [p.read_gm(0, miss=1), p.read_gm(4, miss=0), p.read_gm(64, miss=1)]
+    assert p.time(program).cycles == 3 * 4 + 2 * (150 + 1)
+    assert p.time(program, l2="cold").cycles == 3 * 4 + 2 * (150 + 1) + 300  # both are in one line of L2
 
 
 def test_cores_share_hbm_so_more_of_them_stop_helping():
@@ -91,10 +102,35 @@ def test_a_line_that_another_core_has_just_used_costs_more():
     assert (end(0, 10), end(512, 10), end(0, 5000)) == (234, 204, 204)
 
 
-def test_writes_of_different_cores_to_one_line_take_turns():
-    assert p.time(*[[p.store(2, 2 * core)] for core in range(5)], l2__shared_write=80).cycles == 4 * 80 + 201
-    assert p.time(*[[p.store(2, 512 * core)] for core in range(5)], l2__shared_write=80).cycles == 201
-    assert p.time([p.store(2, 2 * each) for each in range(5)], l2__shared_write=80).cycles == 4 + 201
+def test_writes_to_one_line_take_turns():
+    assert p.time(*[[p.store(32, 32 * core)] for core in range(5)], l2__shared_write=80).cycles == 4 * 80 + 201
+    assert p.time([p.store(32, 32 * each) for each in range(5)], l2__shared_write=80).cycles == 4 * 80 + 201
+    assert p.time(*[[p.store(32, 512 * core)] for core in range(5)], l2__shared_write=80).cycles == 201
+
+
+def test_a_write_of_part_of_a_block_holds_its_line_longer():
+    stores = [p.store(2, 2 * each) for each in range(5)]
+    assert p.time(stores, l2__shared_write=40, l2__partial_write=30).cycles == 4 * 40 + 5 * 30 + 201
+
+
+def test_a_store_waits_for_a_share_of_the_loads_that_are_queued_for_hbm():
+    programs = [p.load(16 * KIB)], [p.store(512, MIB)]  # HBM has 2,048 cycles of work
+    timing = p.time(*programs, l2="cold", hbm__gb_per_s=8, l2__write_backlog_share=0.25)
+    assert timing.cores[1].end == 2048 // 4 + 200 + 4
+
+
+def test_hits_fall_gradually_as_the_data_outgrows_l2():
+    def misses(lines):
+        timing = p.time([p.load(512 * lines)], gm_bytes=512 * lines, memory__l2_bytes=MIB)
+        return l2_bytes(timing)[1] // 512
+
+    # Each line beyond the 2,048 that fit makes one set of 16 ways cycle through 17 lines.
+    assert [misses(2048 + extra) for extra in (0, 1, 10, 128)] == [0, 17, 170, 2048 + 128]
+
+
+def test_lines_that_are_gigabytes_apart_do_not_evict_each_other():
+    program = [p.load(8 * KIB, part << 31) for part in range(40)] * 2
+    assert l2_bytes(p.time(program, l2="cold", gm_bytes=40 << 31)) == (320 * KIB, 320 * KIB)
 
 
 def test_l2_evicts_the_least_recently_used():
@@ -113,17 +149,21 @@ def test_a_warm_launch_hits_only_if_its_data_fits():
     assert l2_bytes(p.time(program, memory__l2_bytes=MIB)) == (0, 2 * MIB)
 
 
-@pytest.mark.parametrize("l2", ["cold", "warm"])
-def test_dirty_lines_are_written_back_unless_the_inputs_bypass_l2(l2):
+def test_dirty_lines_are_written_back_unless_the_inputs_bypass_l2():
     def traffic(skips_l2):
         copy = []
         for at in range(0, MIB, 16 * KIB):
             copy += [p.load(16 * KIB, at, skips_l2=skips_l2), p.store(16 * KIB, MIB + at), p.barrier()]
-        timing = p.time(copy, l2=l2, memory__l2_bytes=1200 * KIB)
+        timing = p.time(copy, memory__l2_bytes=1200 * KIB)
         return timing.hbm_read_bytes / MIB, timing.hbm_write_bytes / MIB
 
     assert traffic(False) == pytest.approx((1, 1), abs=0.02)
     assert traffic(True) == (1, 0)
+
+
+def test_a_cold_launch_starts_with_no_dirty_lines():
+    timing = p.time([p.store(3 * MIB)], l2="cold", memory__l2_bytes=MIB)
+    assert timing.hbm_write_bytes == 2 * MIB
 
 
 def test_a_stream_of_writes_slows_to_the_rate_of_its_write_backs():

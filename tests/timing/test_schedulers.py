@@ -17,7 +17,11 @@ from tests.timing import programs as p
 def random_step(rng, open_flags):
     address = rng.randrange(64) * rng.choice([2, 128, 512, 4096])
     after = rng.sample(list(Pipe), rng.choice([0, 0, 0, 1, 2]))
-    choice = rng.randrange(11)
+    choice = rng.randrange(13)
+    if choice == 11:
+        return p.read_gm(address, rng.randrange(2), after)
+    if choice == 12:
+        return p.read_ub(rng.choice([0, 32]))
     if choice == 0:
         at = [rng.randrange(4096) * 32 for _ in range(3)]
         return p.vector(rng.randrange(80), at, dst_stride=rng.choice([0, 1, 8]), masks=rng.randrange(5), after=after)

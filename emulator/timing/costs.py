@@ -2,24 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import lru_cache
+from itertools import product
 from math import ceil
 
 import numpy as np
 
 from ascemu.chips import Chip
-from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES, CoreKind, Pipe, Space
+from ascemu.errors import InternalError
+from ascemu.isa.instructions.scalar import CACHE_LINE_BYTES
+from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES, Pipe, Space
 from ascemu.isa.plan import Access, CubeWork, MoveWork, Plan, ScalarWork, SyncKind, SyncWork, VectorWork
 from ascemu.isa.record import ATOMIC, READ
+from ascemu.isa.trace import Trace
 from ascemu.timing import layout
-from ascemu.timing.layout import LINE_BYTES, PRICE, RATE_SHIFT, SECTOR_BYTES, TICKS
+from ascemu.timing.layout import COST, LINE_BYTES, RATE_SHIFT, SECTOR_BYTES, TICKS
 
 Fields = dict[str, int]
-Details = list[tuple[int, ...]]
 
-EPOCHS_IN_L2 = 128  # how finely L2 remembers the order of use
-_PRICE_FIELDS = PRICE.names or ()
+_COST_FIELDS = COST.names or ()
+_OTHER_PATHS = {(Space.GM, Space.L0A), (Space.GM, Space.L0B), (Space.L1, Space.GM)}
+_QUEUE_FIGURES = ("scalar.flag", "scalar.queue", "scalar.deep_queue")  # by `SyncWork.from_queue`
 _SYNC_KINDS = {
     SyncKind.SET: layout.SET,
     SyncKind.WAIT: layout.WAIT,
@@ -39,13 +44,23 @@ def nanoseconds(chip: Chip, key: str) -> int:
     return ticks(chip[key] * chip.clock_mhz / 1000)
 
 
-def start_up(chip: Chip, cold: bool, plans: Sequence[Plan], kinds: Collection[CoreKind]) -> int:
-    """The time before the first block runs. A kernel has more code to fetch the more pipes it uses."""
-    code = max((len({_code(plan) for plan in plans if plan.runs_on(kind)} - {None}) for kind in kinds), default=0)
-    return (
-        nanoseconds(chip, "launch.fixed_ns")
-        + nanoseconds(chip, "launch.mixed_ns") * (len(kinds) > 1)
-        + nanoseconds(chip, "launch.cold_code_ns" if cold else "launch.code_ns") * code
+@dataclass(frozen=True)
+class LaunchCost:
+    """In ticks."""
+
+    fixed: int = 0
+    code: int = 0  # follows `fixed`, before the first block runs
+    dispatch: int = 0  # between the starts of two blocks
+
+
+def launch_cost(chip: Chip, trace: Trace, cold: bool) -> LaunchCost:
+    """A kernel has more code to fetch the more pipes it uses."""
+    kinds = {program.core_id.kind for program in trace.programs}
+    pieces = [{_code(plan) for plan in trace.plans if plan.runs_on(kind)} - {None} for kind in kinds]
+    return LaunchCost(
+        fixed=nanoseconds(chip, "launch.fixed_ns") + (nanoseconds(chip, "launch.mixed_ns") if len(kinds) > 1 else 0),
+        code=nanoseconds(chip, "launch.cold_code_ns" if cold else "launch.code_ns") * max(map(len, pieces), default=0),
+        dispatch=nanoseconds(chip, "launch.block_ns"),
     )
 
 
@@ -68,16 +83,17 @@ def path_rate(chip: Chip, source: Space | None, target: Space, style: str = "pla
         return chip["rate.fill"]
     if source is Space.GM and style == "nd2nz":
         return chip["rate.nd_to_nz"]
-    key = f"rate.{source.name}_to_{target.name}".lower()
-    return chip[key if key in chip.figures else "rate.other"]
+    if (source, target) in _OTHER_PATHS:
+        return chip["rate.other"]
+    return _figure(chip, "rate", f"{source.name}_to_{target.name}".lower())
 
 
 @lru_cache(maxsize=64)
 def peak_rates(chip: Chip) -> dict[str, float]:
     """The most bytes a cycle that each path can carry. To and from GM, the requests in flight limit it too."""
     peaks = {"HBM": hbm_bytes_per_cycle(chip), "L2": chip["l2.bytes_per_cycle"]}
-    for source in Space:
-        for target in Space:
+    for source, target in product(Space, Space):
+        if (source, target) in _OTHER_PATHS or f"rate.{source.name}_to_{target.name}".lower() in chip.figures:
             rate = path_rate(chip, source, target)
             if Space.GM in (source, target):
                 way = "read" if source is Space.GM else "write"
@@ -88,9 +104,8 @@ def peak_rates(chip: Chip) -> dict[str, float]:
 
 @lru_cache(maxsize=64)
 def constants(chip: Chip) -> Fields:
-    """The WORLD record's constants."""
+    """The MODEL record's constants."""
     hbm_byte = 1 / hbm_bytes_per_cycle(chip)
-    l2_lines = chip.l2_bytes // LINE_BYTES
     cycles = {
         "flag_issue": chip["scalar.flag"],
         "flag_latency": chip["sync.flag"],
@@ -99,12 +114,14 @@ def constants(chip: Chip) -> Fields:
         "bank_access": REPEAT_BYTES / chip["vector.width_bytes"],
         "request_interval": chip["dma.request_interval"],
         "instruction_interval": chip["dma.instruction_interval"],
-        "read_latency": chip["l2.read_latency"],
-        "write_latency": chip["l2.write_latency"],
+        "flag_overlap": chip["dma.flag_overlap"],
+        "next_load": chip["scalar.ub_load_next"],
+        "same_block_load": chip["scalar.ub_load_same_block"],
         "l2_sector": SECTOR_BYTES / chip["l2.bytes_per_cycle"],
         "l2_loaded": chip["l2.loaded_latency"],
         "l2_shared_line": chip["l2.shared_line"],
-        "write_serial": chip["l2.shared_write"],
+        "write_interval": chip["l2.shared_write"],
+        "partial_write": chip["l2.partial_write"],
         "shared_line_time": chip["l2.shared_line_window"],
         "hbm_sector": SECTOR_BYTES * hbm_byte,
         "hbm_request": chip["hbm.request_bytes"] * hbm_byte,
@@ -119,54 +136,68 @@ def constants(chip: Chip) -> Fields:
         "bank_groups": int(chip["vector.bank_groups"]),
         "bank_shift": (int(chip["vector.bank_span_bytes"]) // BLOCK_BYTES).bit_length() - 1,
         "write_lag": int(chip["vector.write_lag"]),
-        "read_window": int(chip["dma.read_requests"]),
-        "write_window": int(chip["dma.write_requests"]),
-        "l2_lines": l2_lines,
-        "epoch_lines": max(1, l2_lines // EPOCHS_IN_L2),
+        "write_backlog_share": round(1024 * chip["l2.write_backlog_share"]),
     }
 
 
-class Price:
-    """A PRICE row followed by its details, at an address that lasts as long as this object."""
+class Cost:
+    """A COST row followed by its details, at an address that lasts as long as this object."""
 
-    def __init__(self, fields: Fields, details: Details) -> None:
-        self._words = np.array([fields.get(name, 0) for name in _PRICE_FIELDS] + [w for row in details for w in row])
+    def __init__(self, fields: Fields, details: Sequence[tuple[int, ...]] = ()) -> None:
+        self._words = np.array([fields.get(name, 0) for name in _COST_FIELDS] + [w for row in details for w in row])
         self.address: int = self._words.ctypes.data
-        row = layout.price_at(self.address, 0)
-        row.details, row.detail_count = self.address + PRICE.itemsize, len(details)
+        row = layout.cost_at(self.address, 0)
+        row.details, row.detail_count = self.address + COST.itemsize, len(details)
 
 
-def price(plan: Plan, chip: Chip, cold: bool) -> Price:
-    work, details = plan.work, []
+def hit_and_miss(plan: Plan, chip: Chip) -> tuple[Cost, Cost]:
+    """A plan's cost, and its cost in a step that misses the scalar unit's data cache."""
+    work = plan.work
+    if not isinstance(work, ScalarWork) or work.cost_class not in ("gm_load", "gm_store"):
+        cost = _cost(plan, chip)
+        return cost, cost
+    (access,) = plan.accesses
+    miss = Cost(_cache_miss(work, chip), [_run(access)])
+    bypasses_cache = work.cost_class == "gm_load" and not plan.form.fields.get("cached")
+    return miss if bypasses_cache else _cost(plan, chip), miss
+
+
+def _cost(plan: Plan, chip: Chip) -> Cost:
+    work = plan.work
     if isinstance(work, VectorWork):
-        fields = _vector(work, chip)
-        details = [(s.operand, int(s.writes), s.block_stride, s.repeat_stride, s.blocks) for s in work.streams]
-        return Price({"pipe": plan.pipe} | fields, list(details))
+        streams = [(s.operand, int(s.writes), s.block_stride, s.repeat_stride, s.blocks) for s in work.streams]
+        return Cost({"pipe": plan.pipe} | _vector(work, chip), streams)
     if isinstance(work, SyncWork):
-        return Price({"pipe": plan.pipe} | _sync(work, chip), [])
+        return Cost({"pipe": plan.pipe} | _sync(work, chip))
     if isinstance(work, ScalarWork):
-        return Price(_scalar(work, chip, cold), [])
+        return Cost(_scalar(work, chip))
     fields = {"pipe": plan.pipe} | _unit_flag(plan)
     if isinstance(work, CubeWork):
-        return Price(fields | _cube(work, chip), [])
+        return Cost(fields | _cube(work, chip))
     in_gm = [each for each in plan.accesses if plan.form.operands[each.operand].space is Space.GM and each.size > 0]
     if not in_gm or plan.pipe is Pipe.S:
-        return Price(fields | _local_move(work, chip), [])
-    return Price(fields | _transfer(plan, work, in_gm, chip), [_run(each) for each in in_gm])
+        return Cost(fields | _local_move(work, chip))
+    return Cost(fields | _transfer(plan, work, in_gm, chip), [_run(each) for each in in_gm])
+
+
+def _figure(chip: Chip, section: str, cost_class: str) -> float:
+    if f"{section}.{cost_class}" not in chip.figures:
+        raise InternalError(f"an instruction has the cost class {cost_class!r}, which a chip's [{section}] lacks")
+    return chip[f"{section}.{cost_class}"]
 
 
 def _vector(work: VectorWork, chip: Chip) -> Fields:
-    kind = work.cost_class if f"vector_latency.{work.cost_class}" in chip.figures else "simple"
-    rate = chip[f"vector_{'32' if work.bits >= 32 else '16'}bit.{kind}"]
+    rate = _figure(chip, "vector_32bit" if work.bits >= 32 else "vector_16bit", work.cost_class)
+    repeat = ticks(rate * REPEAT_BYTES / chip["vector.width_bytes"])
     return {
         "issue": ticks(chip["scalar.vector"] + work.mask_setups * chip["scalar.register"]),
         "repeats": work.repeats,
-        "rate": ticks(rate * REPEAT_BYTES / chip["vector.width_bytes"]),
-        "occupancy": ticks(rate * REPEAT_BYTES / chip["vector.width_bytes"]) * work.repeats,
+        "rate": repeat,
+        "occupancy": repeat * work.repeats,
         "floor": ticks(chip["vector.interval"]),
         "setup": ticks(work.mask_setups * chip["vector.mask_setup"]),
         # The last repeat's passage through a slow unit is part of the measured fixed cost.
-        "latency": ticks(max(0, chip[f"vector_latency.{kind}"] - max(0, rate - 1))),
+        "latency": ticks(max(0, _figure(chip, "vector_latency", work.cost_class) - max(0, rate - 1))),
     }
 
 
@@ -192,24 +223,27 @@ def _local_move(work: MoveWork, chip: Chip) -> Fields:
 def _transfer(plan: Plan, work: MoveWork, in_gm: list[Access], chip: Chip) -> Fields:
     first = in_gm[0]
     place, writes = plan.form.operands[first.operand], first.mode != READ
-    size = sum(each.size for each in in_gm)
+    size, way = sum(each.size for each in in_gm), "write" if writes else "read"
     byte_ticks = ticks((1 << RATE_SHIFT) / path_rate(chip, work.source, work.target, work.style))
     return {
         "kind": layout.TRANSFER,
         "issue": ticks(chip["scalar.move"]),
         "occupancy": size * byte_ticks >> RATE_SHIFT,
+        "latency": ticks(chip[f"l2.{way}_latency"]),
+        "window": int(chip[f"dma.{way}_requests"]),
         "bytes": size,
         "byte_ticks": byte_ticks,
         "writes": writes,
         "atomic": first.mode == ATOMIC,
-        "skips_l2": not chip.l2_bytes >= LINE_BYTES or (place.write_skips_l2 if writes else place.read_skips_l2),
+        "skips_l2": chip.l2_bytes < LINE_BYTES or (place.write_skips_l2 if writes else place.read_skips_l2),
         "aligned_requests": sum(each.size // each.length * ceil(each.length / LINE_BYTES) for each in in_gm),
     }
 
 
 def _run(access: Access) -> tuple[int, ...]:
-    dims = (*access.dims, (1, 0), (1, 0), (1, 0))[:3]
-    return access.offset, access.length, *dims[0], *dims[1], *dims[2]
+    """A RUN row. It always has three dimensions, each a count and a stride."""
+    inner, middle, outer = [*access.dims] + [(1, 0)] * (3 - len(access.dims))
+    return access.offset, access.length, *inner, *middle, *outer
 
 
 def _unit_flag(plan: Plan) -> Fields:
@@ -223,17 +257,29 @@ def _sync(work: SyncWork, chip: Chip) -> Fields:
     return {
         "kind": _SYNC_KINDS[work.kind],
         "flag": layout.flag_number(work.source, work.target, 0),
-        "issue": ticks(chip[("scalar.flag", "scalar.queue", "scalar.deep_queue")[work.from_queue]]),
+        "issue": ticks(chip[_QUEUE_FIGURES[work.from_queue]]),
         "drains": work.kind is SyncKind.BARRIER_ALL,
     }
 
 
-def _scalar(work: ScalarWork, chip: Chip, cold: bool) -> Fields:
+def _scalar(work: ScalarWork, chip: Chip) -> Fields:
     if work.cost_class == "cycles":
         return {"counted": 1, "occupancy": TICKS}
-    if work.counted:
-        return {"counted": 1, "occupancy": ticks(chip[f"scalar.{work.cost_class}"])}
     return {
-        "occupancy": ticks(chip[f"scalar.{work.cost_class}"]),
-        "miss": ticks(chip["l2.read_latency"]) + (nanoseconds(chip, "hbm.latency_ns") if cold else 0),
+        "counted": work.counted,
+        "reads_ub": work.cost_class == "ub_load",
+        "occupancy": ticks(_figure(chip, "scalar", work.cost_class)),
+    }
+
+
+def _cache_miss(work: ScalarWork, chip: Chip) -> Fields:
+    """The line is one read request, for which the scalar unit waits."""
+    return {
+        "kind": layout.TRANSFER,
+        "issue": ticks(_figure(chip, "scalar", work.cost_class)),
+        "latency": ticks(chip["scalar.cache_miss"]),
+        "bytes": CACHE_LINE_BYTES,
+        "window": 1,
+        "skips_l2": chip.l2_bytes < LINE_BYTES,
+        "aligned_requests": 1,
     }
