@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ascemu import schema
 from ascemu.errors import InputError
-from ascemu.files import read_json
+from ascemu.files import parse_json, read_text
+from ascemu.paths import RelativePaths
 from ascemu.report.model import ratio
 from ascemu.report.msprof.columns import DURATION
 from ascemu.report.msprof.reading import core_means, read_msprof
 from ascemu.report.msprof.writing import msprof_tables
 from ascemu.report.report import RUN_FORMAT, RUN_VERSION, Report
+from ascemu.report.summary import uncalibrated
 from ascemu.report.view import Block, Cell, Paragraph, Styled, Table
 from ascemu.report.words import UNKNOWN, counted, figure, percent, whole
 
@@ -45,6 +48,8 @@ class Side:
     figures: dict[str, float]
     report: Report | None = None
     resolution: float | None = None  # the model's; None for a measurement
+    calibrated: bool = True
+    settings: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -72,13 +77,23 @@ class Diff:
         faster, times = ("B", ratio(1, 1 + change)) if change < 0 else ("A", 1 + change)
         return f"{faster} is {figure(times)}× as fast."
 
+    def caveats(self) -> list[str]:
+        """Why the verdict may say less about the kernels than it seems to."""
+        a, b = self.a.settings, self.b.settings
+        differing = [f"{name} is {a[name]} in A and {b[name]} in B" for name in a if a[name] != b.get(name, a[name])]
+        chips = dict.fromkeys(side.settings["chip"] for side in (self.a, self.b) if not side.calibrated)
+        caveats = [f"The settings differ: {'; '.join(differing)}."] if differing else []
+        return caveats + [uncalibrated(chip).text for chip in chips]
+
     def to_dict(self) -> dict[str, Any]:
         sides = {"a": self.a, "b": self.b}
+        paths = RelativePaths()
         return {
             "format": FORMAT,
             "version": VERSION,
-            **{name: {"path": side.path, "title": side.title} for name, side in sides.items()},
+            **{name: {"path": paths.of(side.path), "title": side.title} for name, side in sides.items()},
             "verdict": self.verdict(),
+            "caveats": self.caveats(),
             "figures": {
                 name: {"a": self.a.figures.get(name), "b": self.b.figures.get(name), "change": self.change(name)}
                 for name in self.a.figures | self.b.figures
@@ -92,6 +107,7 @@ class Diff:
             if side.report and side.report.bottleneck:
                 lines.append(["   ", side.report.bottleneck.sentence])
         lines.append([Styled(self.verdict(), "strong")])
+        lines += [[Styled(caveat, "warning")] for caveat in self.caveats()]
         rows: list[list[Cell]] = []
         for name in _SHOWN:
             values = [side.figures.get(name) for side in (self.a, self.b)]
@@ -122,15 +138,28 @@ def _signed(fraction: float | None) -> str:
 
 
 def diff(a: str, b: str, operator: str | None = None) -> Diff:
-    saved = {p: _of_saved(p, operator) for p in (a, b) if not (os.path.isdir(p) or p.lower().endswith(".csv"))}
+    saved = {path: _of_saved(path, data, operator) for path in (a, b) if (data := _document(path)) is not None}
     hint = next((side.report.kernel for side in saved.values() if side.report), "")
     return Diff(*(saved.get(path) or _of_msprof(path, operator, hint) for path in (a, b)))
 
 
-def _of_saved(path: str, operator: str | None) -> Side:
+def _document(path: str) -> dict[str, Any] | None:
+    """A saved JSON document, or None for a profiler's folder or table."""
+    if os.path.isdir(path):
+        return None
+    text = read_text(path)
+    if text.lstrip().startswith("{"):
+        return parse_json(text, path)
+    if path.lower().endswith(".json"):
+        raise InputError(f"{path} is not an ascemu report: it begins {text[:40]!r}")
+    return None
+
+
+def _of_saved(path: str, data: dict[str, Any], operator: str | None) -> Side:
     """A report, or `ascemu run`'s record of several launches: their totals, or the one whose kernel is named."""
-    data = read_json(path)
-    if not (isinstance(data, dict) and data.get("format") == RUN_FORMAT):
+    if isinstance(run := data.get("run"), dict) and run.get("passed") is False:
+        raise InputError(f"{path} is of a run that failed, so its time means nothing; mend the run and save it again")
+    if data.get("format") != RUN_FORMAT:
         return _of_report(path, Report.from_dict(data, path))
     body = schema.unwrap(data, RUN_FORMAT, RUN_VERSION, path)
     if body.get("cycles") is None or not (isinstance(body.get("reports"), list) and body["reports"]):
@@ -141,7 +170,7 @@ def _of_saved(path: str, operator: str | None) -> Side:
         if report.kernel == operator:
             return side
     totals = {name: sum(side.figures[name] for side in sides) for name in (DURATION, "cycles", "instructions")}
-    return Side(path, f"{len(sides)} launches on {reports[0].chip}", totals, None, reports[0].resolution)
+    return replace(sides[0], title=f"{len(sides)} launches on {reports[0].chip}", figures=totals, report=None)
 
 
 def _of_report(path: str, report: Report) -> Side:
@@ -152,10 +181,14 @@ def _of_report(path: str, report: Report) -> Side:
     figures |= {"cycles": report.cycles, "instructions": profile.instructions}
     figures |= {f"{name}(GB/s)": use.gb_per_s for name, use in profile.paths.items() if use.gb_per_s is not None}
     figures |= {f"{name}_peak(KB)": use.peak_bytes / 1024 for name, use in profile.memories.items()}
-    return Side(path, f"{report.kernel} on {report.chip}", figures, report, report.resolution)
+    settings = {"chip": report.chip, **report.settings}
+    title = f"{report.kernel} on {report.chip}"
+    return Side(path, title, figures, report, report.resolution, report.calibrated, settings)
 
 
 def _of_msprof(path: str, operator: str | None, hint: str) -> Side:
     measured = read_msprof(path, operator, hint=hint)
     runs = f", median of {counted(measured.launches, 'run')}" if measured.launches > 1 else ""
+    if measured.estimated:  # the files do not say how fine the model is, but they are no measurement
+        return Side(path, f"{measured.operator} as ascemu estimated it{runs}", measured.figures, resolution=0.0)
     return Side(path, f"{measured.operator} by msprof{runs}", measured.figures)

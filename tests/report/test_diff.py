@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from ascemu import Report
 from ascemu.cli import main
 from tests.report.samples import STORED, run_stream
 
@@ -67,3 +68,25 @@ def test_a_run_of_several_launches(tmp_path, capsys):
     assert main(["run", "add", "--tile", "65536", "--json", path]) == 1
     assert main(["diff", path, path]) == 2
     assert "a run that failed" in capsys.readouterr().err
+
+
+def test_a_failed_check_has_no_time_to_compare(tmp_path, capsys):
+    (tmp_path / "b.json").write_text(json.dumps(json.loads(STORED.read_text()) | {"run": {"passed": False}}))
+    assert main(["diff", str(STORED), str(tmp_path / "b.json")]) == 2
+    assert "a run that failed" in capsys.readouterr().err
+
+
+def test_estimates_and_differing_settings_are_named(tmp_path, capsys):
+    data = json.loads(STORED.read_text())
+    changed = {"calibrated": False, "settings": data["settings"] | {"l2": "other"}}
+    (tmp_path / "b.json").write_text(json.dumps(data | changed))
+    assert main(["diff", str(STORED), str(tmp_path / "b.json")]) == 0
+    text = capsys.readouterr().out
+    assert f"l2 is {data['settings']['l2']} in A and other in B" in text
+    assert "uncalibrated" in text
+
+    Report.load(STORED).save_msprof(tmp_path / "ours")
+    assert main(["diff", str(STORED), str(tmp_path / "ours")]) == 0
+    text = capsys.readouterr().out
+    assert "as ascemu estimated it" in text
+    assert "msprof's time" not in text

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from ascemu import InputError, Report
-from ascemu.report.msprof.reading import read_msprof
+from ascemu.report.msprof.reading import Measured, read_msprof
 from tests.report.samples import STORED, mixed_report, run_stream
 
 BASIC = "Op Name,Op Type,Task Duration(us),Block Dim,Mix Block Dim\nadd_custom_0,vector,1234.500000,2,NA\n"
@@ -54,6 +54,7 @@ def test_the_files_and_their_units(tmp_path):
     assert float(pipes["aiv_mte2_ratio"]) == pytest.approx(copying / seconds, rel=1e-4)
     assert float(pipes["aiv_mte2_active_bw(GB/s)"]) == pytest.approx(16384 / copying / 2**30, rel=1e-4)
     assert float(memory["aiv_gm_to_ub_bw(GB/s)"]) == pytest.approx(16384 / seconds / 2**30, rel=1e-4)
+    assert float(memory["UB_to_GM_bw_usage_rate(%)"]) == pytest.approx(100 * 16384 / seconds / 2**30 / 186.8, rel=1e-4)
     assert (memory["GM_to_UB_datas(KB)"], memory["aiv_mte2_instructions"]) == ("16.000000", "4")
     assert rows(tmp_path, "ArithmeticUtilization")[0]["aiv_vec_fops"] == "4096"
     assert rows(tmp_path, "L2Cache")[0]["aiv_read_hit_rate(%)"] == "100.000000"
@@ -114,7 +115,7 @@ def test_as_people_save_them(change, encoding, tmp_path):
     ("basic", "pipes", "message"),
     [
         ("Op Name,Time\nadd,3\n", PIPES, r"lacks the column 'Task Duration\(us\)'"),
-        (BASIC, "", "lacks the columns of msprof"),
+        (BASIC, "", "or 'block_id' and a core's figures"),
         (BASIC, PIPES.replace("2.750000", "fast"), r"line 3, aiv_time\(us\): 'fast' is neither"),
         (BASIC, PIPES.replace("2.750000", "2,75"), "line 3: 6 fields, but the header has 5"),
         (BASIC, PIPES[:-8], "line 3: 4 fields"),
@@ -144,6 +145,21 @@ def test_a_whole_models_summary(tmp_path):
     text = 'Op Name,Task Duration(us),Input Shapes,aic_mac_time(us)\nMatMul,8.5\t,"2,3;3,4",4.25\nAdd,2.0,"2,4",N/A\n'
     (tmp_path / "op_summary_1.csv").write_text(text)
     assert read_msprof(tmp_path, "matmul").figures == {"Task Duration(us)": 8.5, "aic_cube_time(us)": 4.25}
+
+
+@pytest.mark.parametrize("header", ["Op Name,OP Type,Task Duration(us)", "Name,Type,Duration(us)"])
+@pytest.mark.parametrize("name", ["baseline.csv", "OpBasicInfo.csv", "kernel_details.csv"])
+def test_a_table_is_known_by_its_columns(header, name, tmp_path):
+    (tmp_path / name).write_text(f"{header}\n,,us\nfill,Fill,900\nadd,Add,6\nadd,Add,6.25\nadd,Add,7.5\n")
+    (tmp_path / "op_statistic.csv").write_text("OP Type,Count,Total Time(us)\nAdd,3,19.75\n")
+    for path in (tmp_path, tmp_path / name):
+        assert read_msprof(path, hint="add") == Measured("add", 3, {"Task Duration(us)": 6.25})
+
+
+def test_the_cores_of_two_runs_are_not_averaged(tmp_path):
+    (board(tmp_path) / "before.csv").write_text(PIPES.replace("1.25", "9.25"))
+    with pytest.raises(InputError, match="mixes the files of several launches"):
+        read_msprof(tmp_path)
 
 
 def test_damaged_files_are_refused_or_give_sane_figures(tmp_path):

@@ -2,6 +2,17 @@
 
 BASIC = "OpBasicInfo"
 DURATION = "Task Duration(us)"
+MARKER = "ESTIMATED.txt"  # beside the files that ascemu writes
+
+# The fixed peaks of one core, in GiB/s, by which msprof divides a path's bandwidth (msopprof's device_defs.h).
+_PEAK_PATHS = ("GM->L1", "L1->GM", "L0C->L1", "L0C->GM", "GM->UB", "UB->GM")
+_PEAKS = {
+    "910B1": (264, 199.43, 216.88, 209.32, 220.06, 186.8),
+    "910B2 910B2C 910B3": (256.86, 193.99, 211.0, 203.66, 214.11, 181.75),
+    "910B4 910B4-1": (222, 189.89, 190.7, 190.7, 195.27, 176.75),
+    "950PR_9589": (162.77, 131.81, 377.8, 130.21, 163.13, 131.76),
+}
+PEAKS = {chip: dict(zip(_PEAK_PATHS, peaks, strict=True)) for chips, peaks in _PEAKS.items() for chip in chips.split()}
 
 _CORE = "block_id sub_block_id aic_time(us) aic_total_cycles"
 _PER_CORE = {

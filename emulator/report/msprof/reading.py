@@ -14,18 +14,20 @@ from pathlib import Path
 from statistics import fmean, median
 
 from ascemu import files
-from ascemu.errors import InputError
+from ascemu.errors import InputError, unknown
 from ascemu.files import FilePath
-from ascemu.report.msprof.columns import BASIC, COLUMNS, DURATION
+from ascemu.report.msprof.columns import COLUMNS, DURATION, MARKER
 
-_SUMMARY = "op_summary"  # whole-model profiling: one row for each launch
-_FILE_NAME = re.compile(rf"({'|'.join((*COLUMNS, _SUMMARY))})([_ ].*)?\.csv", re.IGNORECASE)
+# A file is known by its columns. One with a name of msprof's is also never passed over as something else.
+_MSPROF_NAME = re.compile(rf"({'|'.join(COLUMNS)}|op_summary|kernel_details)([_ ].*)?\.csv", re.IGNORECASE)
 _MOST_FOLDERS = 100_000
 _NOT_NUMBERS = ("Op Name", "Op Type", "sub_block_id", "block_id", "Device Id", "Pid")
 _MISSING = ("", "na", "n/a", "#n/a", "nan", "-nan", "inf", "-inf", "-", "none", "null")
 _NUMBER = re.compile(r"\+?((\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?|\.\d+)(e[+-]?\d\d?)?", re.ASCII)
 _OTHER_MARKS = str.maketrans(".,", ",.")
+_UNITS = ("", "-", "us", "%", "kb", "gb/s", "mhz", "cycles", "unit", "units")  # of a row below the header
 _MOST_TITLE_ROWS = 20
+_LONGEST_HEADER = 1 << 16
 _LONGEST_NUMBER = 60
 
 
@@ -41,7 +43,15 @@ _KNOWN = {_key(column): column for columns in COLUMNS.values() for column in col
     _key("aicore_time(us)"): "aic_time(us)",
     _key("aic_mac_time(us)"): "aic_cube_time(us)",
     _key("aic_mac_ratio"): "aic_cube_ratio",
+    _key("Block Num"): "Block Dim",
 }
+_PYTORCH = {_key("Name"): "Op Name", _key("Duration(us)"): DURATION}  # as kernel_details.csv spells them
+
+Row = dict[str, str | float | None]
+
+
+class _OtherFileError(InputError):
+    """A file that is not a profiler's table."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +61,7 @@ class Measured:
     operator: str
     launches: int
     figures: dict[str, float]
+    estimated: bool = False  # ascemu wrote the files
 
 
 def core_means(rows: Iterable[Mapping[str, str | float | None]]) -> dict[str, float]:
@@ -65,47 +76,76 @@ def core_means(rows: Iterable[Mapping[str, str | float | None]]) -> dict[str, fl
 def read_msprof(path: FilePath, operator: str | None = None, *, hint: str = "") -> Measured:
     """From a folder or one file. Among several operators, `operator` names one; failing that, `hint` may."""
     launches: dict[str, list[dict[str, float]]] = {}
-    for name, figures in _launches(Path(path)):
-        launches.setdefault(name, []).append(figures)
+    estimated: set[str] = set()
+    passed_over: list[InputError] = []
+    for folder, tables in _tables(Path(path), passed_over):
+        for name, figures in _launches(folder, tables):
+            launches.setdefault(name, []).append(figures)
+            if (folder / MARKER).exists():
+                estimated.add(name)
     if not launches:
-        raise InputError(f"{path} holds no launch: no rows in {BASIC}.csv, PipeUtilization.csv or {_SUMMARY}*.csv")
+        raise InputError(f"{path} holds no launch: {next(iter(passed_over), 'it has no rows of a profiler')}")
     wanted = _key(hint if operator is None else operator)
     exact = [name for name in launches if _key(name) == wanted]
     chosen = exact or [name for name in launches if wanted in _key(name)]
     if operator is not None and not chosen:
-        raise InputError(f"{path}: {files.unknown('operator', operator, launches)}")
+        raise InputError(f"{path}: {unknown('operator', operator, launches)}")
     if len(chosen := chosen or list(launches)) > 1:
         raise InputError(f"{path} holds several operators ({', '.join(chosen[:10])}); choose one with --op")
     runs = launches[chosen[0]]
     columns = dict.fromkeys(column for run in runs for column in run)
-    return Measured(chosen[0], len(runs), {c: median(run[c] for run in runs if c in run) for c in columns})
+    medians = {column: median(run[column] for run in runs if column in run) for column in columns}
+    return Measured(chosen[0], len(runs), medians, chosen[0] in estimated)
 
 
-def _launches(path: Path) -> Iterator[tuple[str, dict[str, float]]]:
-    for folder, names in _folders(path):
-        rows = []
-        for name in names:
-            if name.lower().startswith(_SUMMARY):
-                yield from ((str(row.get("Op Name", "")), core_means([row])) for row in _rows(folder / name))
-            else:
-                rows += _rows(folder / name)
-        if rows:
-            yield next((str(row["Op Name"]) for row in rows if "Op Name" in row), folder.name), core_means(rows)
+def _launches(folder: Path, tables: dict[str, list[Row]]) -> Iterator[tuple[str, dict[str, float]]]:
+    """A table with a duration has a row for each launch. The others have one for each core of the folder's launch."""
+    launches = [row for rows in tables.values() for row in rows if DURATION in row]
+    of_cores = {name: rows for name, rows in tables.items() if rows and DURATION not in rows[0]}
+    if of_cores and (len(launches) > 1 or len({frozenset(rows[0]) for rows in of_cores.values()}) < len(of_cores)):
+        raise InputError(f"{folder} mixes the files of several launches ({', '.join(tables)}); name one of them")
+    cores = [row for rows in of_cores.values() for row in rows]
+    if cores and not launches:
+        yield folder.name, core_means(cores)
+    for launch in launches:
+        yield str(launch.get("Op Name", folder.name)), core_means([launch, *cores])
 
 
-def _folders(path: Path) -> Iterator[tuple[Path, list[str]]]:
+def _tables(path: Path, passed_over: list[InputError]) -> Iterator[tuple[Path, dict[str, list[Row]]]]:
+    """The rows of each profiler's file by its name, folder by folder."""
     if not os.path.isdir(path):
-        yield path.parent, [path.name]
+        yield path.parent, {path.name: _rows(path)}
         return
     for folder, inner, names in itertools.islice(os.walk(path), _MOST_FOLDERS):
         inner[:] = sorted(name for name in inner if not name.startswith("."))
-        yield Path(folder), sorted(name for name in names if _FILE_NAME.fullmatch(name))
+        tables = {}
+        for name in sorted(name for name in names if name.lower().endswith(".csv") and not name.startswith(".")):
+            try:
+                tables[name] = _rows(Path(folder, name))
+            except _OtherFileError as error:
+                if _MSPROF_NAME.fullmatch(name):
+                    raise
+                passed_over.append(error)
+        yield Path(folder), tables
 
 
-def _rows(path: Path) -> list[dict[str, str | float | None]]:
+def _columns(header: list[str]) -> list[str | None]:
+    """Releases of msprof add and reorder columns, so those that are not known are passed over."""
+    keys = [_key(cell) for cell in header]
+    is_pytorch = set(_PYTORCH) <= set(keys) and _key(DURATION) not in keys
+    return list(map((_KNOWN | _PYTORCH if is_pytorch else _KNOWN).get, keys))
+
+
+def _is_header(cells: list[str]) -> bool:
+    columns = set(_columns(cells))
+    return DURATION in columns or ("block_id" in columns and bool(columns - {None, *_NOT_NUMBERS}))
+
+
+def _rows(path: Path) -> list[Row]:
     header, lines = _table(path)
-    # Releases of msprof add and reorder columns, so those that are not known are passed over.
-    columns = [_KNOWN.get(_key(cell)) for cell in header]
+    columns = _columns(header)
+    if lines and all(_key(cell).strip("()[]") in _UNITS for cell in lines[0][1]):
+        del lines[0]
     cells = [
         (number, column, cell)
         for number, line in lines
@@ -113,7 +153,7 @@ def _rows(path: Path) -> list[dict[str, str | float | None]]:
         if column is not None
     ]
     mark = _decimal_mark([cell for _, column, cell in cells if column not in _NOT_NUMBERS])
-    rows: dict[int, dict[str, str | float | None]] = {}
+    rows: dict[int, Row] = {}
     for number, column, cell in cells:
         row, where = rows.setdefault(number, {}), f"{path}, line {number}, {column}"
         if column in row:
@@ -125,21 +165,26 @@ def _rows(path: Path) -> list[dict[str, str | float | None]]:
 
 def _table(path: Path) -> tuple[list[str], list[tuple[int, list[str]]]]:
     """The header, which is the first row to name a figure, and the numbered rows below it."""
-    lines = files.read_text(path).split("\n")
-    basic = path.name.lower().startswith((BASIC.lower(), _SUMMARY))
-    figures = {DURATION} if basic else set(_KNOWN.values()) - set(_NOT_NUMBERS)
+    try:
+        lines = files.read_text(path).split("\n")
+    except InputError as error:
+        raise _OtherFileError(*error.args) from None
     try:
         for (first, line), delimiter in itertools.product(enumerate(lines[:_MOST_TITLE_ROWS]), ",;\t|"):
-            header = _without_empty_end(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []))
-            if len(header) > 1 and any(_KNOWN.get(_key(cell)) in figures for cell in header):
+            header = _without_empty_end(
+                next(csv.reader([line[:_LONGEST_HEADER]], delimiter=delimiter, skipinitialspace=True), [])
+            )
+            if len(header) > 1 and _is_header(header):
                 reader = csv.reader(
                     io.StringIO("\n".join(lines[first + 1 :])), delimiter=delimiter, skipinitialspace=True
                 )
                 rows = [(first + 1 + reader.line_num, cells) for cells in reader if _without_empty_end(cells)]
                 break
         else:
-            wanted = f"the column {DURATION!r}" if basic else "the columns of msprof"
-            raise InputError(f"{path} lacks {wanted}; it begins {lines[0][:200]!r}")
+            raise _OtherFileError(
+                f"{path} lacks the column {DURATION!r}, or 'block_id' and a core's figures, as in msprof's op_summary "
+                f"and PipeUtilization or PyTorch's kernel_details; it begins {lines[0][:200]!r}"
+            )
     except csv.Error as error:
         raise InputError(f"{path} is not valid CSV: {error}") from None
     for number, cells in rows:

@@ -12,11 +12,10 @@ from ascemu.errors import InputError
 from ascemu.files import FilePath
 from ascemu.report.data import ReportData
 from ascemu.report.model import Core, ratio
-from ascemu.report.msprof.columns import BASIC, COLUMNS, DURATION
+from ascemu.report.msprof.columns import BASIC, COLUMNS, DURATION, MARKER, PEAKS
 
 Row = dict[str, str | float | None]
 
-MARKER = "ESTIMATED.txt"
 _MARKER_TEXT = "ascemu estimated these figures; they were not measured on a chip. NA marks what it does not model.\n"
 _L2_COUNTER_BYTES = 128
 _PIPE_NAMES = {"S": "scalar", "V": "vec", "M": "cube", "MTE1": "mte1", "MTE2": "mte2", "MTE3": "mte3", "FIX": "fixpipe"}
@@ -24,13 +23,13 @@ _PATHS_OF = {"AIC": ("GM->L1", "L1->GM", "L0C->L1", "L0C->GM"), "AIV": ("GM->UB"
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
-def csv_text(rows: Iterable[Sequence[str | float | None]]) -> str:
-    """Floats have six decimals and None is NA. A spreadsheet will not take any text for a formula."""
+def csv_text(rows: Iterable[Sequence[str | float | None]], float_format: str = "") -> str:
+    """Floats are exact by default, and None is NA. A spreadsheet will not take any text for a formula."""
 
     def cell(value: str | float | None) -> str:
         if isinstance(value, str):
             return f"'{value}" if value.lstrip(" ").startswith(_FORMULA_STARTS) else value
-        return "NA" if value is None else f"{value:.6f}" if isinstance(value, float) else str(value)
+        return "NA" if value is None else format(value, float_format) if isinstance(value, float) else str(value)
 
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(map(cell, row) for row in rows)
@@ -48,7 +47,7 @@ def save_msprof(report: ReportData, folder: FilePath) -> None:
     files.write_text(target / MARKER, _MARKER_TEXT)
     for name, rows in tables.items():
         body = ([row[column] for column in COLUMNS[name]] for row in rows)
-        files.write_text(target / f"{name}.csv", csv_text([COLUMNS[name], *body]))
+        files.write_text(target / f"{name}.csv", csv_text([COLUMNS[name], *body], ".6f"))
 
 
 def msprof_tables(report: ReportData) -> dict[str, list[Row]]:
@@ -91,13 +90,11 @@ def _core_row(report: ReportData, core: Core) -> Row:
     row["read_main_memory_datas(KB)"] = _moved(core, source="GM") / 1024
     row["write_main_memory_datas(KB)"] = _moved(core, target="GM") / 1024
     for path in _PATHS_OF.get(core.kind, ()):
-        moved, use = core.bytes.get(path, 0), report.profile.paths.get(path)
-        users = sum(path in each.bytes for each in report.profile.cores)
-        gb_per_s = ratio(moved * report.clock_mhz / 1000, core.cycles)
-        peak = ratio(use.peak_gb_per_s, users) if use else None
+        moved, peak = core.bytes.get(path, 0), PEAKS.get(report.chip, {}).get(path)
+        gib_per_s = ratio(moved * report.clock_mhz * 1e6 / 2**30, core.cycles)
         name, suffix = path.replace("->", "_to_"), "(estimate)" if path == "L1->GM" else ""
         row[f"{name}_datas(KB){suffix}"] = moved / 1024
-        row[f"{name}_bw_usage_rate(%){suffix}"] = _percentage(gb_per_s, peak) if moved else 0.0
+        row[f"{name}_bw_usage_rate(%){suffix}"] = _percentage(gib_per_s, peak) if moved else 0.0
     return row
 
 
