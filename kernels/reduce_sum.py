@@ -187,7 +187,7 @@ reduce_sum = ops.register(
         tolerance=tolerance,
         options=OPTIONS,
         strategies=BUFFERING,
-        aliases={"dim": "axis", "axes": "axis", "keepdim": "keepdims", "keep_dims": "keepdims"},
+        aliases={"dim": "axis", "axes": "axis", "keepdim": "keepdims"},
         example=ops.Example(shape=(512, 2048)),
     )
 )

@@ -7,13 +7,14 @@ from dataclasses import asdict
 from typing import Any
 
 from ascemu.chips import Chip, chip_names, load_chip
+from ascemu.cli.destinations import Destination
 from ascemu.cli.output import print_columns, write_json
 from ascemu.isa.machine import Space
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("chip", nargs="?", metavar="NAME | FILE.toml", help="the chip to show")
-    parser.add_argument("--json", metavar="FILE", help="write JSON instead; - for standard output")
+    parser.add_argument("--json", type=Destination, metavar="FILE", help="write JSON instead; - for standard output")
 
 
 def execute(args: argparse.Namespace) -> int:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import argparse
 
-from ascemu.cli.output import STANDARD_OUTPUT, check_writable, write_json
+from ascemu.cli.destinations import STANDARD_OUTPUT, Destination
+from ascemu.cli.output import write_json
 from ascemu.report import terminal
 from ascemu.report.diff import diff
 
@@ -15,11 +16,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--op", metavar="NAME", help="the kernel to take from an msprof folder or a run that holds several"
     )
-    parser.add_argument("--json", metavar="FILE", help="write every figure as JSON; - for standard output")
+    parser.add_argument(
+        "--json", type=Destination, metavar="FILE", help="write every figure as JSON; - for standard output"
+    )
 
 
 def execute(args: argparse.Namespace) -> int:
-    check_writable([("--json", args.json)], [args.a, args.b])
     found = diff(args.a, args.b, args.op)
     if args.json:
         write_json(args.json, found.to_dict())

@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import importlib
 import io
-import os
-import re
 import sys
 from collections.abc import Sequence
+from types import ModuleType
+from typing import NoReturn
 
 import ascemu
-from ascemu.errors import InputError, KernelError, unknown
-
-FAILED = 1
-BAD_INPUT = 2
-_INTERRUPTED = 130  # 128 + SIGINT, as a shell reports it
-_BROKEN_PIPE = 141  # 128 + SIGPIPE
-
-_ASSIGNING_FLAGS = ("--input", "--output", "--golden", "--grid", "--set", "--attr", "--limit")
+from ascemu.cli import failure
+from ascemu.cli.destinations import STANDARD_OUTPUT, Destination, Destinations
+from ascemu.cli.failure import BAD_INPUT, BROKEN_PIPE, Failure
+from ascemu.cli.output import discard, outliving_readers, write_json
+from ascemu.errors import InputError, unknown
 
 COMMANDS = {
     "run": "Run an operator and check it, or run a script and report each launch.",
@@ -32,6 +30,11 @@ COMMANDS = {
 }
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}; see `{self.prog} --help`")
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command line. Returns 0 on success, 1 if the kernel or a check failed, 2 for bad usage or input."""
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
@@ -41,72 +44,77 @@ def main(argv: Sequence[str] | None = None) -> int:
             return _dispatch(list(sys.argv[1:] if argv is None else argv))
         finally:
             sys.stdout.flush()
-    except SystemExit as request:  # argparse's way of ending after --help or a usage error
+    except SystemExit as request:  # argparse's way of ending after --help
         return int(request.code or 0)
-    except KernelError as error:
-        print(error, file=sys.stderr)
-        return FAILED
-    except KeyboardInterrupt:
-        print("ascemu: interrupted", file=sys.stderr)
-        return _INTERRUPTED
     except BrokenPipeError:
-        return _drop_output()
-    except (InputError, OSError) as error:
-        if isinstance(error.__context__, BrokenPipeError):
-            return _drop_output()
-        print(f"ascemu: error: {error}", file=sys.stderr)
-        return BAD_INPUT
-    except MemoryError as error:
-        print(f"ascemu: error: out of memory; use a smaller shape or input. {error}".strip(), file=sys.stderr)
-        return BAD_INPUT
-
-
-def _drop_output() -> int:
-    """The reader has gone, as `head` does. Keep the interpreter's last flush from complaining about it."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    return _BROKEN_PIPE
+        discard(sys.stdout.fileno())  # or the interpreter's last flush would complain
+        return BROKEN_PIPE
+    except (InputError, KeyboardInterrupt) as error:
+        return failure.show(error).status
 
 
 def _dispatch(argv: list[str]) -> int:
     if not argv or argv[0].startswith("-"):
         return _without_command(argv)
     name, *arguments = argv
-    if name == "help":
-        return _dispatch([*arguments[:1], "--help"])
     if name not in COMMANDS:
         raise InputError(unknown("command", name, COMMANDS))
     command = importlib.import_module(f"{__package__}.{name}")
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog=f"ascemu {name}",
         description=COMMANDS[name],
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
     command.configure(parser)
+    try:
+        args = _parse(parser, arguments)
+    except InputError as error:
+        args = _json_option(arguments)
+        with Destinations(args) as destinations:
+            return _fail(command, args, destinations, error)
+    destinations = Destinations(args)
+    with destinations, outliving_readers() if destinations else contextlib.nullcontext([]) as pipes:
+        try:
+            destinations.check()
+            status = command.execute(args)
+        except (Exception, KeyboardInterrupt) as error:
+            status = _fail(command, args, destinations, error)
+    return status or (BROKEN_PIPE if any(pipe.broken for pipe in pipes) else 0)
+
+
+def _parse(parser: argparse.ArgumentParser, arguments: list[str]) -> argparse.Namespace:
     if parser.get_default("extra") is None:
-        return command.execute(parser.parse_args(arguments))
+        return parser.parse_args(arguments)
     ours = arguments.index("--") if "--" in arguments else len(arguments)
-    args, extra = parser.parse_known_args(_one_value_a_flag(arguments[:ours]))
+    args, extra = parser.parse_known_args(arguments[:ours])
     args.extra = extra + arguments[ours:]
-    return command.execute(args)
+    return args
 
 
-def _one_value_a_flag(words: list[str]) -> list[str]:
-    """Take `--input x=a y=b` and `--shape 8 2048`. With argparse's nargs="+" they would swallow a target after them."""
-    result: list[str] = []
-    for word in words:
-        flag = result[-2] if len(result) > 1 else ""
-        if flag in _ASSIGNING_FLAGS and re.match(r"\w[\w-]*=", word):
-            result += [flag, word]
-        elif flag == "--shape" and re.fullmatch(r"[\d,]+", word):
-            result[-1] += f" {word}"
-        else:
-            result.append(word)
-    return result
+def _json_option(arguments: list[str]) -> argparse.Namespace:
+    """All that is needed of a command line that does not parse: where its JSON goes, and the words beside that."""
+    parser = _Parser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--json", type=Destination, nargs="?")
+    parser.set_defaults(extra=[])
+    return _parse(parser, arguments)
+
+
+def _fail(command: ModuleType, args: argparse.Namespace, destinations: Destinations, error: BaseException) -> int:
+    """Show the error, and leave it as the command's JSON."""
+    if isinstance(error, BrokenPipeError) or isinstance(error.__context__, BrokenPipeError):
+        raise BrokenPipeError from None
+    cause: Failure = failure.show(error)
+    path = getattr(args, "json", None)
+    if path == STANDARD_OUTPUT or (path and destinations.may_record_failure(path)):
+        own_form = getattr(command, "failure_document", None)
+        with contextlib.suppress(InputError):  # that it cannot be written may be the very failure
+            write_json(path, own_form(args, cause) if own_form else cause.document())
+    return cause.status
 
 
 def _without_command(argv: list[str]) -> int:
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="ascemu",
         usage="%(prog)s [-h] [--version] COMMAND ...",
         description="A cycle-approximate emulator of Huawei Ascend NPUs.\n\ncommands:\n"

@@ -7,7 +7,8 @@ import shutil
 import sys
 import textwrap
 
-from ascemu.cli import BAD_INPUT, FAILED
+from ascemu.cli.destinations import Destination
+from ascemu.cli.failure import BAD_INPUT, FAILED
 from ascemu.cli.output import print_columns, text_aside, write_json
 from ascemu.files import write_text
 
@@ -20,7 +21,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     check = actions.add_parser("check", help="run a file of conformance vectors")
     check.add_argument("file", metavar="FILE.jsonl", help="one case a line")
     check.add_argument("--chip", help="a chip's name or TOML file (default: 910B1)")
-    check.add_argument("--json", metavar="PATH", help="also write each verdict as JSON; - for standard output")
+    check.add_argument(
+        "--json", type=Destination, metavar="PATH", help="also write each verdict as JSON; - for standard output"
+    )
     check.add_argument("-v", "--verbose", action="store_true", help="also list the cases that pass")
     check.set_defaults(run=_check)
     show = actions.add_parser("show", help="describe an instruction")
@@ -28,7 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     show.set_defaults(run=_show)
     actions.add_parser("list", help="list every instruction").set_defaults(run=_list)
     page = actions.add_parser("page", help="write the reference page of every instruction, in Markdown")
-    page.add_argument("path", metavar="PATH", nargs="?", help="default: standard output")
+    page.add_argument("path", type=Destination, metavar="PATH", nargs="?", help="default: standard output")
     page.set_defaults(run=_page)
 
 

@@ -7,13 +7,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from ascemu import ops
+from ascemu.cli.destinations import Destination
 from ascemu.cli.output import print_columns, text_aside, write_json
 from ascemu.ops.prototype import REQUIRED
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("target", nargs="?", metavar="NAME | FILE.py[:NAME]", help="the operator to describe")
-    parser.add_argument("--json", metavar="FILE", help="write JSON instead; - for standard output")
+    parser.add_argument("--json", type=Destination, metavar="FILE", help="write JSON instead; - for standard output")
 
 
 def execute(args: argparse.Namespace) -> int:

@@ -29,6 +29,8 @@ def add_device_options(parser: argparse.ArgumentParser) -> None:
     for name, meaning in _SWITCHES.items():
         group.add_argument(f"--no-{name.replace('_', '-')}", dest=name, action="store_false", help=meaning)
     add_limit_option(group)
+    group.add_argument("--simpy", action="store_true", help="time with the plain SimPy model: the same cycles, slowly")
+    group.add_argument("--eager", action="store_true", help="run each instruction at its call, as a debugger needs")
 
 
 def add_limit_option(group: argparse._ArgumentGroup) -> None:
@@ -46,6 +48,7 @@ def parse_limits(assignments: Sequence[str]) -> ascemu.Limits:
 def make_device(args: argparse.Namespace, **settings: Any) -> ascemu.Device:
     if args.chip is not None:  # otherwise a pyasc script may choose it, with config.set_platform
         settings["chip"] = args.chip
+    settings |= {"scheduler": "reference" if args.simpy else "compiled", "eager": args.eager}
     return ascemu.Device(
         l2=args.l2, limits=parse_limits(args.limit), **{name: getattr(args, name) for name in _SWITCHES}, **settings
     )

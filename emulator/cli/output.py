@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
+import enum
+import io
 import json
+import math
 import os
+import stat
 import sys
-import tempfile
-from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import IO, Any
 
-from ascemu.errors import InputError
+from ascemu.cli.destinations import STANDARD_OUTPUT
 from ascemu.files import write_text
-
-STANDARD_OUTPUT = "-"
 
 
 @contextlib.contextmanager
@@ -41,35 +42,64 @@ def _descriptor_aside() -> Iterator[None]:
         os.close(saved)
 
 
-def check_writable(destinations: Iterable[tuple[str, str | None]], sources: Iterable[str] = ()) -> None:
-    """Refuse, before any work is done, a flag's file that could not be written or would replace one of `sources`."""
-    read = {os.path.realpath(path) for path in sources if os.path.isfile(path)}
-    taken: dict[str, str] = {}
-    for flag, path in destinations:
-        if path is None or (flag, path) == ("--json", STANDARD_OUTPUT):
-            continue
-        real = os.path.realpath(path)
-        if path in ("", STANDARD_OUTPUT) or (os.path.isdir(real) and flag != "--msprof"):
-            raise InputError(f"{flag} needs the name of a file, not {path!r}")
-        if flag != "--msprof" and not os.path.isdir(os.path.dirname(real)):
-            raise InputError(f"cannot write {path}: there is no folder {os.path.dirname(path)}")
-        if flag == "--msprof" and os.path.exists(real) and not os.path.isdir(real):
-            raise InputError(f"{flag} needs a folder, but {path} is a file")
-        if real in read:
-            raise InputError(f"{flag} {path} would overwrite a file that this run reads; choose another name")
-        if real in taken and real != os.devnull:
-            raise InputError(f"{flag} and {taken[real]} both write {path}; give each a file of its own")
-        taken[real] = flag
-        if os.path.isfile(path) or not os.path.exists(path):  # a device or a pipe is not replaced
-            _try_folder_of(real, path)
+def discard(descriptor: int) -> None:
+    """Send what is written from now on nowhere."""
+    with open(os.devnull, "wb") as nowhere:
+        os.dup2(nowhere.fileno(), descriptor)
 
 
-def _try_folder_of(real: str, path: str) -> None:
-    folder = next(parent for parent in Path(real).parents if parent.exists())
+class _Pipe(io.FileIO):
+    """The writing end of a pipe, which discards its text once the reader has gone."""
+
+    broken = False
+
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except BrokenPipeError:
+            self.broken = True
+            discard(self.fileno())
+            return len(data)
+
+
+@contextlib.contextmanager
+def outliving_readers() -> Iterator[list[_Pipe]]:
+    """Let the work inside finish and save its files even if a reader such as `head` goes away. Yields the pipes."""
+    pipes = []
+    with contextlib.ExitStack() as stack:
+        for stream, redirect in ((sys.stdout, contextlib.redirect_stdout), (sys.stderr, contextlib.redirect_stderr)):
+            if _is_pipe(stream):
+                stream.flush()
+                pipes.append(_Pipe(stream.fileno(), "w", closefd=False))
+                text = io.TextIOWrapper(
+                    io.BufferedWriter(pipes[-1]), stream.encoding, stream.errors, line_buffering=True
+                )
+                stack.enter_context(redirect(text))
+                stack.callback(text.flush)
+        yield pipes
+
+
+def _is_pipe(stream: IO[str]) -> bool:
     try:
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {folder} takes no new file ({error.strerror or error})") from None
+        return stat.S_ISFIFO(os.fstat(stream.fileno()).st_mode)
+    except (OSError, ValueError):
+        return False
+
+
+def json_value(value: Any) -> Any:
+    """A user's value, such as a tiling, as JSON can hold it. What it cannot, such as infinity, becomes text."""
+    if isinstance(value, enum.Enum):
+        return value.name
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    elif hasattr(type(value), "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): json_value(member) for key, member in value.items()}
+    if isinstance(value, list | tuple):
+        return [json_value(member) for member in value]
+    is_plain = math.isfinite(value) if isinstance(value, float) else isinstance(value, int | str | None)
+    return value if is_plain else str(value)
 
 
 def write_json(destination: str, document: Any) -> None:

@@ -1,4 +1,4 @@
-"""The operator half of `ascemu run`: inputs from files or a seed, the call, and the checks."""
+"""`ascemu run NAME`: inputs from files or a seed, the call, and the checks."""
 
 from __future__ import annotations
 
@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 
 from ascemu import ops
-from ascemu.cli import FAILED
+from ascemu.cli.destinations import NamedDestination, split_assignment
+from ascemu.cli.failure import Failure
 from ascemu.cli.options import parse_settings
+from ascemu.cli.output import json_value
 from ascemu.cli.run_record import RunRecord
 from ascemu.errors import InputError, unknown
 from ascemu.ops.datafiles import (
@@ -21,11 +23,11 @@ from ascemu.ops.datafiles import (
     parse_shape,
     read_archive,
     read_array,
-    split_assignment,
     write_arrays,
 )
 from ascemu.ops.tensors import dtype_name, each, members, spec_of
 from ascemu.ops.writers import with_writers
+from ascemu.paths import RelativePaths
 
 _OPTIONS = ("shape", "dtype", "seed", "input", "output", "set", "strategy", "golden")
 _LIMITS = ("rtol", "atol", "error_ratio")
@@ -40,11 +42,9 @@ def add_operator_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--dtype", help="their element type, as in fp16")
     group.add_argument("--seed", type=int, help="for generated inputs (default: 0)")
     group.add_argument("--input", **repeated, help="an input; repeat a name for a list; one .npz may hold them all")
-    group.add_argument("--output", **repeated, help="save an output, or all of them to an .npz")
+    group.add_argument("--output", **repeated, type=NamedDestination, help="save an output, or all of them to an .npz")
     group.add_argument("--strategy", metavar="NAME", help="one of the operator's named tilings")
-    group.add_argument(
-        "--set", "--attr", action="append", default=[], metavar="NAME=VALUE", help="the same as --NAME VALUE"
-    )
+    group.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help="the same as --NAME VALUE")
     group = parser.add_argument_group("golden files", "Every element must be within the operator's own tolerance.")
     group.add_argument("--golden", **repeated, help="also compare an output with this file")
     group.add_argument(
@@ -59,12 +59,24 @@ def options_in_use(args: argparse.Namespace, names: Sequence[str] = (*_OPTIONS, 
     return [f"--{name.replace('_', '-')}" for name in names if getattr(args, name) not in (None, [])]
 
 
-def run(operator: ops.Operator, args: argparse.Namespace, flags: Sequence[str], record: RunRecord) -> int:
-    for flag in () if args.values else options_in_use(args, ("output", "golden")):
-        raise InputError(f"{flag} needs values; leave out --no-values")
-    for flag in () if args.golden else options_in_use(args, ("tolerance", *_LIMITS)):
-        raise InputError(f"{flag} is for the comparison with a golden file; give one with --golden")
-    settings = {**operator.example.attributes, **parse_settings(operator, args.set, flags, args.own_flags)}
+def accepts(args: argparse.Namespace) -> bool:
+    return True
+
+
+def run(args: argparse.Namespace, record: RunRecord) -> None:
+    if args.target not in ops.names() and (misplaced := set(args.flags) & set(ops.names())):
+        raise InputError(f"name the operator before its options, as in: ascemu run {misplaced.pop()} --tile 4096")
+    run_and_check(ops.find(args.target), args, record)
+
+
+def run_and_check(operator: ops.Operator, args: argparse.Namespace, record: RunRecord) -> None:
+    if args.arguments:
+        raise InputError(f"arguments after -- are for a script, but {args.target} is an operator")
+    if not args.values and (flags := options_in_use(args, ("output", "golden"))):
+        raise InputError(f"{flags[0]} needs values; leave out --no-values")
+    if not args.golden and (flags := options_in_use(args, ("tolerance", *_LIMITS))):
+        raise InputError(f"{flags[0]} is for the comparison with a golden file; give one with --golden")
+    settings = {**operator.example.attributes, **parse_settings(operator, args.set, args.flags, args.own_flags)}
     inputs = _read_inputs(operator, args, settings) if args.input else _generate_inputs(operator, args, settings)
     _, executor = operator.get_workspace_size(*inputs, **settings, strategy=args.strategy)
     outputs = {tensor.name: array for tensor, array in zip(operator.prototype.outputs, executor.outputs, strict=True)}
@@ -77,6 +89,7 @@ def run(operator: ops.Operator, args: argparse.Namespace, flags: Sequence[str], 
         for name, source in _files_by_name(args.golden, list(outputs), "output")
     ]
     _announce(operator, inputs, outputs, settings | ({"strategy": args.strategy} if args.strategy else {}), record)
+    record.details["tiling"] = json_value(executor.tiling)
 
     result = executor.verify() if args.values and operator.reference else executor.run_now()
     checks = [("the reference", comparison) for comparison in result.comparisons or ()]
@@ -94,8 +107,12 @@ def run(operator: ops.Operator, args: argparse.Namespace, flags: Sequence[str], 
         print(f"{'PASSED' if comparison.passed else 'FAILED'} against {against}. {comparison}")
     if not checks:
         print(f"Not checked: {'the operator has no reference' if args.values else 'values are off'}.")
-    record.details["checks"] = [{"against": against, **comparison.to_dict()} for against, comparison in checks]
-    return 0 if all(comparison.passed for _, comparison in checks) else FAILED
+    paths = RelativePaths()
+    record.details["checks"] = [{"against": paths.of(against), **found.to_dict()} for against, found in checks]
+    record.checked = bool(checks)
+    for against, comparison in checks:
+        if not comparison.passed:
+            record.fail(Failure("check", f"against {against}, {str(comparison).splitlines()[0]}"))
 
 
 def _announce(
@@ -108,17 +125,10 @@ def _announce(
     described = {name: each(describe, value) for name, value in zip(names, inputs, strict=True) if value is not None}
     results = {name: describe(array) for name, array in outputs.items()}
     record.details |= {"operator": operator.name, "inputs": described, "outputs": results}
-    record.details["settings"] = {name: _finite(value) for name, value in settings.items()}
+    record.details["settings"] = json_value(settings)
     words = [f"{name}: {f'{len(it)} tensors' if isinstance(it, list) else it}" for name, it in described.items()]
     words += [f"{name}={value}" for name, value in settings.items()]
     print(f"{operator.name}({', '.join(words)}) -> {', '.join(f'{name}: {text}' for name, text in results.items())}")
-
-
-def _finite(value: Any) -> Any:
-    """JSON has no infinity or NaN."""
-    if isinstance(value, list):
-        return [_finite(member) for member in value]
-    return str(value) if isinstance(value, float) and not np.isfinite(value) else value
 
 
 def _generate_inputs(operator: ops.Operator, args: argparse.Namespace, settings: dict[str, Any]) -> list[Any]:

@@ -12,8 +12,9 @@ from typing import Any
 import ascemu
 from ascemu import ops
 from ascemu.cli import FAILED
+from ascemu.cli.destinations import STANDARD_OUTPUT, Destination
 from ascemu.cli.options import add_limit_option, parse_limits, parse_settings, parse_value, setting_types
-from ascemu.cli.output import STANDARD_OUTPUT, check_writable, text_aside, write_json
+from ascemu.cli.output import text_aside, write_json
 from ascemu.errors import InputError, unknown
 from ascemu.ops.datafiles import parse_shape
 from ascemu.tuning import Ranking
@@ -41,9 +42,7 @@ def add_sweep_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--strategy", **repeated, metavar="NAME[,NAME]", help="the operator's named tilings")
     group.add_argument("--shape", **repeated, help="as in 8,2048; repeat it for several shapes")
     group.add_argument("--dtype", help="the inputs' element type, as in fp16")
-    group.add_argument(
-        "--set", "--attr", **repeated, metavar="NAME=VALUE", help="for every candidate; also --NAME VALUE"
-    )
+    group.add_argument("--set", **repeated, metavar="NAME=VALUE", help="for every candidate; also --NAME VALUE")
     group = parser.add_argument_group("device")
     group.add_argument("--chip", help="a name from `ascemu chips`, or a TOML file (default: 910B1)")
     group.add_argument("--l2", choices=("cold", "warm"), help="L2 at each launch (default: cold)")
@@ -52,18 +51,16 @@ def add_sweep_options(parser: argparse.ArgumentParser) -> None:
     )
     add_limit_option(group)
     group = parser.add_argument_group("running", "Results are saved as they come; the same command resumes a sweep.")
-    group.add_argument(
-        "--workers", "--jobs", "-j", type=int, metavar="N", help="local processes (default: one for each core)"
-    )
+    group.add_argument("--workers", "-j", type=int, metavar="N", help="local processes (default: one for each core)")
     group.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster instead")
     group.add_argument("--store", metavar="FOLDER", help="where results are saved (default: the user's cache)")
     group.add_argument("--fresh", action="store_true", help="run everything again, whatever is saved")
     group.add_argument("--quiet", action="store_true", help="show no progress")
     group = parser.add_argument_group("output")
     group.add_argument("--top", type=int, metavar="N", help="rows to print for each shape")
-    group.add_argument("--json", metavar="FILE", help="every candidate; - for standard output")
-    group.add_argument("--csv", metavar="FILE", help="the table, for a spreadsheet")
-    group.add_argument("--html", metavar="FILE", help="one page with the candidates side by side")
+    group.add_argument("--json", type=Destination, metavar="FILE", help="every candidate; - for standard output")
+    group.add_argument("--csv", type=Destination, metavar="FILE", help="the table, for a spreadsheet")
+    group.add_argument("--html", type=Destination, metavar="FILE", help="one page with the candidates side by side")
     parser.set_defaults(extra=[], own_flags=list(parser._option_string_actions))
 
 
@@ -73,8 +70,6 @@ def run_sweep(sweeper: Callable[..., Ranking], args: argparse.Namespace, own_key
         raise InputError(f"--top must be at least 1, not {args.top}")
     sweep = read_sweep(args.target) if is_sweep_file(args.target) else {"target": args.target}
     sweep |= {key: getattr(args, key) for key in ("dtype", *_DEVICE_KEYS, *own_keys) if getattr(args, key) is not None}
-    read = [args.target, re.sub(r"\.py:\w*$", ".py", sweep["target"]), sweep.get("chip", "")]
-    check_writable([(f"--{name}", getattr(args, name)) for name in ("json", "csv", "html")], read)
     device = ascemu.Device(limits=parse_limits(args.limit), **{key: sweep[key] for key in _DEVICE_KEYS if key in sweep})
     with text_aside(args.json), device:
         found = find(sweep["target"])

@@ -33,12 +33,6 @@ def parse_shape(text: str) -> tuple[int, ...]:
     return tuple(map(int, sizes))
 
 
-def split_assignment(text: str) -> tuple[str | None, str]:
-    """The tensor's name, if any, and the file in `NAME=FILE` or `FILE`."""
-    name, equals, path = text.partition("=")
-    return (name, path) if equals and name.isidentifier() and not os.path.exists(text) else (None, text)
-
-
 @dataclass(frozen=True)
 class Source:
     """A file as a command line names it: `a.npy`, `all.npz:KEY`, `x.bin:DTYPE` or `x.bin:DTYPE:SHAPE`."""

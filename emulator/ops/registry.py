@@ -3,21 +3,18 @@
 from __future__ import annotations
 
 import contextlib
-import linecache
+import importlib
 import os
-import re
 import sys
 import traceback
-import zlib
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from types import ModuleType
 
-from ascemu import kernels
 from ascemu.errors import InputError, KernelError, unknown
-from ascemu.files import FilePath, read_source
+from ascemu.files import FilePath
 from ascemu.ops.operator import Operator
 
+_LIBRARY = "ascemu.kernels"  # found by name, since it is built on this package
 _registered: dict[str, Operator] = {}
 listeners: list[Callable[[Operator], object]] = []  # told of each registration
 
@@ -26,17 +23,22 @@ def register(operator: Operator) -> Operator:
     """Make an operator known by its name, in place of any earlier one, and return it."""
     if not isinstance(operator, Operator):
         raise InputError(f"register takes an ops.Operator, not {type(operator).__name__}")
-    # The library's operators are found by importing them, which may happen after a user has taken the name.
-    if not sys._getframe(1).f_globals.get("__name__", "").startswith(f"{kernels.__name__}."):
+    if not _is_being_imported(operator.name):  # the library's own, which must not displace a user's of that name
         _registered[operator.name] = operator
         for listener in listeners:
             listener(operator)
     return operator
 
 
+def _is_being_imported(name: str) -> bool:
+    """Whether the library's module for this operator has started, and not yet defined it."""
+    module = sys.modules.get(f"{_LIBRARY}.{name}")
+    return module is not None and not hasattr(module, name)
+
+
 def names() -> list[str]:
     """The library's operators, then those that users registered."""
-    return list(dict.fromkeys([*kernels.__all__, *_registered]))
+    return list(dict.fromkeys([*importlib.import_module(_LIBRARY).__all__, *_registered]))
 
 
 def find(target: FilePath) -> Operator:
@@ -45,11 +47,9 @@ def find(target: FilePath) -> Operator:
     path, _, name = target.rpartition(":") if ".py:" in target else (target, "", "")
     if path.endswith(".py"):
         return choose(load(path), name, path)
-    alike = [name for name in names() if name.replace("_", "").lower() == re.sub("[_-]", "", target).lower()]
-    if target not in alike and len(alike) != 1:
+    if target not in names():
         raise InputError(unknown("operator", target, names()))
-    name = target if target in alike else alike[0]  # ChunkCat and chunk-cat are chunk_cat
-    return _registered[name] if name in _registered else getattr(kernels, name)
+    return _registered.get(target) or getattr(importlib.import_module(_LIBRARY), target)
 
 
 def choose(operators: dict[str, Operator], name: str, path: str) -> Operator:
@@ -85,25 +85,15 @@ def load(path: FilePath) -> dict[str, Operator]:
 
 def load_module(path: FilePath) -> tuple[ModuleType, dict[str, Operator]]:
     """As `load`, and returns the module too. While it runs, `import asc` gives ours."""
-    from ascemu.compat import pyasc
+    from ascemu.scripts.running import run_module
 
-    file = Path(path).resolve()
-    text = read_source(path)
-    # With no time stamp the entry is never reloaded, so kernels are read as they ran.
-    linecache.cache[str(file)] = (len(text), None, [f"{line}\n" for line in text.split("\n")], str(file))
-    # A name of its own, so that a file called add.py or json.py takes no other module's place.
-    name = f"_ascemu_operator_{zlib.crc32(os.fsencode(file)):08x}"
-    module = sys.modules[name] = ModuleType(name)
-    module.__file__ = str(file)
-    if str(file.parent) not in sys.path:
-        sys.path.append(str(file.parent))
     try:
-        with watching() as found, pyasc():
-            exec(compile(text, file, "exec", dont_inherit=True), vars(module))
+        with watching() as found:
+            module = run_module(path)
     except (InputError, KernelError):
         raise
     except Exception as error:
-        raise InputError(f"cannot load {path}: {_describe(error, str(file))}") from error
+        raise InputError(f"cannot load {path}: {_describe(error, os.path.realpath(path))}") from error
     return module, found
 
 

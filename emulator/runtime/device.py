@@ -5,13 +5,14 @@ from __future__ import annotations
 import contextlib
 import numbers
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any
 
 from ascemu.chips import Chip, load_chip
-from ascemu.errors import SEVERITY, InputError, unknown
+from ascemu.errors import SEVERITY, InputError, KernelError, unknown
 from ascemu.runtime.l2 import L2_STATES, SharedL2
 
 if TYPE_CHECKING:
@@ -103,7 +104,11 @@ class Device:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        _entered.set(_entered.get()[:-1])
+        # It need not be the innermost: generators, such as pytest's fixtures, may end in any order.
+        devices = list(reversed(_entered.get()))
+        if self in devices:
+            devices.remove(self)
+        _entered.set(tuple(reversed(devices)))
 
     def __repr__(self) -> str:
         defaults, settings = Device(self._chip)._settings(), self._settings()
@@ -113,6 +118,9 @@ class Device:
 
 _entered: ContextVar[tuple[Device, ...]] = ContextVar("ascemu devices", default=())
 _listeners: ContextVar[tuple[Callable[[Report], object], ...]] = ContextVar("ascemu listeners", default=())
+Observer = Callable[["Report | KernelError"], object]
+_observers: ContextVar[tuple[Observer, ...]] = ContextVar("ascemu observers", default=())
+_other_threads_observers: list[tuple[threading.Thread, Observer]] = []  # each with the thread that added it
 _default: list[Device] = []
 _default_chip: list[Chip] = []
 
@@ -145,6 +153,27 @@ def collect_reports(callback: Callable[[Report], object] | None = None) -> Itera
         _listeners.reset(token)
 
 
-def announce(report: Report) -> None:
-    for listener in _listeners.get():
-        listener(report)
+@contextlib.contextmanager
+def in_every_thread(device: Device, observer: Observer | None = None) -> Iterator[None]:
+    """Use `device` here and in every thread that enters none, and tell `observer` how each launch of theirs ends."""
+    default, observers = _default[:], [observer] if observer else []
+    set_default_device(device)
+    token = _observers.set((*_observers.get(), *observers))
+    _other_threads_observers[:0] = [(threading.current_thread(), observer) for observer in observers]
+    try:
+        with device:
+            yield
+    finally:
+        del _other_threads_observers[: len(observers)]
+        _observers.reset(token)
+        _default[:] = default
+
+
+def announce(launch: Report | KernelError) -> None:
+    """Tell those who listen of a launch's report, or of its failure."""
+    if not isinstance(launch, KernelError):
+        for listener in _listeners.get():
+            listener(launch)
+    foreign = [observer for thread, observer in _other_threads_observers if thread is not threading.current_thread()]
+    for observer in dict.fromkeys((*_observers.get(), *foreign)):
+        observer(launch)

@@ -42,7 +42,8 @@ def launch(kernel: Kernel, blocks: Any) -> Report:
     except Fault as fault:
         call = sites.running()
         findings.add_fatal(Finding(fault.code, fault.message, None, None, ((0, "the kernel"), (call, "launched here"))))
-        raise KernelError(findings.diagnostics()) from None
+        announce(refusal := KernelError(findings.diagnostics()))
+        raise refusal from None
     progress = Progress(kernel.name)
     if device.timing and device.scheduler == "compiled":
         from ascemu.timing.dataflow import advance
@@ -52,6 +53,9 @@ def launch(kernel: Kernel, blocks: Any) -> Report:
         execution = Execution(device, shared, memory, findings, progress)
         _execute(execution, kernel, findings)
         report = _report(execution, arrays, kernel.name, options, findings, progress)
+    except KernelError as error:
+        announce(error)
+        raise
     finally:
         arrays.write_back()
         progress.clear()

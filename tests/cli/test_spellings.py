@@ -8,13 +8,6 @@ import pytest
 X, Y = np.arange(6, dtype=np.float32), np.ones(6, np.float32)
 
 
-def test_several_files_after_one_flag(command):
-    np.save("x.npy", X)
-    np.save("y.npy", Y)
-    assert command("run --input x=x.npy y=y.npy add --output z=z.npy").status == 0
-    np.testing.assert_array_equal(np.load("z.npy"), X + 1)
-
-
 def test_an_archive_without_names_gives_the_inputs_in_order(command):
     np.savez("two.npz", X, Y)
     assert command("run axpy --input two.npz --alpha 3 --output z.npy").status == 0
@@ -24,25 +17,19 @@ def test_an_archive_without_names_gives_the_inputs_in_order(command):
 
 
 def test_names_shapes_types_and_attributes(command):
-    run = json.loads(command("run RmsNorm --shape 3 5 --dtype f32 --attr eps=0.5 --json -").out)["run"]
+    run = json.loads(command("run rms_norm --shape 3x5 --dtype fp32 --set eps=0.5 --json -").out)["run"]
     assert (run["operator"], run["inputs"]["x"], run["settings"]) == ("rms_norm", "float32[3, 5]", {"epsilon": 0.5})
 
 
 def test_a_sweep_takes_flags_as_run_does(command):
-    line = "compare add --shape 4096 --json - -j 1 --store saved"
+    line = "compare add --shape 4096 --json - --workers 1 --store saved"
     pinned, grid = (
         json.loads(command(f"{line} {more}").out)["candidates"]
-        for more in ("--grid tile=64 cores=1 --buffers 1", "--grid tile=64 cores=1 buffers=2,1")
+        for more in ("--grid tile=64 --cores 1 --buffers 1", "--grid tile=64 --cores 1 --grid buffers=2,1")
     )
     assert [each["params"]["buffers"] for each in grid] == [2, 1]
     assert [each["cycles"] for each in pinned] == [grid[1]["cycles"]]
     assert "did you mean '--workers'" in command(f"{line} --worker 1").err
-
-
-def test_help_is_a_command(command):
-    ending = command("help tune")
-    assert ending.status == 0
-    assert "usage: ascemu tune" in ending.out
 
 
 @pytest.mark.parametrize("flags", ["--msprof file", "--msprof file/below"])

@@ -8,7 +8,7 @@ import pytest
 import ascemu
 from ascemu import asc, compat
 from ascemu.isa.fault import Fault
-from tests.compat.programs import MATMUL, SCALE
+from tests.scripts.programs import MATMUL, SCALE
 
 
 def run(tmp_path, text, *argv):

@@ -1,0 +1,1 @@
+"""Running users' Python files, with `import asc` mapped onto ours."""
