@@ -24,5 +24,6 @@ from .tuning import Ranking as Ranking
 from .tuning import compare as compare
 from .tuning import tune as tune
 from .tuning.ranking import Candidate as Candidate
+from .workbench.machine import Machine as Machine
 
 __version__: str

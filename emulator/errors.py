@@ -20,6 +20,7 @@ ERRORS = (
     "dtype",
     "stale-cache",
     "not-modelled",
+    "non-finite",
 )
 WARNINGS = ("uninitialized", "truncated-copy", "empty-buffer", "flag-leak", "mode-leak", "int-overflow", "int-division")
 SEVERITY = dict.fromkeys(ERRORS, "error") | dict.fromkeys(WARNINGS, "warning")

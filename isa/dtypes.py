@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ascemu.isa.fault import Fault
 
@@ -157,3 +158,20 @@ def as_dtype(spelling: Any) -> DType:
         known = ", ".join(dtype.name for dtype in ALL)
         raise Fault("dtype", f"{name} is not an element type of the chip; use one of {known}")
     return found
+
+
+def packed(values: NDArray[Any], dtype: DType) -> bytes:
+    """An array's bytes as the chip holds them. Elements narrower than a byte share one, the first in its low bits."""
+    if dtype.bits >= 8:
+        return values.astype(dtype.numpy, copy=False).tobytes()
+    bits = np.unpackbits(values.astype(np.uint8).reshape(-1, 1), axis=1, count=dtype.bits, bitorder="little")
+    return np.packbits(bits, bitorder="little").tobytes()
+
+
+def unpacked(data: bytes, dtype: DType, size: int) -> NDArray[Any]:
+    """The inverse of `packed`. Elements narrower than a byte come as int8."""
+    if dtype.bits >= 8:
+        return np.frombuffer(data, dtype.numpy, size).copy()
+    bits = np.unpackbits(np.frombuffer(data, np.uint8), count=size * dtype.bits, bitorder="little")
+    weights = [dtype.decode(1 << bit) for bit in range(dtype.bits)]
+    return (bits.reshape(size, dtype.bits) @ weights).astype(np.int8)

@@ -221,12 +221,21 @@ ANY_DTYPE: tuple[Signature, ...] = ()
 
 @dataclass(frozen=True)
 class Field:
-    """An integer field and its limits. Its value may also be a tuple of integers, each within them."""
+    """An integer field and its limits. Its value may also be a tuple of integers, each within them.
+
+    `names` are what assembly text calls its values.
+    """
 
     name: str
     high: int
     low: int = 0
     mend: str = ""
+    names: Mapping[str, int] = field(default_factory=dict, compare=False)
+
+    @classmethod
+    def of(cls, name: str, kind: type[IntEnum]) -> Field:
+        """A field that holds a member of an enumeration."""
+        return cls(name, max(kind), names={member.name: int(member) for member in kind})
 
     def checked(self, value: Any, api: str) -> Any:
         if type(value) is tuple:
@@ -239,6 +248,15 @@ class Field:
                 "field-range", f"{api}: {self.name} is {int(value)}, but the field holds {self.low}..{self.high}{mend}"
             )
         return int(value)
+
+
+@dataclass(frozen=True)
+class Immediate:
+    """What a record's immediate holds: a number of the type of `operand`, or with none, an integer up to `high`."""
+
+    name: str
+    operand: int | None = None
+    high: int = (1 << 64) - 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -256,6 +274,7 @@ class Instruction:
     dtypes: Mapping[Arch, tuple[Signature, ...]] = field(default_factory=lambda: dict.fromkeys(Arch, ANY_DTYPE))
     typed: tuple[int, ...] | None = None
     accuracy: str = "exact"  # or the tolerance against the chip, in words
+    immediate: Immediate | None = None
 
     def __post_init__(self) -> None:
         if DECLARED.setdefault(self.mnemonic, self) is not self:

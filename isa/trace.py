@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ascemu.isa.machine import CoreKind
+from ascemu.isa.machine import BLOCK_BYTES, CoreKind, Space
 from ascemu.isa.plan import Plan
 from ascemu.isa.record import OPERANDS
 
@@ -24,9 +24,28 @@ STEP = np.dtype(
         # barrier if p is its own pipe and by a flag pair otherwise.
         ("after", np.uint8),
         ("cache_miss", np.uint8),  # a scalar GM access that missed the core's data cache
+        ("rest", np.uint32),  # what only a listing needs; see `operands_of`
     ],
     align=True,
 )
+# A plan with a GM operand has fewer operands than this, so the last two of `block` are free.
+SPARE_BLOCKS = OPERANDS - 2
+OFFSET_BITS = BLOCK_BYTES.bit_length() - 1
+
+
+def operands_of(step: np.void, plan: Plan) -> tuple[tuple[int, ...], int]:
+    """The byte addresses of a step's operands, and its immediate.
+
+    Where `value` is a GM address, `rest` holds the immediate's low half and the spare blocks its high half. Otherwise
+    `rest` holds each operand's offset within its block.
+    """
+    value, blocks, rest = int(step["value"]), step["block"].tolist(), int(step["rest"])
+    spaces = [each.space for each in plan.form.operands]
+    if Space.GM in spaces:
+        addresses = (value if space is Space.GM else blocks[index] * BLOCK_BYTES for index, space in enumerate(spaces))
+        return tuple(addresses), rest | blocks[SPARE_BLOCKS] << 32 | blocks[SPARE_BLOCKS + 1] << 48
+    offsets = (rest >> OFFSET_BITS * index & BLOCK_BYTES - 1 for index in range(len(spaces)))
+    return tuple(block * BLOCK_BYTES + offset for block, offset in zip(blocks, offsets, strict=False)), value
 
 
 @dataclass(frozen=True)

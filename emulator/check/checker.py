@@ -132,6 +132,12 @@ class CoreChecker:
     def close(self) -> None:
         self._checker.spare[self._core.core_id.kind].append(self._state)
 
+    def shadow(self, space: Space, address: int, size: int) -> np.ndarray:
+        """A view of the shadow of on-chip bytes, in which a set bit marks garbage. The caller may change it."""
+        first = self._checker.engine.offsets[self._core.core_id.kind][0][space] + address
+        self._state.arrays["tainted_pages"][first // garbage.PAGE_BYTES : -(-(first + size) // garbage.PAGE_BYTES)] = 1
+        return self._state.arrays["shadow"][first : first + size]
+
     def _attend(self) -> None:
         checker, shared = self._checker, self._checker.shared
         while need := shared["need"]:

@@ -20,11 +20,11 @@ from ascemu.engine.layout import (
 )
 from ascemu.isa import native, record
 from ascemu.isa.instructions.sync import EVENT_IDS
-from ascemu.isa.machine import PIPES, Space
+from ascemu.isa.machine import BLOCK_BYTES, PIPES, Space
 from ascemu.isa.native import i64, u16
 from ascemu.isa.plan import SyncKind
 from ascemu.isa.record import access_at
-from ascemu.isa.trace import STEP
+from ascemu.isa.trace import OFFSET_BITS, SPARE_BLOCKS, STEP
 
 _GM = int(Space.GM)
 _SET, _WAIT = int(SyncKind.SET), int(SyncKind.WAIT)
@@ -101,12 +101,17 @@ def _trace(core_address: int) -> None:
     step = _step_at(core.steps, core.step_count)
     blocks = u16(core.steps + core.step_count * _STEP_BYTES + _BLOCKS_OFFSET)
     step.plan, step.site, step.after, step.value = core.plan_number, core.site, core.after, core.immediate
+    in_gm, offsets = False, 0
     for index in range(plan_at(core.plan, 0).operand_count):
         bound = bound_at(core.bound, index)
         if bound.space == _GM:
-            step.value = bound.address
+            in_gm, step.value = True, bound.address
         else:
-            blocks[index] = bound.address >> 5
+            blocks[index] = bound.address >> OFFSET_BITS
+            offsets |= bound.address % BLOCK_BYTES << OFFSET_BITS * index
+    step.rest = core.immediate if in_gm else offsets
+    if in_gm:
+        blocks[SPARE_BLOCKS], blocks[SPARE_BLOCKS + 1] = core.immediate >> 32, core.immediate >> 48
     core.step_count += 1
 
 

@@ -51,6 +51,10 @@ class _Regions:
             )
         return ctypes.string_at(host + at, size)
 
+    def write(self, ref: int, data: bytes | bytearray) -> None:
+        """For bytes already known to be inside the allocation."""
+        ctypes.memmove(int(self.region(ref)["host"]) + record.address_of(ref), bytes(data), len(data))
+
 
 class GlobalMemory(_Regions):
     """Addresses are virtual, so that timing is the same on every run. Arrays that overlap on the host overlap here."""
@@ -100,10 +104,6 @@ class GlobalMemory(_Regions):
             data = np.zeros(size, np.uint8)
             self._owned[key] = self._add(Array("the system workspace", address(data), size), self._take(size)), data
         return self.reference(self._owned[key][0])
-
-    def write(self, ref: int, data: bytes | bytearray) -> None:
-        """For bytes already known to be inside the array."""
-        ctypes.memmove(int(self.region(ref)["host"]) + record.address_of(ref), bytes(data), len(data))
 
     def describe(self, low: int, high: int, number: int | None = None) -> str:
         """`bytes 0..64 of x`."""

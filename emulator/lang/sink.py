@@ -41,6 +41,12 @@ class Sink(Protocol):
     def peek(self, space: Space, ref: int, size: int) -> bytes:
         """Memory as it stands, for debugging output. It costs no time and is not checked for races."""
 
+    def unwritten(self, space: Space, ref: int, size: int) -> bytes:
+        """For each byte that `peek` gives, one with a bit set wherever it is garbage. Zeros where that is not known."""
+
+    def poke(self, space: Space, ref: int, data: bytes, unwritten: bytes | None = None) -> None:
+        """Change on-chip memory from outside the program. It costs no time, and is ordered before all later work."""
+
     def data_registers(self) -> bytes:
         """The registers that compiled loops write, such as the compare mask."""
 
@@ -67,3 +73,6 @@ class Sink(Protocol):
 
     def cycle(self) -> int:
         """The core clock, in cycles since the launch began."""
+
+    def cycles_so_far(self) -> int:
+        """What a launch of this one core would take if its program ended here."""

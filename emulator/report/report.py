@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterator
 from dataclasses import fields
 from typing import IO, TYPE_CHECKING, Any
 
@@ -113,6 +114,21 @@ class Report(ReportData):
         from ascemu.report.trace_events import save_trace
 
         save_trace(self.shareable(), path)
+
+    def disassemble(self, core: int | str = 0) -> str:
+        """What a core executed, as assembly text. `core` is its place among the launch's, or a name such as "AIV3"."""
+        return "".join(f"{line}\n" for line in self.disassembly(core))
+
+    def disassembly(self, core: int | str = 0) -> Iterator[str]:
+        """The lines of `disassemble`, made one at a time."""
+        from ascemu.report.disassembly import listing
+
+        if self._outcome is None:
+            raise InputError(
+                "this report has no instructions to list: a saved report keeps none, and a long launch keeps them only "
+                "with its timeline; launch again with timing on, and with Limits(timeline=...) above its length"
+            )
+        return listing(self._outcome, core)
 
     def save_msprof(self, folder: FilePath) -> None:
         """The eight CSV files of `msprof op`."""

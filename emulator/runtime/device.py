@@ -63,6 +63,7 @@ class Device:
         scheduler: str = "compiled",
         assume_value: float | None = None,
         eager: bool = False,
+        trap_nonfinite: bool = False,
     ) -> None:
         self._chip = None if chip is None else load_chip(chip)
         self.values = bool(values)
@@ -78,6 +79,9 @@ class Device:
         self.scheduler = _choice("scheduler", scheduler, ("compiled", "reference"))
         self.assume_value = assume_value
         self.eager = bool(eager)
+        self.trap_nonfinite = bool(trap_nonfinite)
+        if self.trap_nonfinite and not self.values:
+            raise InputError("trap_nonfinite looks at values, so it cannot be used with values off")
         if not isinstance(self.limits, Limits):
             raise InputError(f"limits must be an ascemu.Limits, not {type(limits).__name__}")
         if not isinstance(assume_value, numbers.Real | None):

@@ -11,6 +11,7 @@ class Findings:
     def __init__(self, sites: Sites, silenced: Set[str]) -> None:
         self._sites = sites
         self._silenced = silenced
+        self.first_error: Finding | None = None
         self._seen_sites: set[tuple[object, ...]] = set()
         self._diagnostics: dict[tuple[str, frozenset[tuple[str, int]]], Diagnostic] = {}
 
@@ -22,6 +23,7 @@ class Findings:
 
     def add_fatal(self, finding: Finding) -> None:
         """A finding that ends the launch cannot be silenced."""
+        self.first_error = self.first_error or (None if finding.harmless else finding)
         places = [(*self._sites.resolve(site), label) for site, label in finding.sites]
         key = (finding.code, frozenset(place[:2] for place in places))
         known = self._diagnostics.get(key)
@@ -37,7 +39,7 @@ class Findings:
 
     @property
     def failed(self) -> bool:
-        return any(each.severity == "error" for each in self._diagnostics.values())
+        return self.first_error is not None
 
     def diagnostics(self) -> list[Diagnostic]:
         """Errors first, each kind in the order found."""

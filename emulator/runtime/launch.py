@@ -44,7 +44,7 @@ def launch(kernel: Kernel, blocks: Any) -> Report:
         findings.add_fatal(Finding(fault.code, fault.message, None, None, ((0, "the kernel"), (call, "launched here"))))
         announce(refusal := KernelError(findings.diagnostics()))
         raise refusal from None
-    progress = Progress(kernel.name)
+    progress = Progress(kernel.name, options.shows_progress)
     if device.timing and device.scheduler == "compiled":
         from ascemu.timing.dataflow import advance
 

@@ -16,9 +16,9 @@ def note_compiling() -> None:
 class Progress:
     """One line that appears only on a terminal, and only once a launch has taken a while."""
 
-    def __init__(self, kernel: str) -> None:
+    def __init__(self, kernel: str, wanted: bool = True) -> None:
         self._kernel = kernel
-        self._terminal = sys.stderr is not None and not sys.stderr.closed and sys.stderr.isatty()
+        self._terminal = wanted and sys.stderr is not None and not sys.stderr.closed and sys.stderr.isatty()
         self._next = time.monotonic() + _QUIET_SECONDS
         self._shown = False
 

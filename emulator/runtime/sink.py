@@ -5,15 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from ascemu.check.checker import CoreChecker
 from ascemu.engine.core import CoreEngine, flag_name
-from ascemu.engine.finding import Finding
+from ascemu.engine.finding import Finding, Halt
 from ascemu.isa import record
 from ascemu.isa.fault import Fault
 from ascemu.isa.machine import SPACES_OF, Pipe, Space
 from ascemu.isa.plan import OperandType
 from ascemu.isa.trace import CoreId
 from ascemu.lang.registers import Registers
+from ascemu.runtime.nonfinite import TrappingEngine
 from ascemu.runtime.scalar_port import ScalarPort
 
 if TYPE_CHECKING:
@@ -24,7 +27,10 @@ class CoreSink:
     """Implements `lang.sink.Sink`."""
 
     def __init__(self, execution: Execution, core_id: CoreId) -> None:
-        self.engine = CoreEngine(execution.engine, core_id)
+        if execution.device.trap_nonfinite:
+            self.engine: CoreEngine = TrappingEngine(execution.engine, core_id, self.unwritten)
+        else:
+            self.engine = CoreEngine(execution.engine, core_id)
         self._execution = execution
         self._core_id = core_id
         self._global = execution.engine.memory
@@ -41,6 +47,8 @@ class CoreSink:
             self.pause()
         self.engine.run(records)
         self._execution.count(len(records) // record.LAYOUT.size, self._core_id)
+        if self._execution.device.eager and (first := self._execution.findings.first_error):
+            raise Halt(first)  # while the kernel is still on the line
 
     def warn(self, code: str, message: str, site: int, pipe: Pipe | None = None) -> None:
         self._execution.findings.add(Finding(code, message, self._core_id, pipe, ((site, ""),), harmless=True))
@@ -72,6 +80,21 @@ class CoreSink:
         if not self._execution.launch.values or space not in (Space.GM, *SPACES_OF[self._core_id.kind]):
             return bytes(max(0, size))
         return (self._global if space is Space.GM else self.engine.memory).read(ref, size)
+
+    def unwritten(self, space: Space, ref: int, size: int) -> bytes:
+        shadow = self._shadow(space, ref, size)
+        return bytes(size) if shadow is None else shadow.tobytes()
+
+    def poke(self, space: Space, ref: int, data: bytes, unwritten: bytes | None = None) -> None:
+        if self._execution.launch.values and space in SPACES_OF[self._core_id.kind]:
+            self.engine.memory.write(ref, data)
+        if (shadow := self._shadow(space, ref, len(data))) is not None:
+            shadow[:] = 0 if unwritten is None else np.frombuffer(unwritten, np.uint8)
+
+    def _shadow(self, space: Space, ref: int, size: int) -> np.ndarray | None:
+        if self._checker is None or not self._execution.launch.values or space not in SPACES_OF[self._core_id.kind]:
+            return None
+        return self._checker.shadow(space, record.address_of(ref), size)
 
     def data_registers(self) -> bytes:
         if not self._execution.launch.values:
@@ -112,6 +135,13 @@ class CoreSink:
             self._clock = CoreClock(self._execution.device.chip, self._core_id, self._execution.device.l2)
         steps = self.engine.steps
         return self._clock.advance(self._execution.launch.plans, steps.array[: steps.count])
+
+    def cycles_so_far(self) -> int:
+        from ascemu.timing import simulate
+
+        device = self._execution.device
+        self.engine.steps.trim()
+        return int(simulate(self._execution.trace(), device.chip, l2=device.l2, timeline=False).cycles)
 
     def finish(self, registers: Registers) -> None:
         """The kernel has returned."""

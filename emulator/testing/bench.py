@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 
 from ascemu import asc
 from ascemu.errors import InputError, unknown
-from ascemu.isa.dtypes import DType
-from ascemu.isa.instructions.move.preset import PRESET
+from ascemu.isa.dtypes import DType, packed, unpacked
 from ascemu.isa.machine import BLOCK_BYTES, SPACES_OF, CoreKind, Space
 from ascemu.lang.core import current
 from ascemu.lang.enums import TPosition, space_of
@@ -56,21 +55,6 @@ def position_named(name: Any, what: str) -> TPosition:
     return found
 
 
-def packed(values: NDArray[Any], dtype: DType) -> bytes:
-    if dtype.bits >= 8:
-        return values.tobytes()
-    bits = np.unpackbits(values.astype(np.uint8)[:, None], axis=1, count=dtype.bits, bitorder="little")
-    return np.packbits(bits, bitorder="little").tobytes()
-
-
-def unpacked(data: bytes, dtype: DType, size: int) -> NDArray[Any]:
-    if dtype.bits >= 8:
-        return np.frombuffer(data, dtype.numpy, size).copy()
-    bits = np.unpackbits(np.frombuffer(data, np.uint8), count=size * dtype.bits, bitorder="little")
-    weights = [dtype.decode(1 << bit) for bit in range(dtype.bits)]
-    return (bits.reshape(size, dtype.bits) @ weights).astype(np.int8)
-
-
 def _rounded(size: int, unit: int) -> int:
     return max(1, -(-size // unit)) * unit
 
@@ -109,8 +93,7 @@ class _Bench:
             in_gm.set_global_buffer(address, buffer.size)
             if buffer.space is not Space.GM:
                 tensors[name] = _allocate(pipe, buffer)
-                core.issue(PRESET, (self.arrays[name].nbytes,), tensors[name], in_gm)
-        asc.pipe_barrier(asc.PipeID.PIPE_ALL)
+                core.sink.poke(buffer.space, tensors[name]._ref, self.arrays[name].tobytes())
 
         def temporary(dtype: DType, size: int) -> asc.LocalTensor:
             return _allocate(pipe, Buffer(dtype, size))

@@ -219,7 +219,7 @@ BANK_MEMO = native.words("plan", "blocks", "ticks")
 
 # The trace's STEP, with signed fields and four of its on-chip addresses in one word.
 _STEP_FIELDS = {"value": "i8", "plan": "i4", "site": "i4", "blocks": "i8", "last_block": "u2", "after": "u1"}
-_STEP = np.dtype([*_STEP_FIELDS.items(), ("cache_miss", "u1"), ("padding", "i4")])
+_STEP = np.dtype([*_STEP_FIELDS.items(), ("cache_miss", "u1"), ("rest", "i4")])
 assert (_STEP.itemsize, _STEP.fields["after"][1]) == (STEP.itemsize, STEP.fields["after"][1])  # type: ignore[index]
 
 model_at, core_at, pipe_at, operation_at = _rows(MODEL), _rows(CORE), _rows(PIPE), _rows(OPERATION)

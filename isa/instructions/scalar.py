@@ -6,7 +6,7 @@ from ascemu.isa import native
 from ascemu.isa.fault import Fault
 from ascemu.isa.machine import Pipe, Space
 from ascemu.isa.native import i64, memmove
-from ascemu.isa.plan import Access, Call, Field, Form, Instruction, Plan, ScalarWork
+from ascemu.isa.plan import Access, Call, Field, Form, Immediate, Instruction, Plan, ScalarWork
 from ascemu.isa.record import DONE, POINTER, READ, SCALAR, WRITE
 
 CACHE_LINE_BYTES = 64
@@ -34,7 +34,14 @@ LOAD = Instruction(
     "load", ("GetValue",), "reads one element of UB or GM", Pipe.S, ("src",), (_CACHED,), lambda f: _element(f, READ)
 )
 STORE = Instruction(
-    "store", ("SetValue",), "writes one element of UB or GM", Pipe.S, ("dst",), (_CACHED,), lambda f: _element(f, WRITE)
+    "store",
+    ("SetValue",),
+    "writes one element of UB or GM",
+    Pipe.S,
+    ("dst",),
+    (_CACHED,),
+    lambda f: _element(f, WRITE),
+    immediate=Immediate("value", 0),
 )
 CACHE_FLUSH = Instruction(
     "dcci",
@@ -62,6 +69,7 @@ SPIN = Instruction(
     (),
     (),
     lambda form: Plan(form, Pipe.S, ScalarWork("cycles")),
+    immediate=Immediate("cycles", high=(1 << 32) - 1),
 )
 
 
@@ -83,6 +91,7 @@ ROUTINE = Instruction(
     "stands for a given number of runs of scalar code whose cost the chip file gives",
     Pipe.S,
     (),
-    (Field("routine", max(Routine)),),
+    (Field.of("routine", Routine),),
     lambda form: Plan(form, Pipe.S, ScalarWork(Routine(form["routine"]).name.lower(), counted=True)),
+    immediate=Immediate("runs", high=(1 << 32) - 1),
 )

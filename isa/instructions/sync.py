@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from ascemu.isa.fault import Fault
 from ascemu.isa.machine import Pipe
-from ascemu.isa.plan import Field, Form, Instruction, Plan, ScalarWork, SyncKind, SyncWork
+from ascemu.isa.plan import Field, Form, Immediate, Instruction, Plan, ScalarWork, SyncKind, SyncWork
 
 EVENT_IDS = 8
 CROSS_CORE_IDS = 16
@@ -44,6 +44,7 @@ SET_FLAG = Instruction(
     ("buffer",),
     (_SOURCE, _TARGET, _FROM_QUEUE, _LEASE),
     _flag(SyncKind.SET),
+    immediate=Immediate("event_id", high=EVENT_IDS - 1),
 )
 WAIT_FLAG = Instruction(
     "wait_flag",
@@ -53,6 +54,7 @@ WAIT_FLAG = Instruction(
     ("buffer",),
     (_SOURCE, _TARGET, _FROM_QUEUE, _LEASE),
     _flag(SyncKind.WAIT),
+    immediate=Immediate("event_id", high=EVENT_IDS - 1),
 )
 BARRIER = Instruction(
     "pipe_barrier", ("PipeBarrier",), "holds a pipe until its earlier work is done", None, (), (_SOURCE,), _barrier
@@ -83,6 +85,7 @@ SIGNAL = Instruction(
     (),
     (_SOURCE,),
     _signal,
+    immediate=Immediate("rendezvous"),
 )
 AWAIT = Instruction(
     "wait_cross_core",
@@ -92,4 +95,5 @@ AWAIT = Instruction(
     (),
     (),
     lambda form: Plan(form, Pipe.S, SyncWork(SyncKind.AWAIT)),
+    immediate=Immediate("rendezvous"),
 )

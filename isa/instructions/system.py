@@ -3,7 +3,7 @@
 from ascemu.isa.dtypes import DType, float32, int32, int64, uint32, uint64
 from ascemu.isa.instructions.scalar import SET_REGISTER
 from ascemu.isa.machine import Arch, Pipe
-from ascemu.isa.plan import ANY_DTYPE, Access, Form, Instruction, Plan, ScalarWork
+from ascemu.isa.plan import ANY_DTYPE, Access, Form, Immediate, Instruction, Plan, ScalarWork
 from ascemu.isa.record import ATOMIC
 
 _SINCE_A2 = (Arch.V2201, Arch.V3510)
@@ -37,6 +37,7 @@ NOP = Instruction(
     (),
     lambda form: Plan(form, Pipe.S, ScalarWork("cycles")),
     {Arch.V3510: ANY_DTYPE},
+    immediate=Immediate("count", high=(1 << 31) - 1),
 )
 
 

@@ -134,7 +134,7 @@ def trace_of(*programs, wave=48, rendezvous=(), gm_bytes=1 << 24, per_group=1):
     built = []
     for index, program in enumerate(programs):
         rows = [
-            (value, numbers.setdefault(plan, len(numbers)), site, blocks, after, miss)
+            (value, numbers.setdefault(plan, len(numbers)), site, blocks, after, miss, 0)
             for site, (plan, value, blocks, after, miss) in enumerate(program)
         ]
         built.append(Program(CoreId(CoreKind.AIV, *divmod(index, per_group), index), np.array(rows, STEP)))

@@ -28,7 +28,9 @@ _MODES = [(operation, dtype, False) for operation in OPERATIONS for dtype in DTY
 _MODES += [(operation, dtype, True) for operation in OPERATIONS for dtype in _LARGEST]
 _NUMBERS = {mode: number for number, mode in enumerate(_MODES, 1)}
 
-ATOMIC_MODE = Field("atomic", len(_MODES))
+_NAMES = {f"{op}_{dtype}{'_saturating' * saturates}": number for (op, dtype, saturates), number in _NUMBERS.items()}
+
+ATOMIC_MODE = Field("atomic", len(_MODES), names=_NAMES)
 
 
 def mode_number(operation: str | None, dtype: DType | None, saturate_float: bool) -> int:

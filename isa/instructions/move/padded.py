@@ -10,7 +10,7 @@ from ascemu.isa.instructions.move.plain import BLOCK_COUNT
 from ascemu.isa.instructions.move.segments import PAD, SPREAD, UNSPECIFIED, Segment, Step, call_for
 from ascemu.isa.instructions.scalar import SET_REGISTER
 from ascemu.isa.machine import BLOCK_BYTES, Pipe, Space
-from ascemu.isa.plan import Field, Form, Instruction, MoveWork, Plan
+from ascemu.isa.plan import Field, Form, Immediate, Instruction, MoveWork, Plan
 
 _ARCHS = archs_with(Feature.PADDED_COPY)
 _WIDEST_GAP = max(spec.most_gm_gap for spec in SPECS.values())
@@ -91,6 +91,7 @@ PAD_IN = Instruction(
     ),
     _plan_in,
     unchanged(WHOLE_BYTES, _ARCHS),
+    immediate=Immediate("padding_value", 0),
 )
 PAD_OUT = Instruction(
     "mov_pad_out",

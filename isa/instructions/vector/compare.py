@@ -28,7 +28,7 @@ from ascemu.isa.instructions.vector.registers import COMPARE_MASK, COMPARE_MASK_
 from ascemu.isa.instructions.vector.stages import FREE_SCRATCH_AT, driven, reader
 from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES, Pipe
 from ascemu.isa.native import Entry, call, i64, memmove, u8
-from ascemu.isa.plan import Access, Call, Field, Form, Instruction, Plan, Stream, VectorWork
+from ascemu.isa.plan import Access, Call, Field, Form, Immediate, Instruction, Plan, Stream, VectorWork
 from ascemu.isa.record import DATA, DONE, FRAME_WORDS, POINTER, READ, REGISTERS, SCALAR, SCRATCH, SCRATCH_BYTES, WRITE
 
 
@@ -50,7 +50,7 @@ class SelMode(IntEnum):
 _LESS, _EQUAL, _GREATER = 1, 2, 4
 # The outcomes that make each mode true. A NaN has none of them, so even NE is false for it.
 _OUTCOMES = (_LESS, _GREATER, _EQUAL, _LESS | _EQUAL, _GREATER | _EQUAL, _LESS | _GREATER)
-_CMP_MODE = Field("cmp_mode", max(CMPMODE))
+_CMP_MODE = Field.of("cmp_mode", CMPMODE)
 _COMPARABLE = on(FLOATS, f"{FLOATS} int32", EVERY_TYPE)
 
 
@@ -256,6 +256,7 @@ VCMPVS = Instruction(
     _plan_compare,
     fields.signatures(_COMPARABLE, 1),
     typed=(1,),
+    immediate=Immediate("scalar", 1),
 )
 VCMP = Instruction(
     "vcmp",
@@ -291,7 +292,7 @@ VSEL = Instruction(
     "src0 where the selection bit is 1, and src1 elsewhere",
     Pipe.V,
     ("dst", "src0", "src1", "sel_mask"),
-    (*_BINARY, Field("sel_mode", max(SelMode))),
+    (*_BINARY, Field.of("sel_mode", SelMode)),
     lambda form: _plan_select(form, 3),
     fields.signatures(_SELECTABLE, 3),
     typed=(0, 1, 2),
@@ -306,4 +307,5 @@ VSELS = Instruction(
     lambda form: _plan_select(form, 2),
     fields.signatures(_SELECTABLE, 2),
     typed=(0, 1),
+    immediate=Immediate("scalar", 1),
 )

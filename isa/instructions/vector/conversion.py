@@ -13,7 +13,7 @@ from ascemu.isa.instructions.vector.lanewise import Operation, lanewise, plan_la
 from ascemu.isa.instructions.vector.numerics import INTEGRAL, Formula, Lane, RoundMode, relu
 from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES, Arch, Pipe
 from ascemu.isa.native.halves import bits_to_float
-from ascemu.isa.plan import Field, Form, Instruction, Plan, describe
+from ascemu.isa.plan import Field, Form, Immediate, Instruction, Plan, describe
 
 _DIRECTED = "RINT FLOOR CEIL ROUND TRUNC"
 _ANY_MODE = f"NONE {_DIRECTED} ODD"
@@ -47,7 +47,8 @@ _PAIRS = {
         _ANY_MODE: "float>half int32>half",
     },
 }
-_ROUND_MODE = Field("round_mode", max(RoundMode))
+_ROUND_MODE = Field.of("round_mode", RoundMode)
+_DEQ_SCALE = Immediate("deq_bits")  # the register that SetDeqScale writes
 _SCALING = "the product is rounded to float and then to the result; the chip's intermediate precision is assumed"
 
 
@@ -139,6 +140,7 @@ VCONV = lanewise(
     {arch: " ".join(pairs.values()) for arch, pairs in _PAIRS.items()},
     _plan_cast,
     extra=(_ROUND_MODE,),
+    immediate=_DEQ_SCALE,
 )
 VTRUNC = lanewise(
     "vtrunc",
@@ -159,6 +161,7 @@ VCONV_DEQ = Instruction(
     fields.signatures(on("int16>int8 int16>uint8", *["int16>int8 int16>uint8 int32>half"] * 2), 2),
     typed=(0, 1),
     accuracy=_SCALING,
+    immediate=_DEQ_SCALE,
 )
 VADDDEQRELU = lanewise(
     "vadddeqrelu",
@@ -175,4 +178,5 @@ VADDDEQRELU = lanewise(
         passes=8,
     ),
     sources=2,
+    immediate=_DEQ_SCALE,
 )

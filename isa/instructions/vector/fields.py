@@ -38,7 +38,7 @@ REPEATS = Field("repeat_times", U8, mend="split the work into several calls, or 
 MASKED = (
     Field("count", I32),
     Field("saturation", SATURATE_FLOAT | SATURATE_INT | SATURATE_CAST),
-    Field("masking", max(Masking)),
+    Field.of("masking", Masking),
     Field("mask_low", U64),
     Field("mask_high", U64),
     REPEATS,

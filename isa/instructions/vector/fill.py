@@ -22,7 +22,7 @@ from ascemu.isa.instructions.vector.geometry import Layout, Walk, first_lanes, r
 from ascemu.isa.instructions.vector.lanewise import Operation, plan_lanes, planner
 from ascemu.isa.machine import BLOCK_BYTES, Pipe
 from ascemu.isa.native import i64, u16, u32, u64
-from ascemu.isa.plan import Access, Call, Form, Instruction, Plan, Stream, VectorWork
+from ascemu.isa.plan import Access, Call, Form, Immediate, Instruction, Plan, Stream, VectorWork
 from ascemu.isa.record import DONE, POINTER, READ, WRITE
 
 _DUPLICATE = Operation("duplicate", lambda _, scalar: scalar, scalar=True, bitwise=True, operations=0)
@@ -80,6 +80,7 @@ VECTOR_DUP = Instruction(
     (*fields.MASKED, *stride_fields(("dst",), U16, U8)),
     planner(_DUPLICATE),
     fields.signatures(on(WORDS, WORDS, EVERY_TYPE), 1),
+    immediate=Immediate("scalar", 0),
 )
 VCOPY = Instruction(
     "vcopy",

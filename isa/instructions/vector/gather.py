@@ -32,7 +32,7 @@ from ascemu.isa.instructions.vector.geometry import (
 from ascemu.isa.instructions.vector.registers import KEPT_COUNT
 from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES, Pipe
 from ascemu.isa.native import i64, memmove, memset, u8, u32
-from ascemu.isa.plan import Access, Call, Field, Form, Instruction, Plan, Stream, VectorWork
+from ascemu.isa.plan import Access, Call, Field, Form, Immediate, Instruction, Plan, Stream, VectorWork
 from ascemu.isa.record import (
     DATA,
     DONE,
@@ -254,6 +254,7 @@ VGATHER = Instruction(
     lambda form: _plan_elements(form, "gather", 0),
     fields.signatures(on(WORDS_ON_310P, WORDS, EVERY_TYPE), 2),
     typed=(0, 1),
+    immediate=Immediate("src_base", high=(1 << 32) - 1),
 )
 VSCATTER = Instruction(
     "vscatter",
@@ -265,6 +266,7 @@ VSCATTER = Instruction(
     lambda form: _plan_elements(form, "scatter", 1),
     fields.signatures(on(v2002="uint16 half uint32 float", v3510=EVERY_TYPE), 2),
     typed=(0, 1),
+    immediate=Immediate("dst_base", high=(1 << 32) - 1),
 )
 VGATHERB = Instruction(
     "vgatherb",

@@ -22,7 +22,7 @@ from ascemu.isa.instructions.vector.numerics import Formula, Lane, RoundMode, na
 from ascemu.isa.instructions.vector.stages import SLOTS, compiled_pass, driven
 from ascemu.isa.machine import BLOCK_BYTES, Pipe
 from ascemu.isa.native import Entry
-from ascemu.isa.plan import Field, Form, Instruction, Plan, VectorWork
+from ascemu.isa.plan import Field, Form, Immediate, Instruction, Plan, VectorWork
 from ascemu.isa.record import READ, WRITE
 
 
@@ -164,8 +164,11 @@ def lanewise(
     sources: int = 1,
     extra: tuple[Field, ...] = (),
     accuracy: str = "exact",
+    immediate: Immediate | None = None,
 ) -> Instruction:
     """A row with one or two source tensors. A row that needs more than an Operation passes its own plan function."""
+    if immediate is None and isinstance(operation, Operation) and operation.scalar:
+        immediate = Immediate("scalar", 1)
     return Instruction(
         mnemonic,
         tuple(apis.split()),
@@ -176,4 +179,5 @@ def lanewise(
         planner(operation) if isinstance(operation, Operation) else operation,
         fields.signatures(support, 1 + sources),
         accuracy=accuracy,
+        immediate=immediate,
     )

@@ -25,7 +25,7 @@ class ReduceOrder(IntEnum):
 
 
 _STRIDES = (Field("dst_rep_stride", U16), Field("src_blk_stride", U16), Field("src_rep_stride", U16))
-_ORDER = Field("order", max(ReduceOrder))
+_ORDER = Field.of("order", ReduceOrder)
 _INDEX_BYTES = 4
 _TREE = "adjacent pairs are added in a binary tree, and every node rounds"
 
