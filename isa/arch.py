@@ -34,6 +34,11 @@ class Feature(Enum):
     # The vector unit
     SCALAR_FIRST = auto()  # a call with a scalar may have it before the tensor
     COPY_COUNT_FORM = auto()
+    COUNT_FORMS_IN_HARDWARE = auto()  # elsewhere those of Gather, Scatter and CreateVecIndex are series of mask forms
+    ESTIMATED_RECIPROCALS = auto()  # Reciprocal and Rsqrt give 8 fraction bits
+    SHORT_GATHER_OFFSETS = auto()  # the offsets of 8-bit and 16-bit elements reach 65,536 elements
+    DEQ_RELU_IN_SOURCES = auto()  # AddDeqRelu keeps its intermediate results in its sources
+    EXTRACT_OVERRUNS = auto()  # Extract of float16 records writes twice as many indices as there are
     MASKED_COMPARE = auto()  # a comparison into memory obeys the mask register
     INT32_ORDERING = auto()  # int32 has comparisons other than equality
     LOGIC_ON_16_BIT_LANES = auto()  # And and Or see wider types as pairs of 16-bit lanes
@@ -85,6 +90,7 @@ _V2002 = ArchSpec(
             Feature.SHIFT_ROUNDING,
             Feature.GATHER_MASK_COUNTS_ALL_REPEATS,
             Feature.BRCB_USES_SCRATCH,
+            Feature.ESTIMATED_RECIPROCALS,
             Feature.REGION_PROPOSALS,
             Feature.EXTREME_REGISTER,
         }
@@ -121,6 +127,9 @@ _V2201 = ArchSpec(
         Feature.L1_TO_GM,
         Feature.WIDE_FLOAT_COLUMNS,
         Feature.LOGIC_ON_16_BIT_LANES,
+        Feature.ESTIMATED_RECIPROCALS,
+        Feature.DEQ_RELU_IN_SOURCES,
+        Feature.EXTRACT_OVERRUNS,
         Feature.SHIFT_ROUNDING,
         Feature.BILINEAR_INTERPOLATION,
         Feature.SUM_THROUGH_REGISTER,
@@ -146,6 +155,8 @@ _V3510 = ArchSpec(
         Feature.BACKWARD_GM_GAP,
         Feature.SCALAR_FIRST,
         Feature.COPY_COUNT_FORM,
+        Feature.COUNT_FORMS_IN_HARDWARE,
+        Feature.SHORT_GATHER_OFFSETS,
         Feature.MASKED_COMPARE,
         Feature.INT32_ORDERING,
         Feature.SHIFT_BY_TENSOR,

@@ -1,45 +1,16 @@
 """The enumerations and parameter classes of the vector API, numbered and ordered as in Ascend C."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Any
+from typing import Any, overload
 
 from ascemu.isa.dtypes import DType
-from ascemu.isa.instructions.vector.compare import CMPMODE, SelMode
-from ascemu.isa.instructions.vector.folding import ReduceType
-from ascemu.isa.instructions.vector.numerics import RoundMode
-from ascemu.isa.instructions.vector.reduce import ReduceOrder
+from ascemu.isa.instructions.vector.compare import SelMode
 from ascemu.isa.instructions.vector.transpose import ROWS, TransposeType
-
-__all__ = [
-    "CMPMODE",
-    "MASK_PLACEHOLDER",
-    "MASK_PLACEHOLDER_LIST",
-    "NCHW_CONV_ADDR_LIST_SIZE",
-    "SELMODE",
-    "BinaryRepeatParams",
-    "BrcbRepeatParams",
-    "CopyRepeatParams",
-    "GatherMaskMode",
-    "GatherMaskParams",
-    "GatherRepeatParams",
-    "MaskMode",
-    "MrgSort4Info",
-    "MrgSortSrcList",
-    "ReduceOrder",
-    "ReduceType",
-    "RoundMode",
-    "SaturationMode",
-    "SelMode",
-    "TransDataTo5HDParams",
-    "TransposeParamsExt",
-    "TransposeType",
-    "UnaryRepeatParams",
-    "VdeqInfo",
-]
+from ascemu.lang.api import Task, api
+from ascemu.lang.overloads import bind
+from ascemu.lang.tensor import LocalTensor
 
 SELMODE = SelMode
 NCHW_CONV_ADDR_LIST_SIZE = ROWS
@@ -62,6 +33,7 @@ class SaturationMode(IntEnum):
     CAST = 3
 
 
+@api(cpp="BinaryRepeatParams", task=Task.ARITHMETIC)
 @dataclass(slots=True)
 class BinaryRepeatParams:
     """Strides, start to start, in 32-byte blocks: between the blocks of a repeat, and between repeats."""
@@ -84,8 +56,11 @@ class BinaryRepeatParams:
         )
 
 
+@api(cpp="UnaryRepeatParams", task=Task.ARITHMETIC)
 @dataclass(slots=True)
 class UnaryRepeatParams:
+    """`BinaryRepeatParams` for one source."""
+
     dst_blk_stride: int = 1
     src_blk_stride: int = 1
     dst_rep_stride: int = 8
@@ -95,8 +70,11 @@ class UnaryRepeatParams:
         return self.dst_blk_stride, self.src_blk_stride, self.dst_rep_stride, self.src_rep_stride
 
 
+@api(cpp="CopyRepeatParams", task=Task.REARRANGING)
 @dataclass(slots=True)
 class CopyRepeatParams:
+    """The strides of `copy`, start to start and in 32-byte blocks: between blocks, and then between repeats."""
+
     dst_stride: int = 0
     src_stride: int = 0
     dst_repeat_size: int = 0
@@ -106,8 +84,11 @@ class CopyRepeatParams:
         return self.dst_stride, self.src_stride, self.dst_repeat_size, self.src_repeat_size
 
 
+@api(cpp="BrcbRepeatParams", task=Task.REARRANGING)
 @dataclass(slots=True)
 class BrcbRepeatParams:
+    """The strides of `brcb`'s destination, in 32-byte blocks."""
+
     dst_blk_stride: int = 1
     dst_rep_stride: int = 8
 
@@ -115,20 +96,28 @@ class BrcbRepeatParams:
         return self.dst_blk_stride, self.dst_rep_stride
 
 
+@api(cpp="GatherRepeatParams", task=Task.REARRANGING)
+@dataclass(slots=True)
 class GatherRepeatParams(BrcbRepeatParams):
-    __slots__ = ()
+    """The strides of `gatherb`'s destination, in 32-byte blocks."""
 
 
+@api(cpp="GatherMaskParams", task=Task.COMPARISON)
 @dataclass(slots=True)
 class GatherMaskParams:
+    """The repeats of `gather_mask`, and its strides in 32-byte blocks. src1 is the tensor of pattern bits."""
+
     src0_block_stride: int = 1
     repeat_times: int = 1
     src0_repeat_stride: int = 0
     src1_repeat_stride: int = 0
 
 
+@api(cpp="TransDataTo5HDParams", task=Task.REARRANGING)
 @dataclass(slots=True)
 class TransDataTo5HDParams:
+    """Strides are in 32-byte blocks. The halves say where in each block 8-bit data lies."""
+
     dst_high_half: bool = False
     src_high_half: bool = False
     repeat_times: int = 1
@@ -136,8 +125,11 @@ class TransDataTo5HDParams:
     src_rep_stride: int = 0
 
 
+@api(cpp="TransposeParamsExt", task=Task.REARRANGING)
 @dataclass(slots=True)
 class TransposeParamsExt:
+    """The shape that `transpose` works on, and what it does."""
+
     n_size: int = 0
     c_size: int = 0
     h_size: int = 0
@@ -145,6 +137,7 @@ class TransposeParamsExt:
     transpose_type: TransposeType = TransposeType.TRANSPOSE_ND2ND_B16
 
 
+@api(cpp="MrgSort4Info", task=Task.SORTING)
 @dataclass(slots=True)
 class MrgSort4Info:
     """Lengths are in records. `valid_bit` is 3, 7 or 15, for two, three or four lists."""
@@ -155,29 +148,44 @@ class MrgSort4Info:
     repeat_times: int = 1
 
 
+@api(cpp="MrgSortSrcList", task=Task.SORTING, template=("T",))
+@dataclass(init=False)
 class MrgSortSrcList:
-    """Up to four sorted lists. pyasc puts a dtype before them, and C++ does not."""
+    """Up to four sorted lists. pyasc puts their dtype before them, and C++ does not."""
 
-    def __init__(
-        self, *lists: Any, dtype: Any = None, src1: Any = None, src2: Any = None, src3: Any = None, src4: Any = None
-    ) -> None:
-        given = [each for each in lists if not isinstance(each, DType)]
-        self.src1, self.src2, self.src3, self.src4 = (*given, *(src1, src2, src3, src4)[len(given) :])[:4]
+    src1: LocalTensor | None = None
+    src2: LocalTensor | None = None
+    src3: LocalTensor | None = None
+    src4: LocalTensor | None = None
+
+    # fmt: off
+    @overload
+    def __init__(self, src1: LocalTensor | None = None, src2: LocalTensor | None = None,
+                 src3: LocalTensor | None = None, src4: LocalTensor | None = None) -> None: ...
+    @overload
+    def __init__(self, dtype: DType, src1: LocalTensor | None = None, src2: LocalTensor | None = None,
+                 src3: LocalTensor | None = None, src4: LocalTensor | None = None) -> None: ...
+    # fmt: on
+    def __init__(self, *args: Any, **named: Any) -> None:
+        given = bind(MrgSortSrcList, args, named)
+        self.src1, self.src2, self.src3, self.src4 = given["src1"], given["src2"], given["src3"], given["src4"]
 
 
+@api(
+    cpp="VdeqInfo",
+    task=Task.CONVERSION,
+    keywords={"vdeqScale": "scale", "vdeqOffset": "offset", "vdeqSignMode": "sign_mode"},
+)
+@dataclass(slots=True)
 class VdeqInfo:
-    """Sixteen sets of quantisation parameters, one for each lane of a block. The `vdeq_` keywords are C++'s."""
+    """Sixteen sets of quantisation parameters, one for each lane of a block."""
 
-    def __init__(
-        self,
-        scale: Sequence[float] = (),
-        offset: Sequence[int] = (),
-        sign_mode: Sequence[bool] = (),
-        *,
-        vdeq_scale: Sequence[float] = (),
-        vdeq_offset: Sequence[int] = (),
-        vdeq_sign_mode: Sequence[bool] = (),
-    ) -> None:
-        self.scale = [*scale, *vdeq_scale]
-        self.offset = [*offset, *vdeq_offset]
-        self.sign_mode = [*sign_mode, *vdeq_sign_mode]
+    scale: Sequence[float] = ()
+    offset: Sequence[int] = ()
+    sign_mode: Sequence[bool] = ()
+
+
+# A tuple stands for a structure, as braces do in C++.
+Braces = tuple[Any, ...]
+BinaryStrides = BinaryRepeatParams | Braces
+UnaryStrides = UnaryRepeatParams | Braces

@@ -6,11 +6,25 @@ from ascemu.isa.instructions import sync
 from ascemu.isa.instructions.scalar import SET_REGISTER
 from ascemu.isa.machine import Pipe, Space
 from ascemu.isa.plan import operand
-from ascemu.lang.core import Core
+from ascemu.lang.core import Core, current
 from ascemu.lang.enums import HardEvent, TPosition
 from ascemu.lang.flags import set_flag, wait_flag
-from ascemu.lang.pipe import get_tpipe_ptr, stack_bounds
+from ascemu.lang.pipe import get_tpipe_ptr, require_ub_scratch, stack_bounds
 from ascemu.lang.tensor import LocalTensor, local_view
+
+
+class OneSite:
+    """`with OneSite() as core:` looks the kernel's line up once, for all the instructions that the block issues."""
+
+    __slots__ = ("_before", "_core")
+
+    def __enter__(self) -> Core:
+        core = self._core = current()
+        self._before, core.pinned_site = core.pinned_site, core.site()
+        return core
+
+    def __exit__(self, *_: object) -> None:
+        self._core.pinned_site = self._before
 
 
 def barrier(core: Core) -> None:
@@ -34,6 +48,17 @@ def read_register(core: Core, offset: int) -> int:
     core.issue(SET_REGISTER)
     core.flush()
     return int.from_bytes(core.sink.data_registers()[offset : offset + 8], "little")
+
+
+def room(core: Core, tensor: LocalTensor) -> int:
+    """The bytes from a tensor's start to the end of its allocation."""
+    return core.sink.bounds(tensor._type.space, tensor._ref)[1] - tensor.get_phy_addr()
+
+
+def library_scratch(core: Core, api: str, dtype: DType) -> LocalTensor:
+    """The top of UB, which the vendor's library overwrites without being given it."""
+    require_ub_scratch(core, api)
+    return whole_ub(core, dtype, core.launch.capacity[Space.UB] - core.launch.spec.ub_scratch_bytes)
 
 
 def scratch(core: Core, api: str, buffer: LocalTensor, size: int) -> LocalTensor:

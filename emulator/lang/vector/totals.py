@@ -5,33 +5,35 @@ unit waits for the last. They issue the vendor's sequence, so that they cost wha
 scalar unit store the result, but the documentation promises only pipe V, so that is where the result is written here.
 """
 
-from __future__ import annotations
-
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, overload
 
 from ascemu.isa.arch import Feature
 from ascemu.isa.fault import Fault
 from ascemu.isa.instructions.scalar import SET_REGISTER
-from ascemu.isa.instructions.vector import reduce as rows
-from ascemu.isa.instructions.vector.fields import I32, MOST_LANES, REPEATS, U16, Masking
+from ascemu.isa.instructions.vector import reduce as instructions
+from ascemu.isa.instructions.vector.fields import I32, MASKED, MOST_LANES, REPEATS, U16
+from ascemu.isa.instructions.vector.folding import ReduceType
 from ascemu.isa.instructions.vector.geometry import first_lanes
+from ascemu.isa.instructions.vector.reduce import ReduceOrder
 from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES
 from ascemu.isa.plan import Field
-from ascemu.lang.core import Core, current, operand_type
+from ascemu.lang.api import Task, api
+from ascemu.lang.core import Core, operand_type
 from ascemu.lang.enums import HardEvent
+from ascemu.lang.overloads import bind
 from ascemu.lang.registers import ALL_LANES
 from ascemu.lang.tensor import LocalTensor
-from ascemu.lang.vector.forms import Fields, Mask, counted, masked, perform
-from ascemu.lang.vector.params import ReduceOrder, ReduceType
-from ascemu.lang.vector.reduce import BY_REPEAT
-from ascemu.lang.vector.routines import barrier, handshake
-
-__all__ = ["reduce_max", "reduce_min", "reduce_sum"]
+from ascemu.lang.vector.forms import ONE_TYPE_MASKED, Fields, Mask, counted, masked, vector_call
+from ascemu.lang.vector.params import UnaryRepeatParams
+from ascemu.lang.vector.results import Results, note_extreme
+from ascemu.lang.vector.routines import OneSite, barrier, handshake, room
 
 _NAMES = ("ReduceSum", "ReduceMax", "ReduceMin")
-_AT_ONCE = (rows.VCADD_ALL, rows.VCMAX_ALL, rows.VCMIN_ALL)
+_AT_ONCE = (instructions.VCADD_ALL, instructions.VCMAX_ALL, instructions.VCMIN_ALL)
 _COUNT, _REPEATS, _STRIDE = Field("count", I32), Field("repeat_time", I32), Field("src_rep_stride", U16)
-_CONTIGUOUS = (int(Masking.COUNT_FORM), 0, 0, 0, 1, 1, 8)
+_BY_REPEAT = (instructions.VCADD, instructions.VCMAX, instructions.VCMIN)
+_CONTIGUOUS = (1, 1, 8)  # dst_rep_stride, src_blk_stride, src_rep_stride
 _VALUES = int("01" * 64, 2)  # the lanes that hold values, among pairs of value and index
 
 Level = tuple[int, int]  # its first element in the temporary buffer, and its length
@@ -40,8 +42,8 @@ Level = tuple[int, int]  # its first element in the temporary buffer, and its le
 class _Reduction:
     """One call."""
 
-    def __init__(self, kind: ReduceType, dst: LocalTensor, src: LocalTensor, work: LocalTensor) -> None:
-        self.core: Core = current()
+    def __init__(self, core: Core, kind: ReduceType, dst: LocalTensor, src: LocalTensor, work: LocalTensor) -> None:
+        self.core = core
         self.kind, self.name = kind, _NAMES[kind]
         self.dst, self.src, self.work = dst, src, work
         dtypes = {operand_type(each, f"{self.name}: each tensor").dtype for each in (dst, src)}
@@ -53,7 +55,11 @@ class _Reduction:
                 "dtype", f"{self.name} has no {src.dtype.name}→{dst.dtype.name} form; it takes float16, float32"
             )
         if operand_type(work, f"{self.name}: shared_tmp_buffer").dtype is not src.dtype:
-            self.work = work.reinterpret_cast(src.dtype)
+            raise Fault(
+                "dtype",
+                f"{self.name}: shared_tmp_buffer must be {src.dtype.name}, as src is, not {work.dtype.name}; "
+                "use reinterpret_cast",
+            )
         self.lanes, self.block = REPEAT_BYTES // src.dtype.sizeof(), BLOCK_BYTES // src.dtype.sizeof()
         self.width = 1 if kind == ReduceType.SUM else 2  # elements that a repeat gives
         self.with_index = False
@@ -64,57 +70,91 @@ class _Reduction:
         count, self.with_index = _COUNT.checked(count, self.name), bool(cal_index) and self.width == 2
         if spec.has(Feature.REDUCE_IN_ONE_INSTRUCTION) or through_register:
             if not is_set_mask and through_register:
-                self._at_once((*masked(core, 0, 1, False), 1, 1, 8))
+                self._at_once(masked(0, 1, is_set_mask=False) + _CONTIGUOUS)
             elif count:
-                self._at_once(counted(core, count, _CONTIGUOUS))
+                self._at_once(counted(count, UnaryRepeatParams)[: len(MASKED)] + _CONTIGUOUS)
+            if self.kind == ReduceType.SUM:
+                core.state(Results).total = self.src.dtype
             return
-        core.registers.counter_mode = False
         whole, tail = divmod(count, self.lanes)
+        if count and core.registers.counter_mode:
+            self._refuse_counter_mode()
+        self._require_index_fits(count)
         if not (whole and tail) or whole > MOST_LANES:
             self.of_repeats(min(count, self.lanes), max(whole, 1), 8, self.with_index)
         else:
             work, width = self.work, self.width
+            self._require_work(whole)
             self._run(work, self.lanes, whole, 8)
             handshake(HardEvent.V_S)
             self._repeats(work[width], self.src[whole * self.lanes], tail, 1, 8)
             handshake(HardEvent.V_S, HardEvent.S_V)
             self._repeats(work[2 * width], work, [1 | 1 << width], 1, 8)
             self._collect(self.dst, [(0, 2 * width), (2 * width, width)], whole * self.lanes)
-        core.registers.mask_low = core.registers.mask_high = ALL_LANES
+            core.registers.mask_low, core.registers.mask_high = 0b11, 0  # the vendor's last step is on two lanes
 
     def of_repeats(self, mask: Mask, repeat_time: int, src_rep_stride: int, cal_index: bool = False) -> None:
         core, self.with_index = self.core, bool(cal_index) and self.width == 2
         repeats, stride = _REPEATS.checked(repeat_time, self.name), _STRIDE.checked(src_rep_stride, self.name)
-        fields = masked(core, mask, repeats)
+        fields = masked(mask, repeats)
+        self._require_index_fits(max(repeats - 1, 0) * stride * self.block + self.lanes)
         if core.launch.spec.has(Feature.REDUCE_IN_ONE_INSTRUCTION):
             self._at_once((*fields, 1, 1, stride))
         elif core.registers.counter_mode and (self.kind != ReduceType.SUM or repeats > REPEATS.high):
-            raise Fault(
-                "not-modelled",
-                f"{self.name} of {repeats} repeats sets masks for several steps, and in counter mode the chip would "
-                "read each as a count; call set_mask_norm() first, or pass a count",
-            )
+            self._refuse_counter_mode()
         elif repeats > MOST_LANES:
             raise Fault("out-of-bounds", f"{self.name}: the results of {repeats} repeats do not fit UB")
         elif (repeats and core.registers.counter_mode) or (
             repeats and (core.registers.mask_high << 64 | core.registers.mask_low) & first_lanes(self.lanes)
         ):
+            self._require_work(repeats)
             self._run(self.dst, mask, repeats, stride)
+
+    def _refuse_counter_mode(self) -> None:
+        raise Fault(
+            "not-modelled",
+            f"{self.name} sets masks for several steps, and in counter mode the chip would read each as a count; "
+            "call set_mask_norm() first",
+        )
+
+    def _require_index_fits(self, elements: int) -> None:
+        if self.with_index and self.src.dtype.bits == 16 and elements > U16 + 1:
+            raise Fault(
+                "field-range",
+                f"{self.name}: an index among {elements} elements does not fit the 16 bits of a "
+                f"{self.src.dtype.name} slot; reduce at most {U16 + 1} at a time",
+            )
+
+    def _require_work(self, repeats: int) -> None:
+        """Check the temporary buffer against the vendor's formula: the first level, or with an index up to three."""
+        lengths = [repeats * self.width]
+        if self.with_index:
+            lengths.append(-(-lengths[0] // self.lanes) * self.width)
+            if lengths[1] > self.width:
+                lengths.append(-(-lengths[1] // self.lanes) * self.width)
+        needed = sum(-(-length // self.block) for length in lengths) * BLOCK_BYTES
+        start, held = self.work.get_phy_addr(), room(self.core, self.work)
+        if start % BLOCK_BYTES:
+            raise Fault("misaligned", f"{self.name}: shared_tmp_buffer is at byte {start}, not on a 32-byte boundary")
+        if held < needed and start != self.src.get_phy_addr():  # src itself is always allowed
+            raise Fault("out-of-bounds", f"{self.name} needs {needed} bytes of shared_tmp_buffer, which has {held}")
 
     def _at_once(self, fields: Fields) -> None:
         order = ReduceOrder.ORDER_VALUE_INDEX if self.with_index else ReduceOrder.ORDER_ONLY_VALUE
-        self.core.issue(_AT_ONCE[self.kind], (*fields, order)[: len(fields) + self.width - 1], self.dst, self.src)
+        self.core.issue(
+            _AT_ONCE[self.kind], fields if self.kind == ReduceType.SUM else (*fields, order), self.dst, self.src
+        )
         if self.core.launch.spec.has(Feature.SUM_THROUGH_REGISTER):
             handshake(HardEvent.V_S)
             self.core.issue(SET_REGISTER)
             handshake(HardEvent.S_V, HardEvent.S_MTE3)
 
     def _repeats(self, dst: LocalTensor, src: LocalTensor, mask: Mask, repeats: int, stride: int) -> None:
-        core, row = self.core, BY_REPEAT[self.kind]
-        rest = (1, 1, stride, ReduceOrder.ORDER_VALUE_INDEX)[: 2 + self.width]
+        core, instruction = self.core, _BY_REPEAT[self.kind]
+        rest = (1, 1, stride) if self.kind == ReduceType.SUM else (1, 1, stride, ReduceOrder.ORDER_VALUE_INDEX)
         for first in range(0, repeats, REPEATS.high):
-            fields = masked(core, mask, min(repeats - first, REPEATS.high)) + rest
-            core.issue(row, fields, dst[first * self.width], src[first * stride * self.block])
+            fields = masked(mask, min(repeats - first, REPEATS.high)) + rest
+            core.issue(instruction, fields, dst[first * self.width], src[first * stride * self.block])
 
     def _next_level(self, level: Level, dst: LocalTensor) -> int:
         """Reduce each repeat of a level, and return the length of what that gives."""
@@ -151,34 +191,69 @@ class _Reduction:
     def _collect(self, dst: LocalTensor, levels: list[Level], repeat_elements: int) -> None:
         starts, lengths = zip(*(levels if self.with_index else levels[-1:]), strict=True)
         handshake(HardEvent.V_S, HardEvent.S_V)
-        self.core.issue(rows.COLLECT, (self.with_index, repeat_elements, starts, lengths), dst, self.work)
+        self.core.issue(instructions.COLLECT, (self.with_index, repeat_elements, starts, lengths), dst, self.work)
 
 
-def _reduce(kind: ReduceType, args: tuple[Any, ...], named: dict[str, Any]) -> None:
-    for keyword in ("dst", "src", "shared_tmp_buffer", "work_local")[len(args) :]:
-        args += (named.pop(keyword),) if keyword in named else ()
-    if len(args) < 3:
-        raise Fault("dtype", f"{_NAMES[kind]} takes dst, src and shared_tmp_buffer, and then a count or a mask")
-    call, rest = _Reduction(kind, *args[:3]), list(args[3:])
-    if len(rest) == 2 and kind == ReduceType.SUM and "src_rep_stride" not in named:
-        named["is_set_mask"] = rest.pop()
-    has_mask = len(rest) > 2 or "src_rep_stride" in named
-    perform(call.name, _Reduction.of_repeats if has_mask else _Reduction.of_count, (call, *rest), named)
+def _reduce(
+    kind: ReduceType, dst: LocalTensor, src: LocalTensor, shared_tmp_buffer: LocalTensor, given: Mapping[str, Any]
+) -> None:
+    with OneSite() as core:
+        reduction = _Reduction(core, kind, dst, src, shared_tmp_buffer)
+        if "count" in given:
+            reduction.of_count(**given)
+        else:
+            reduction.of_repeats(**given)
+        if kind != ReduceType.SUM:
+            note_extreme(core, src, 1, given.get("src_rep_stride", 8), given.get("repeat_time", 1))
 
 
-def reduce_sum(*args: Any, **named: Any) -> None:
+# fmt: off
+@overload
+@api(template=ONE_TYPE_MASKED)
+def reduce_sum(dst: LocalTensor, src: LocalTensor, shared_tmp_buffer: LocalTensor, count: int,
+               is_set_mask: bool = True) -> None: ...
+@overload
+def reduce_sum(dst: LocalTensor, src: LocalTensor, shared_tmp_buffer: LocalTensor, mask: Mask, repeat_time: int,
+               src_rep_stride: int) -> None: ...
+# fmt: on
+@vector_call("ReduceSum", Task.REDUCTION)
+def reduce_sum(dst: LocalTensor, src: LocalTensor, shared_tmp_buffer: LocalTensor, *args: Any, **named: Any) -> None:
     """dst[0] = the sum of src.
 
-    Takes `dst, src, shared_tmp_buffer`, and then `count` or `mask, repeat_time, src_rep_stride`.
+    The temporary buffer holds an element for each repeat; A2's count form and the 950 do not use it. Only on A2 does
+    the count form heed `is_set_mask`. Checked: types, alignment, bounds, and the type and size of the temporary buffer.
     """
-    _reduce(ReduceType.SUM, args, named)
+    _reduce(ReduceType.SUM, dst, src, shared_tmp_buffer, bind(reduce_sum, args, named, skip=3))
 
 
-def reduce_max(*args: Any, **named: Any) -> None:
-    """Like `reduce_sum`. A last argument, `cal_index`, puts the bits of the first maximum's index in dst[1]."""
-    _reduce(ReduceType.MAX, args, named)
+# fmt: off
+@overload
+def reduce_max(dst: LocalTensor, src: LocalTensor, shared_tmp_buffer: LocalTensor, count: int,
+               cal_index: bool = False) -> None: ...
+@overload
+def reduce_max(dst: LocalTensor, src: LocalTensor, shared_tmp_buffer: LocalTensor, mask: Mask, repeat_time: int,
+               src_rep_stride: int, cal_index: bool = False) -> None: ...
+# fmt: on
+@vector_call("ReduceMax", Task.REDUCTION)
+def reduce_max(dst: LocalTensor, src: LocalTensor, shared_tmp_buffer: LocalTensor, *args: Any, **named: Any) -> None:
+    """dst[0] = the maximum of src. With `cal_index`, dst[1] holds the bits of its first index.
+
+    The temporary buffer holds two elements for each repeat, and with an index the later levels too, each in whole
+    blocks. Before the 950 even the count form leaves the mask of its last step. Checked: as `reduce_sum`, that the mask
+    is in normal mode, and that a float16 index fits 16 bits.
+    """
+    _reduce(ReduceType.MAX, dst, src, shared_tmp_buffer, bind(reduce_max, args, named, skip=3))
 
 
-def reduce_min(*args: Any, **named: Any) -> None:
-    """Like `reduce_max`, for the minimum."""
-    _reduce(ReduceType.MIN, args, named)
+# fmt: off
+@overload
+def reduce_min(dst: LocalTensor, src: LocalTensor, shared_tmp_buffer: LocalTensor, count: int,
+               cal_index: bool = False) -> None: ...
+@overload
+def reduce_min(dst: LocalTensor, src: LocalTensor, shared_tmp_buffer: LocalTensor, mask: Mask, repeat_time: int,
+               src_rep_stride: int, cal_index: bool = False) -> None: ...
+# fmt: on
+@vector_call("ReduceMin", Task.REDUCTION)
+def reduce_min(dst: LocalTensor, src: LocalTensor, shared_tmp_buffer: LocalTensor, *args: Any, **named: Any) -> None:
+    """`reduce_max` for the minimum, with the same checks."""
+    _reduce(ReduceType.MIN, dst, src, shared_tmp_buffer, bind(reduce_min, args, named, skip=3))

@@ -1,34 +1,43 @@
 """The calls that transpose."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, overload
 
 from ascemu.isa import record
 from ascemu.isa.dtypes import DType, as_dtype, uint16, uint64
 from ascemu.isa.fault import Fault
-from ascemu.isa.instructions.vector.transpose import ROWS, VNCHWCONV, VTRANSPOSE, VTRANSPOSE_IMAGE
+from ascemu.isa.instructions.vector.transpose import ROWS, VNCHWCONV, VTRANSPOSE, VTRANSPOSE_IMAGE, TransposeType
 from ascemu.isa.machine import BLOCK_BYTES, Space
+from ascemu.lang.api import Task
 from ascemu.lang.core import Core, current, operand_type
 from ascemu.lang.enums import HardEvent
 from ascemu.lang.integers import whole_number
+from ascemu.lang.overloads import bind
 from ascemu.lang.tensor import LocalTensor, Tensor
-from ascemu.lang.vector.forms import api, params_of
-from ascemu.lang.vector.params import TransDataTo5HDParams, TransposeParamsExt, TransposeType
-from ascemu.lang.vector.routines import handshake, whole_ub
-
-__all__ = ["trans_data_to_5hd", "transpose"]
+from ascemu.lang.vector.forms import params_of, vector_call
+from ascemu.lang.vector.params import Braces, TransDataTo5HDParams, TransposeParamsExt
+from ascemu.lang.vector.routines import OneSite, handshake, whole_ub
 
 
-@api
+# fmt: off
+@overload
+def transpose(dst: LocalTensor, src: LocalTensor) -> None: ...
+@overload
+def transpose(dst: LocalTensor, src: LocalTensor, shared_tmp_buffer: LocalTensor,
+              params: TransposeParamsExt | Braces) -> None: ...
+# fmt: on
+@vector_call("Transpose", Task.REARRANGING, keywords={"transposeParams": "params"})
 def transpose(
     dst: LocalTensor,
     src: LocalTensor,
     shared_tmp_buffer: LocalTensor | None = None,
-    params: TransposeParamsExt | None = None,
+    params: TransposeParamsExt | Braces | None = None,
 ) -> None:
-    """Transpose a 16×16 matrix of 16-bit elements; or, as `params` says, NCHW to NHWC or back."""
+    """Transpose a 16×16 matrix of 16-bit elements; or, as `params` says, NCHW to NHWC or back.
+
+    A 16×16 matrix may be transposed in place, and for it `n_size` and `c_size` are no-ops. Checked: types, alignment,
+    bounds, overlap, the limits of the shape, and the size of the temporary buffer, which is overwritten.
+    """
     core = current()
     if shared_tmp_buffer is None and params is None:
         core.issue(VTRANSPOSE, (), dst, src)
@@ -47,7 +56,7 @@ def transpose(
 
 
 def _check_within_allocations(core: Core, name: str, tensors: Sequence[Tensor], repeats: int, stride: int) -> None:
-    """The instruction has one operand for the whole list, so the engine cannot hold each entry to its own bounds."""
+    """The instruction has one operand for the whole list, so the engine cannot check each entry against its bounds."""
     reach = (max(repeats - 1, 1) * stride + 1) * BLOCK_BYTES
     for index, tensor in enumerate(tensors if repeats else ()):
         (start, end), address = core.sink.bounds(Space.UB, tensor._ref), record.address_of(tensor._ref)
@@ -66,8 +75,8 @@ def _rows(
     if not isinstance(entries, list | tuple) or len(entries) != ROWS:
         raise Fault("dtype", f"TransDataTo5HD: {name} must be a list of {ROWS} tensors or addresses")
     if isinstance(entries[0], Tensor):
-        places = {operand_type(each, f"TransDataTo5HD: each entry of {name}") for each in entries}
-        if len(places) > 1:
+        types = {operand_type(each, f"TransDataTo5HD: each entry of {name}") for each in entries}
+        if len(types) > 1:
             raise Fault("dtype", f"TransDataTo5HD: the tensors of {name} must be of one dtype, and all in UB")
         lowest = min(entries, key=lambda each: each._ref)
         if (
@@ -84,19 +93,37 @@ def _rows(
     return whole_ub(core, dtype, first), tuple(address - first for address in addresses)
 
 
-@api
-def trans_data_to_5hd(dst_list: Any, src_list: Any, params: TransDataTo5HDParams, dtype: Any = uint16) -> None:
+# fmt: off
+@overload
+def trans_data_to_5hd(dst_list: Sequence[LocalTensor], src_list: Sequence[LocalTensor],
+                      params: TransDataTo5HDParams | Braces, dtype: DType = uint16) -> None: ...
+@overload
+def trans_data_to_5hd(dst_list: Sequence[int], src_list: Sequence[int], params: TransDataTo5HDParams | Braces,
+                      dtype: DType = uint16) -> None: ...
+@overload
+def trans_data_to_5hd(dst: LocalTensor, src: LocalTensor, params: TransDataTo5HDParams | Braces,
+                      dtype: DType = uint16) -> None: ...
+# fmt: on
+@vector_call("TransDataTo5HD", Task.REARRANGING, ("dtype",), keywords={"nchwconvParams": "params"})
+def trans_data_to_5hd(*args: Any, **named: Any) -> None:
     """Transpose the 16 blocks at src_list into the 16 at dst_list.
 
-    A list is of tensors or of `get_phy_addr()` addresses, or is a uint64 tensor of addresses. Addresses need `dtype`.
+    A list is of tensors or of `get_phy_addr()` addresses, or is a uint64 tensor of addresses. Addresses need `dtype`,
+    which is a no-op with tensors. A lone repeat has the strides applied before it. Checked: types, alignment, bounds
+    and overlap.
     """
-    core, params, dtype = current(), params_of(params, TransDataTo5HDParams), as_dtype(dtype)
-    if isinstance(dst_list, Tensor) and isinstance(src_list, Tensor):
-        if {dst_list.dtype, src_list.dtype} != {uint64}:
-            raise Fault("dtype", "TransDataTo5HD: a tensor of addresses must be uint64")
-        dst_list, src_list = ([table.get_value(index) for index in range(ROWS)] for table in (dst_list, src_list))
-        handshake(HardEvent.S_V)
-    dst, dst_rows = _rows(core, "dst_list", dst_list, dtype, params.repeat_times, params.dst_rep_stride)
-    src, src_rows = _rows(core, "src_list", src_list, dtype, params.repeat_times, params.src_rep_stride)
-    halves, strides = (params.dst_high_half, params.src_high_half), (params.dst_rep_stride, params.src_rep_stride)
-    core.issue(VNCHWCONV, (dst_rows, src_rows, *halves, params.repeat_times, *strides), dst, src)
+    given = bind(trans_data_to_5hd, args, named)
+    params, dtype = params_of(given["params"], TransDataTo5HDParams), as_dtype(given["dtype"])
+    with OneSite() as core:
+        if "dst" in given:
+            tables = given["dst"], given["src"]
+            if {table.dtype for table in tables} != {uint64}:
+                raise Fault("dtype", "TransDataTo5HD: a tensor of addresses must be uint64")
+            dst_list, src_list = ([table.get_value(index) for index in range(ROWS)] for table in tables)
+            handshake(HardEvent.S_V)
+        else:
+            dst_list, src_list = given["dst_list"], given["src_list"]
+        dst, dst_rows = _rows(core, "dst_list", dst_list, dtype, params.repeat_times, params.dst_rep_stride)
+        src, src_rows = _rows(core, "src_list", src_list, dtype, params.repeat_times, params.src_rep_stride)
+        halves, strides = (params.dst_high_half, params.src_high_half), (params.dst_rep_stride, params.src_rep_stride)
+        core.issue(VNCHWCONV, (dst_rows, src_rows, *halves, params.repeat_times, *strides), dst, src)
