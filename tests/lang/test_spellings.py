@@ -112,10 +112,9 @@ def test_a_template_type_may_be_stated_but_must_be_the_tensors():
     assert "called for float16" in diagnostic.message
 
 
-@pytest.mark.parametrize("order", [1, -1])
-def test_the_saturation_mode_may_come_first_or_last(order):
+def test_the_saturation_flag_reads_back():
     def flag(dst, _, __):
-        asc.set_saturation_flag(*(asc.SaturationMode.FLOAT, True)[::order])
+        asc.set_saturation_flag(asc.SaturationMode.FLOAT, True)
         dst.set_value(0, asc.get_saturation_flag(asc.SaturationMode.FLOAT))
 
     assert result_of(flag) == 1

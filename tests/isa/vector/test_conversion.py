@@ -116,9 +116,9 @@ def test_int32_to_half_scales():
         assert_same(got, (given * np.float64(np.float16(0.1))).astype("f2"))
 
 
-def test_a_scale_that_was_never_set_warns():
-    report = launch(lambda d, s: asc.cast(d, s, asc.RoundMode.CAST_NONE, 8), (zeros("f2"), zeros("i4")))[2]
-    assert [each.code for each in report.diagnostics] == ["uninitialized"]
+def test_a_scale_that_was_never_set_is_an_error():
+    error = refusal(lambda d, s: asc.cast(d, s, asc.RoundMode.CAST_NONE, 8), zeros("f2"), zeros("i4"))
+    assert error.code == "uninitialized"
 
 
 def test_add_deq_relu():

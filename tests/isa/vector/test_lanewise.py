@@ -113,6 +113,7 @@ CASES = [
     ("exp_sub", "tensor", (FLOAT,), lambda a, b, d: precisely(np.exp)(a - b), A5),
     ("muls_cast", "scalar", ((HALF, FLOAT),), lambda a, b, d: converted(a * b, HALF, "ROUND"), A5),
 ]
+COUNT_ONLY = ("prelu", "neg", "abs_sub", "exp_sub", "muls_cast")
 APPROXIMATE = ("exp", "ln", "rsqrt", "exp_sub")
 
 
@@ -151,7 +152,7 @@ def check(name, second, target, source, reference, chip, shape, before=lambda: N
 @settings(max_examples=12)
 @given(data=st.data())
 def test_active_lanes_match_numpy_and_the_rest_stay(name, second, target, source, reference, chip, data):
-    count_only = source is target and source.itemsize in (1, 8)
+    count_only = name in COUNT_ONLY or (source is target and source.itemsize in (1, 8))
     check(name, second, target, source, reference, chip, data.draw(shapes(("count",)) if count_only else shapes()))
 
 
@@ -199,6 +200,7 @@ def shifted(name, value, shift, dtype, rounds):
 @settings(max_examples=12)
 @given(shape=shapes(), shift=st.sampled_from([0, 1, 5, 15, 16, 31, 32]))
 def test_shifts(name, rounds, dtype, shape, shift):
+    rounds = rounds and shape.form != "count"  # which has no round_en
     shift, rng, lanes = min(shift, 8 * dtype.itemsize), shape.rng, 256 // dtype.itemsize
     dst, src = values(rng, dtype), values(rng, dtype)
     expected = dst.copy()

@@ -53,9 +53,9 @@ LIMITS = [
     *each("shift32", lambda d, s, n: asc.shift_right(as_type(d, asc.uint32), as_type(s, asc.uint32), n, 1), (1,), [32]),
     *each(
         "gather",
-        lambda d, s, base, *rest: asc.gather(d, s, as_type(s, asc.uint32), base, 1, *rest),
+        lambda d, s, base, *rest: asc.gather(d, s, as_type(s, asc.uint32), 4 * base, 1, *rest),
         (0, 0, 8),
-        [2**32 - 1, 255, 65535],
+        [2**30 - 1, 255, 65535],
     ),
     *each(
         "gatherb",
@@ -78,7 +78,7 @@ LIMITS = [
     *each("sort32", lambda d, s, n: asc.sort32(d, s, as_type(s, asc.uint32), n), (1,), [255]),
     *each(
         "merge",
-        lambda d, s, length, n: asc.mrg_sort(d, (s,) * 4, ([length, 1, 1, 1], False, 15, n)),
+        lambda d, s, length, n: asc.mrg_sort(d, (s, s[2], s[4], s[6]), ([length, 1, 1, 1], False, 15, n)),
         (1, 1),
         [4095, 255],
     ),

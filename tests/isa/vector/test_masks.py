@@ -87,12 +87,12 @@ def test_the_control_register_shows_the_saturation_flag():
     [
         lambda d, s: asc.adds(d, s, 1, count=3),
         lambda d, s: asc.adds(d, s, 1, 3, True),
-        lambda d, s: asc.adds(d, s, scalar_value=1, cal_count=np.int32(3)),
+        lambda d, s: asc.adds(d, s, scalar=1, count=np.int32(3)),
         lambda d, s: asc.adds(dst=d, src=s, scalar=1, mask=3, repeat_times=1, repeat_params=UNARY),
-        lambda d, s: asc.adds(d, s, 1, 3, repeat_time=1, repeat_params=UNARY),
-        lambda d, s: asc.adds(d, s, 1, mask=[7], repeat=1, repeat_params=(1, 1, 8, 8)),
+        lambda d, s: asc.adds(d, s, 1, 3, repeat_times=1, repeat_params=UNARY),
+        lambda d, s: asc.adds(d, s, 1, mask=[7], repeat_times=1, repeat_params=(1, 1, 8, 8)),
         lambda d, s: asc.adds(d, s, 1, np.uint64([7, 0]), 1, UNARY, True),
-        lambda d, s: asc.duplicate(d, 1, mask=3, repeat_time=1, dst_block_stride=1, dst_repeat_stride=8),
+        lambda d, s: asc.duplicate(d, 1, mask=3, repeat_times=1, dst_block_stride=1, dst_repeat_stride=8),
         lambda d, s: asc.create_vec_index(d, first_value=1, count=3),
     ],
 )
@@ -112,7 +112,7 @@ def test_a_scalar_is_rounded_to_the_tensors_type_first():
         (lambda x: asc.add(x, x, 2.0, 8), "src1"),
         (lambda x: asc.add(x, x, x, 8.5), "count"),
         (lambda x: asc.add(x, x, x, 8, 1, UNARY), "BinaryRepeatParams"),
-        (lambda x: asc.add(x, x, x, cuont=8), "cuont"),
+        (lambda x: asc.add(x, x, x, cuont=8), "did you mean 'count'"),
         (lambda x: asc.add(x, x, x.reinterpret_cast(asc.int32), 8), "int32"),
         (lambda x: asc.adds(x, x, "1", 8), "scalar"),
         (lambda x: asc.adds(x, x, x, 8), "get_value"),
@@ -128,4 +128,6 @@ def test_a_scalar_is_rounded_to_the_tensors_type_first():
 )
 def test_a_wrong_argument_is_named(body, words):
     error = refusal(body, zeros("f4"))
-    assert (error.code, words in error.message, error.locations[0].file) == ("dtype", True, __file__), error.message
+    assert error.code == "dtype"
+    assert words in error.message
+    assert error.locations[0].file == __file__

@@ -76,10 +76,10 @@ def test_a_full_sort_and_extract(dtype, repeats):
         return asc.get_sort_len(count, value.dtype)
 
     got, length, report = launch(
-        body, (values, np.arange(count, dtype="u4"), zeros(dtype, 8 * count), zeros(dtype, 8 * count))
+        body, (values, np.arange(2 * count, dtype="u4"), zeros(dtype, 8 * count), zeros(dtype, 8 * count))
     )
     assert_same(got[0], values[descending(values)])
-    assert_same(got[1], descending(values))
+    assert_same(got[1][:count], descending(values))
     assert (length * dtype.itemsize, list(report.diagnostics)) == (8 * count, [])
 
 
@@ -97,7 +97,7 @@ def test_region_proposals_on_the_310p(dtype):
         asc.proposal_extract(label, proposals, 4, 5)
 
     got = run(body, values, np.arange(64).astype(dtype), np.zeros(512, dtype), np.zeros(512, dtype), chip="310P3")
-    assert_same(got[1], descending(values))
+    assert_same(got[1][:count], descending(values))
     assert_same(got[2][4::8], values[descending(values)])
 
 

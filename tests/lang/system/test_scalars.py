@@ -33,7 +33,7 @@ ROUNDINGS = {"RINT": "ROUND_HALF_EVEN", "ROUND": "ROUND_HALF_UP", "FLOOR": "ROUN
 @given(st.one_of(st.floats(-(2.0**33), 2.0**33, width=32), st.integers(-9, 9).map(lambda n: n / 2)))
 def test_casts_to_int32_round_and_saturate(mode, value):
     exact = int(decimal.Decimal(value).to_integral_value(ROUNDINGS[mode]))
-    assert asc.cast(value, asc.int32, asc.RoundMode[f"CAST_{mode}"]) == min(max(exact, -(2**31)), 2**31 - 1)
+    assert asc.scalar_cast(value, asc.int32, asc.RoundMode[f"CAST_{mode}"]) == min(max(exact, -(2**31)), 2**31 - 1)
 
 
 HALVES = np.arange(0x7C00, dtype=np.uint16).view(np.float16).astype(np.float64)
@@ -52,7 +52,7 @@ def test_round_to_odd_picks_the_neighbour_with_an_odd_last_bit(value):
 @given(st.floats(width=32, allow_nan=False))
 def test_bfloat16_rounds_to_nearest_even_and_widens_exactly(value):
     expected = np.float32(value).astype(ml_dtypes.bfloat16)
-    assert asc.to_bfloat16(value) == asc.cast(value) == asc.to_float(expected) == float(expected)
+    assert asc.to_bfloat16(value) == asc.scalar_cast(value) == asc.to_float(expected) == float(expected)
 
 
 def test_nan_casts_to_zero_and_other_forms_are_refused():
