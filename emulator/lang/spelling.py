@@ -9,6 +9,8 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ascemu.isa.fault import Fault
+from ascemu.lang.api import declaration
+from ascemu.lang.overloads import parameter_names
 
 # Words that C++ does not spell with just a capital first letter.
 _IRREGULAR = {
@@ -102,9 +104,19 @@ def _overload_keyword(keyword: str) -> str:
     return re.sub(r"^(dst|src\d?)_(tensor|local|global)(\d?)$", r"\1\3", snake_case(keyword))
 
 
+@functools.lru_cache(maxsize=4096)
+def _declared_name(function: Callable[..., Any], keyword: str) -> str | None:
+    names = {plain(name): name for name in parameter_names(function)}
+    stem = _TENSOR_SUFFIX.sub("", plain(keyword))
+    synonyms = (other for group in _SYNONYMS if stem in group for other in group)
+    found = (names[each] for each in (plain(keyword), stem, *synonyms) if each in names)
+    declared = getattr(declaration(function), "keywords", {})
+    return declared.get(keyword) or parameter_named(function, keyword) or next(found, None)
+
+
 def respelled(function: Callable[..., Any], keywords: Mapping[str, Any]) -> dict[str, Any]:
     """`keywords` under the names that `function` has for them. Those of an overload go on in snake_case."""
-    named = {parameter_named(function, key) or _overload_keyword(key): value for key, value in keywords.items()}
+    named = {_declared_name(function, key) or _overload_keyword(key): value for key, value in keywords.items()}
     if len(named) < len(keywords):
         raise Fault("dtype", f"{function.__name__}: two of the keywords {', '.join(keywords)} mean the same parameter")
     return named

@@ -9,6 +9,7 @@ from ascemu import asc
 from ascemu.isa.machine import REPEAT_BYTES
 from ascemu.isa.plan import Instruction
 from ascemu.lang import spelling
+from ascemu.lang.overloads import type_name
 from ascemu.testing.bench import Buffer
 from ascemu.testing.calls import Function, build
 
@@ -50,7 +51,7 @@ def fill_in(function: Function, row: Instruction | None, named: dict[str, Any], 
         named.setdefault("repeat_times", usual[repeat])
         named.setdefault("src0_repeat_stride", 8)
     for name, parameter in parameters.items():
-        kind = getattr(asc, str(parameter.annotation).split(" | ")[0], None)
+        kind = getattr(asc, type_name(parameter.annotation).strip("'").split(" | ")[0], None)
         required = parameter.default is parameter.empty
         if isinstance(kind, type) and "Params" in kind.__name__ and mnemonic not in _STRUCTURES:
             _gather(named, name, kind, parameters, required)

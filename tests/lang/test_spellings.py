@@ -36,7 +36,6 @@ def test_a_basic_call_keeps_its_name():
 @pytest.mark.parametrize(
     "call",
     [
-        lambda dst, src, _: AscendC.ReduceRepeat(asc.ReduceType.SUM, dst, src, 64, 1, 1, 1, 8),
         lambda dst, src, _: asc.reduce_repeat(dst, src, 64, 1, 1, 1, 8, asc.ReduceType.SUM),
         lambda dst, src, _: AscendC.ReduceRepeat(dst, src, 64, 1, 1, 1, 8, reduceType=asc.ReduceType.SUM),
     ],

@@ -19,6 +19,7 @@ from ascemu.lang.tensor import LocalTensor, Tensor
 from ascemu.lang.vector import CMPMODE, SelMode
 from ascemu.lang.vector.forms import params_of
 from ascemu.lang.vector.routines import handshake
+from ascemu.lang.vector.sorting import split_records
 
 __all__ = ["dropout", "select", "select_with_bytes_mask", "topk"]
 
@@ -170,7 +171,7 @@ def topk(
         labels = src_index[line * index_step :].reinterpret_cast(uint32)
         vector.sort(records, scores, labels, spare, inner // _SORTED_AT_ONCE, inner > _SORTED_AT_ONCE)
         settle()
-        vector.extract(scores, order, records, -(-k // _SORTED_AT_ONCE))
+        split_records(scores, order, records, -(-k // _SORTED_AT_ONCE))
         settle()
         sweep(vector.muls, [View(values[line * value_pitch :]), View(scores)], 1, k, 1 if is_largest else -1)
         target = View(indices[line * index_pitch :]).seen_as(uint32)

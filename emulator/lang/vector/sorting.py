@@ -203,22 +203,27 @@ def extract(dst_value: LocalTensor, dst_index: LocalTensor, sorted: LocalTensor,
     Checked: types, alignment, bounds and overlap.
     """
     _require_records("Extract")
-    strides = GatherMaskParams(repeat_times=REPEATS.checked(repeat_time, "Extract"), src0_repeat_stride=8)
     with OneSite() as core:
         dtype = operand_type(sorted, "Extract: sorted").dtype
         if dtype not in (float16, float32):
             raise Fault("dtype", f"Extract has no {dtype.name} form; it takes float16, float32")
-        gather_mask(dst_value, sorted, _FIRST_OF_FOUR if dtype is float16 else _EVEN, False, 0, strides)
-        barrier(core)
-        words = sorted.reinterpret_cast(uint32)
-        gather_mask(dst_index, words, _ODD, False, 0, strides)
+        repeats = REPEATS.checked(repeat_time, "Extract")
+        split_records(dst_value, dst_index, sorted, repeats)
         if dtype is float16 and core.launch.spec.has(Feature.EXTRACT_OVERRUNS):
-            _extract_again(core, dst_index, words, strides)
+            _extract_again(core, dst_index, sorted.reinterpret_cast(uint32), repeats)
 
 
-def _extract_again(core: Core, dst_index: LocalTensor, words: LocalTensor, strides: GatherMaskParams) -> None:
+def split_records(scores: LocalTensor, indices: LocalTensor, records: LocalTensor, repeats: int) -> None:
+    """`extract`, writing no more indices than there are."""
+    strides = GatherMaskParams(repeat_times=repeats, src0_repeat_stride=8)
+    gather_mask(scores, records, _FIRST_OF_FOUR if records.dtype is float16 else _EVEN, False, 0, strides)
+    barrier(current())
+    gather_mask(indices, records.reinterpret_cast(uint32), _ODD, False, 0, strides)
+
+
+def _extract_again(core: Core, dst_index: LocalTensor, words: LocalTensor, repeats: int) -> None:
     """Go on for as many records again. Those past their buffer hold nothing defined, so the first ones stand in."""
-    records = strides.repeat_times * SORTED_AT_ONCE
+    records, strides = repeats * SORTED_AT_ONCE, GatherMaskParams(repeat_times=repeats, src0_repeat_stride=8)
     needed, held = 2 * records * uint32.sizeof(), room(core, dst_index)
     if held < needed:
         raise Fault(
