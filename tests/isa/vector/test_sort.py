@@ -97,7 +97,7 @@ def test_region_proposals_on_the_310p(dtype):
         asc.proposal_extract(label, proposals, 4, 5)
 
     got = run(body, values, np.arange(64).astype(dtype), np.zeros(512, dtype), np.zeros(512, dtype), chip="310P3")
-    assert_same(got[1][:count], descending(values))
+    assert_same(got[1], descending(values))
     assert_same(got[2][4::8], values[descending(values)])
 
 
