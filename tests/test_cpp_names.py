@@ -119,7 +119,8 @@ def test_the_compilers_flag_intrinsics_name_two_pipes():
 
     with ascemu.Device(timing=False):
         assert asc.jit(body)[1](True).diagnostics == []
-        assert "MTE2_V id 1" in asc.jit(body)[1](False).diagnostics[0].message
+        with pytest.raises(ascemu.KernelError, match="MTE2_V id 1 is still set"):
+            asc.jit(body)[1](False)
 
 
 def test_a_parameter_cannot_be_given_under_two_spellings():

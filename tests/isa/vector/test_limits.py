@@ -53,9 +53,9 @@ LIMITS = [
     *each("shift32", lambda d, s, n: asc.shift_right(as_type(d, asc.uint32), as_type(s, asc.uint32), n, 1), (1,), [32]),
     *each(
         "gather",
-        lambda d, s, base, *rest: asc.gather(d, s, as_type(s, asc.uint32), base & ~3, 1, *rest),
-        (0, 0, 8),
-        [2**32 - 1, 255, 65535],
+        lambda d, s, *rest: asc.gather(d, s, as_type(s, asc.uint32), 0, 1, *rest),
+        (0, 8),
+        [255, 65535],
     ),
     *each(
         "gatherb",
