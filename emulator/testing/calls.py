@@ -179,7 +179,11 @@ def _complete(function: Function, named: dict[str, Any], like: DType, temporary:
         if takes_tensor(parameter) and strays and not is_work:
             named[name] = named.pop(strays.pop(0))
         elif required and takes_tensor(parameter) and (is_work or not _basic(function)):
-            dtype = uint8 if is_work and function.__name__ not in ("sort", "concat", "reduce_sum", "reduce_max", "reduce_min") else like
+            dtype = (
+                uint8
+                if is_work and function.__name__ not in ("sort", "concat", "reduce_sum", "reduce_max", "reduce_min")
+                else like
+            )
             named[name] = temporary(dtype, _WORK_BYTES // dtype.sizeof())
         elif required and ("tiling" in name or name == "dtype"):
             named[name] = like if name == "dtype" else None

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 
 from ascemu import asc
-from tests.isa.vector.harness import BFLOAT16, assert_same, launch, refusal, run, shapes, values, zeros
+from tests.isa.vector.harness import BFLOAT16, assert_same, refusal, run, shapes, values, zeros
 from tests.isa.vector.rounding import WIDE, converted
 
 DIRECTED = ["RINT", "FLOOR", "CEIL", "ROUND", "TRUNC"]

@@ -37,7 +37,9 @@ def test_a_reduction_needs_no_help_from_the_compiler(name, count, chip):
         lambda d, s, w: asc.create_vec_index(d, 0, 300),
         lambda d, s, w: asc.sort(d, s, words(s), w, 23, True),
         lambda d, s, w: asc.extract(d, words(w), s, 4),
-        lambda d, s, w: asc.bilinear_interpolation(half(d), half(s), words(s[64]), half(s[256]), 128, 3, True, 1, 128, 2, w),
+        lambda d, s, w: asc.bilinear_interpolation(
+            half(d), half(s), words(s[64]), half(s[256]), 128, 3, True, 1, 128, 2, w
+        ),
         lambda d, s, w: [asc.compare(words(w), s, s, asc.CMPMODE.EQ, 64), asc.select(d, words(w), s, s, 2, 64)],
     ],
 )
