@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import difflib
 import linecache
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-ERRORS = (
+from ascemu.isa.fault import Fault
+
+CODES = (
     "race",
     "deadlock",
     "out-of-bounds",
@@ -21,9 +24,15 @@ ERRORS = (
     "stale-cache",
     "not-modelled",
     "non-finite",
+    "portability",
+    "uninitialized",
+    "truncated-copy",
+    "empty-buffer",
+    "flag-leak",
+    "mode-leak",
+    "int-overflow",
+    "int-division",
 )
-WARNINGS = ("uninitialized", "truncated-copy", "empty-buffer", "flag-leak", "mode-leak", "int-overflow", "int-division")
-SEVERITY = dict.fromkeys(ERRORS, "error") | dict.fromkeys(WARNINGS, "warning")
 
 
 class InternalError(RuntimeError):
@@ -38,6 +47,17 @@ class InternalError(RuntimeError):
 
 class InputError(ValueError):
     """A file, name or option that cannot be used. The message names the cause. The command exits with 2."""
+
+
+@contextlib.contextmanager
+def our_own_work() -> Iterator[None]:
+    """No code of the user's runs in the block, so an exception that ascemu did not mean is an `InternalError`."""
+    try:
+        yield
+    except (Fault, InputError, InternalError, KernelError, MemoryError, OSError):
+        raise
+    except Exception as error:
+        raise InternalError(error) from error
 
 
 def unknown(what: str, name: object, known: Iterable[str]) -> str:

@@ -11,13 +11,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cache, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from ascemu.isa.arch import SPECS, ArchSpec, who_has
 from ascemu.isa.dtypes import DType
 from ascemu.isa.fault import Fault
 from ascemu.isa.machine import PIPES_OF, SPACES_OF, Arch, CoreKind, Pipe, Space
 from ascemu.isa.native import Entry
+from ascemu.isa.record import READ
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,6 +95,12 @@ class Access:
             else:
                 dims.append((count, stride))
         return Access(self.operand, self.mode, offset, length, tuple(dims))
+
+
+class RegisterUse(NamedTuple):
+    mode: int
+    offset: int
+    size: int
 
 
 @dataclass(frozen=True)
@@ -206,6 +213,12 @@ class Plan:
     unit_flag: int = 0
     # +1 hands the queue buffer in operand 0 to the kernel, -1 takes it back.
     lease: int = 0
+    # The data registers that the loop reads or writes, so that garbage can be followed through them.
+    register: RegisterUse | None = None
+
+    @property
+    def reads_gm(self) -> bool:
+        return any(each.mode == READ and self.form.operands[each.operand].space is Space.GM for each in self.accesses)
 
     def runs_on(self, kind: CoreKind) -> bool:
         """False where the vendor's headers compile it to nothing: vector work on a cube core, and the reverse."""

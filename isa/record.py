@@ -58,7 +58,8 @@ ROOM = 13  # + operand: bytes from the operand to the end of its allocation
 BEHIND = 18  # + operand: bytes from the start of its allocation to the operand
 TOUCHED = 23  # the address of the ACCESS rows that `touch` fills
 TOUCHED_COUNT = 24
-FRAME_WORDS = 25
+REGISTER_SHADOW = 25  # in a shadow call, the address of the data registers' shadow bytes
+FRAME_WORDS = 26
 
 REGISTER_BYTES = 512
 SCRATCH_BYTES = 4 << 20

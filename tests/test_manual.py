@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import ascemu
-from ascemu.errors import SEVERITY
+from ascemu.errors import CODES
 
 ROOT = Path(__file__).parents[1]
 
@@ -34,5 +34,5 @@ def test_it_races_without_a_queues_hand_over(tmp_path):
 
 def test_every_code_has_an_entry():
     assert set(re.findall(r"^\| `([a-z-]+)` \|", (ROOT / "docs/diagnostics.md").read_text(), re.MULTILINE)) == set(
-        SEVERITY
+        CODES
     )

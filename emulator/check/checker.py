@@ -2,62 +2,55 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+import itertools
+from collections.abc import Callable, Collection, Iterable
 
 import numpy as np
 
 from ascemu.check import garbage, history, layout, messages, repeats, replay, sweep
 from ascemu.check.messages import Side
 from ascemu.check.observe import observe
+from ascemu.check.shadows import Shadows
 from ascemu.engine.core import CoreEngine, Engine
+from ascemu.engine.core_order import CoreOrder
 from ascemu.engine.finding import Finding
+from ascemu.engine.flag_writes import FlagWrite
 from ascemu.engine.rendezvous import Meeting
 from ascemu.engine.rows import Rows, aligned
 from ascemu.engine.scalar_cache import Line
 from ascemu.engine.tables import Tables
 from ascemu.isa import record
 from ascemu.isa.instructions.sync import EVENT_IDS
+from ascemu.isa.instructions.vector.registers import COMPARE_MASK, COMPARE_MASK_BYTES
 from ascemu.isa.machine import PIPES, CoreKind, Pipe, Space
-from ascemu.isa.trace import CoreId
-
-Clock = dict[int, int]  # core * PIPES + pipe -> the latest time there that is known to have finished
 
 _FIRST_NODES = 32
 
-
-@dataclass
-class _Signalled:
-    """What a rendezvous tells those who wait for it. `includes` are the epochs already merged in."""
-
-    clock: Clock = field(default_factory=dict)
-    includes: set[int] = field(default_factory=lambda: {0})
-    epoch: int | None = None
-    waits: int = 0
-
-
-def _merge(into: Clock, pairs: Iterable[tuple[int, int]]) -> None:
-    for key, time in pairs:
-        if time > into.get(key, 0):
-            into[key] = time
+IsPoll = Callable[[int, int, int, int], bool]  # from a read's core, plan, address and site
 
 
 class Checker:
     """What the cores of a launch share."""
 
-    def __init__(self, engine: Engine, has_event: Callable[[Pipe, Pipe], bool], allow_repeats: bool = False) -> None:
+    def __init__(
+        self, engine: Engine, has_event: Callable[[Pipe, Pipe], bool], shadows: Shadows, allow_repeats: bool = False
+    ) -> None:
         self.engine = engine
         self.has_event = has_event
-        self.core_ids: list[CoreId] = []
-        self.epochs: list[Clock] = [{}]
-        self.signalled: dict[int, _Signalled] = {}
+        self.shadows = shadows
+        self.order = CoreOrder(engine.cores)
         self.dirty_lines: list[tuple[int, int, int]] = []
+        self.sync_areas: set[tuple[int, int]] = set()
         self.spare: dict[CoreKind, list[Tables]] = {kind: [] for kind in CoreKind}
         self.log = Rows(layout.LOG, 0)
         self.shared = Tables(layout.SHARED, digests=allow_repeats and engine.values)
         self.shared.attach("notes", np.zeros(layout.MAX_NOTES, layout.NOTE), None)
         self.shared.attach("seen", np.empty(layout.SEEN_SLOTS, np.int64))
+        self._rows: dict[tuple[int, int], int] = {}  # by core and time, for the log's first `_indexed` rows
+        self._indexed = 0
         self.grow_log()
+        if engine.values:
+            shadows.attach_known(engine.memory)
 
     def tables(self, kind: CoreKind) -> Tables:
         """What is known of a core at the start of a kernel: nothing is ordered, and every byte is garbage."""
@@ -74,6 +67,7 @@ class Checker:
         tables.attach("last_page", np.empty(history.CELL_WORDS, np.int64), None)
         if self.engine.values:
             tables.attach("shadow", aligned(size), 0xFF)
+            tables.attach("register_shadow", np.empty(record.REGISTER_BYTES, np.uint8))
             tables.attach("tainted_pages", np.empty(size // garbage.PAGE_BYTES, np.uint8), 1)
         return tables
 
@@ -84,20 +78,28 @@ class Checker:
     def logged(self) -> np.ndarray:
         return self.log.array[: self.shared["log_count"]]
 
-    def new_epoch(self, clock: Clock) -> int:
-        self.epochs.append(clock)
-        return len(self.epochs) - 1
+    def row_of(self, write: FlagWrite) -> np.void:
+        fresh = self.logged()[self._indexed :]
+        keys = zip(fresh["core"].tolist(), fresh["time"].tolist(), strict=True)
+        self._rows.update(zip(keys, itertools.count(self._indexed), strict=False))
+        self._indexed += len(fresh)
+        return self.log.array[self._rows[write.core, write.stored]]
 
-    def check_global_memory(self) -> None:
-        """Report the conflicts among all GM accesses made so far."""
+    def check_global_memory(self, polled: Collection[int], is_poll: IsPoll) -> None:
+        """Report the conflicts among all GM accesses made so far. `polled` are the addresses that may have polls."""
         log, plans = self.logged(), self.engine.table.plans
-        found = sweep.conflicts(log, plans, self.dirty_lines, self.epochs)
+        if polled:
+            rows = np.flatnonzero(np.isin(log["address"], list(polled)))
+            log["excused"][rows] = [is_poll(*row) for row in log[["core", "plan", "address", "site"]][rows].tolist()]
+        if self.sync_areas:
+            log["excused"][repeats.zeroing(log, plans, self.sync_areas)] = True
+        found = sweep.conflicts(log, plans, self.dirty_lines, self.order)
         if not (found and self.shared["digests"]):
             self._report(found)
             return
         originals = log.copy()
-        originals["polled"][repeats.repeated(log)] = 1  # which leaves a row out
-        self._report(sweep.conflicts(originals, plans, self.dirty_lines, self.epochs))
+        originals["excused"][repeats.repeated(log)] = True
+        self._report(sweep.conflicts(originals, plans, self.dirty_lines, self.order))
         self._report(found, harmless=True)  # those reported already stay errors
 
     def _report(self, found: list[sweep.Conflict], harmless: bool = False) -> None:
@@ -115,18 +117,18 @@ class Checker:
                 self.engine.report(messages.stale_cache(conflict.verdict, earlier, later, where))
 
     def _side(self, row: np.void, kind: int) -> Side:
-        return Side(self.core_ids[row["core"]], Pipe(row["pipe"]), int(row["site"]), kind != replay.READ)
+        return Side(self.engine.core_ids[row["core"]], Pipe(row["pipe"]), int(row["site"]), kind != replay.READ)
 
 
 class CoreChecker:
     def __init__(self, checker: Checker, core: CoreEngine) -> None:
         self._checker, self._core = checker, core
-        self._number = len(checker.core_ids)
-        checker.core_ids.append(core.core_id)
-        self._epoch = 0
+        self._number = core.number
         self._state = state = checker.tables(core.core_id.kind)
         self._clocks = state.arrays["clocks"]
         state["number"], state["shadow_distance"] = self._number, state["shadow"] - core.state["memory"]
+        if state["shadow"]:  # the other registers hold counts, or are written before they can be read
+            state.arrays["register_shadow"][COMPARE_MASK : COMPARE_MASK + COMPARE_MASK_BYTES] = 0xFF
         core.observe(observe.address, state.address, self._attend)
 
     def close(self) -> None:
@@ -146,6 +148,10 @@ class CoreChecker:
                 checker.grow_log()
             elif need == layout.MORE_NODES:
                 self._grow_nodes()
+            elif need == layout.GLOBAL_SHADOW:
+                for index, operand in enumerate(self._core.plan.form.operands):
+                    if operand.space is Space.GM:
+                        checker.shadows.attach(checker.engine.memory, self._core.region_number(index))
             else:
                 checker.engine.table.resolve_shadow(self._core.state["plan_number"])
             observe(self._state.address, self._core.state.address)
@@ -172,7 +178,10 @@ class CoreChecker:
             assert plan.overlap is not None
             broken = plan.overlap(core.bound["address"][: len(plan.form.operands)].tolist())
             return None if broken is None else core.finding("overlap", broken)
-        where = core.memory.describe(plan.form.operands[operand].space, low, high, core.region_number(operand))
+        space, number = plan.form.operands[operand].space, core.region_number(operand)
+        if space is Space.GM:
+            return self._garbage(self._checker.engine.memory.describe(low, high, number))
+        where = core.memory.describe(space, low, high, number)
         if kind == layout.RACE:
             earlier = Side(core.core_id, Pipe(history.stamp_pipe(stamp)), history.stamp_site(stamp), bool(stamp_writes))
             later = Side(core.core_id, plan.pipe, core.state["site"], mode != record.READ)
@@ -183,71 +192,68 @@ class CoreChecker:
                 f"use after free: {core.operand_name(operand)} is {where}, which has been given back to its queue; "
                 "move free_tensor after the last use",
             )
+        return self._garbage(where)
+
+    def _garbage(self, where: str) -> Finding:
+        core, plan = self._core, self._core.plan
         fate = "reads" if plan.pipe is Pipe.S else "stores to GM"
-        return core.finding(
+        finding = core.finding(
             "uninitialized",
             f"{plan.form.instruction.name} {fate} {where}, which hold data that was never written, or was computed "
             "from such data; fill them first, or leave them out",
             harmless=True,
         )
+        if plan.pipe is Pipe.S:
+            return self._checker.shadows.read_by_scalar(finding)
+        self._checker.shadows.stored(self._checker.engine.memory.arrays[core.region_number(0)], finding)
+        return finding
+
+    def register_read(self, offset: int, site: int) -> None:
+        """The scalar unit reads a data register."""
+        if self._state["shadow"] and self._state.arrays["register_shadow"][offset]:
+            message = "this reads a result register that was never written, or was computed from data that was not"
+            finding = Finding("uninitialized", message, self._core.core_id, Pipe.S, ((site, ""),), harmless=True)
+            self._checker.engine.report(self._checker.shadows.read_by_scalar(finding))
 
     def signalled(self, meeting: Meeting, pipe: Pipe) -> None:
         """The core is about to signal. The scalar unit has finished its own accesses by then."""
-        signalled = self._checker.signalled.setdefault(meeting.number, _Signalled())
-        if self._epoch not in signalled.includes:
-            signalled.includes.add(self._epoch)
-            _merge(signalled.clock, self._checker.epochs[self._epoch].items())
         times = self._clocks[pipe].tolist()
         times[pipe] = times[Pipe.S] = self._core.steps.count
-        _merge(signalled.clock, enumerate(times, self._number * PIPES))
+        self._checker.order.signal(self._number, meeting, times)
 
     def passed(self, meeting: Meeting) -> None:
-        signalled = self._checker.signalled[meeting.number]
-        signalled.waits += 1
-        if signalled.waits >= len(meeting.waiters):
-            del self._checker.signalled[meeting.number]
-        if self._epoch in signalled.includes:  # as after a barrier, where all cores then share one clock
-            signalled.epoch = signalled.epoch or self._checker.new_epoch(signalled.clock)
-            self._enter(signalled.epoch)
-        else:
-            self._learn(signalled.clock.items())
+        self._checker.order.wait(self._number, meeting)
+        self._follow_order()
 
-    def _learn(self, pairs: Iterable[tuple[int, int]]) -> None:
-        clock = dict(self._checker.epochs[self._epoch])
-        _merge(clock, pairs)
-        self._enter(self._checker.new_epoch(clock))
+    def saw(self, writes: Iterable[FlagWrite], logged: bool) -> None:
+        """A poll has seen these writes, and so follows them. `logged` says whether its read has run yet."""
+        checker = self._checker
+        for write in writes:
+            row, times = checker.row_of(write), [0] * PIPES
+            for number, pipe in enumerate(layout.GLOBAL_PIPES):
+                times[pipe] = int(row[f"clock{number}"])
+            times[row["pipe"]] = write.time
+            times[Pipe.S] = max(times[Pipe.S], write.stored - 1)  # as at a signal
+            checker.order.learn(self._number, write.core, int(row["epoch"]), times)
+        self._follow_order()
+        if logged:
+            checker.logged()["epoch"][-1] = self._state["epoch"]
 
-    def _enter(self, epoch: int) -> None:
-        self._epoch = self._state["epoch"] = epoch
-        clock = self._checker.epochs[epoch]
-        np.maximum(self._clocks, [clock.get(self._number * PIPES + pipe, 0) for pipe in Pipe], out=self._clocks)
-
-    def polled(self, time: int, writers: Iterable[tuple[CoreId, int]]) -> None:
-        """The GM read at `time` polls a flag, and so is ordered after the writes that it has seen."""
-        checker, log = self._checker, self._checker.logged()
-        for core_id, written in writers:
-            core = checker.core_ids.index(core_id)
-            for row in log[(log["core"] == core) & (log["time"] == written)]:
-                end = int(log[row["fetch"]]["flushed"] if row["fetch"] >= 0 else row["time"])
-                if end:
-                    times = {pipe: int(row[f"clock{n}"]) for n, pipe in enumerate(layout.GLOBAL_PIPES)}
-                    times[Pipe(row["pipe"])] = end
-                    own = [(core * PIPES + pipe, time) for pipe, time in times.items()]
-                    self._learn([*checker.epochs[row["epoch"]].items(), *own])
-        index = len(log) - 1
-        while log["core"][index] != self._number or log["time"][index] > time:
-            index -= 1
-        log["polled"][index], log["epoch"][index] = 1, self._epoch
+    def _follow_order(self) -> None:
+        """Other cores may know more of this one's pipes than its pipes know of each other."""
+        order = self._checker.order
+        epoch = self._state["epoch"] = order.clocks[self._number]
+        np.maximum(self._clocks, order.times(epoch, self._number)[:PIPES], out=self._clocks)
 
     def accessed(self, line: Line, dirties: bool) -> None:
         """The GM access just logged went through the scalar cache."""
         row = self._checker.shared["log_count"] - 1
-        if line.note is None:
-            line.note = row
-        self._checker.log.array["fetch"][row] = line.note
-        if dirties and not line.dirty:
+        if line.fetch_row is None:
+            line.fetch_row = row
+        self._checker.log.array["fetch"][row] = line.fetch_row
+        if dirties and not line.stored:
             low = record.address_of(line.ref)
             self._checker.dirty_lines.append((row, low, low + len(line.data)))
 
     def written_back(self, line: Line) -> None:
-        self._checker.log.array["flushed"][line.note] = self._core.steps.count
+        self._checker.log.array["flushed"][line.fetch_row] = self._core.steps.count

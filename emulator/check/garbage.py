@@ -1,10 +1,10 @@
-"""Which on-chip bytes have never been written.
+"""Which bytes hold garbage: data that was never written, or was computed from such data.
 
-Each byte has a shadow in which set bits mark garbage. A flag for each page says whether it has any, so that clean
-data costs almost nothing to follow.
+Each on-chip byte has a shadow in which set bits mark garbage. A flag for each page says whether it has any, so that
+clean data costs almost nothing to follow. An array in GM gets a shadow, without pages, when garbage first reaches it.
 """
 
-from ascemu.check.layout import state_at
+from ascemu.check.layout import NO_GARBAGE, state_at
 from ascemu.isa import native
 from ascemu.isa.native import memset, u8
 
@@ -14,7 +14,7 @@ CLEAN, TAINT, RECHECK = range(3)  # what a write does to the shadow; RECHECK fol
 
 
 @native.function
-def _any(address: int, count: int) -> bool:
+def any_set(address: int, count: int) -> bool:
     found = 0
     for index in range(count):
         found |= u8(address)[index]
@@ -22,20 +22,26 @@ def _any(address: int, count: int) -> bool:
 
 
 @native.function
-def find(state_address: int, operand: int, base: int, low: int, high: int) -> None:
-    """Record the first run of garbage that the instruction reads."""
+def find_in(state_address: int, operand: int, shadow_base: int, low: int, high: int) -> None:
+    """Record the first run of garbage that the instruction reads. `shadow_base` plus an address is its shadow's."""
     state = state_at(state_address, 0)
-    first, last = (base + low) >> PAGE_SHIFT, (base + high - 1) >> PAGE_SHIFT
-    if state.garbage_operand >= 0 or not _any(state.tainted_pages + first, last - first + 1):
-        return
-    if _any(state.shadow + base + low, high - low):
-        shadow = u8(state.shadow + base)
+    if state.garbage_operand == NO_GARBAGE and any_set(shadow_base + low, high - low):
+        shadow = u8(shadow_base)
         while shadow[low] == 0:
             low += 1
         end = low
         while end < high and shadow[end]:
             end += 1
         state.garbage_operand, state.garbage_low, state.garbage_high = operand, low, end
+
+
+@native.function
+def find(state_address: int, operand: int, base: int, low: int, high: int) -> None:
+    """`find_in` for the on-chip memory at offset `base`."""
+    state = state_at(state_address, 0)
+    first, last = (base + low) >> PAGE_SHIFT, (base + high - 1) >> PAGE_SHIFT
+    if any_set(state.tainted_pages + first, last - first + 1):
+        find_in(state_address, operand, state.shadow + base, low, high)
 
 
 @native.function
@@ -46,8 +52,8 @@ def write(state_address: int, effect: int, low: int, high: int) -> None:
         memset(state.tainted_pages + first, 1, last - first + 1)
         if effect == TAINT:
             memset(state.shadow + low, 0xFF, high - low)
-    elif _any(state.tainted_pages + first, last - first + 1):
+    elif any_set(state.tainted_pages + first, last - first + 1):
         memset(state.shadow + low, 0, high - low)
         memset(state.tainted_pages + first, 0, last - first + 1)
         for page in (first, last):
-            u8(state.tainted_pages)[page] = _any(state.shadow + (page << PAGE_SHIFT), PAGE_BYTES)
+            u8(state.tainted_pages)[page] = any_set(state.shadow + (page << PAGE_SHIFT), PAGE_BYTES)

@@ -10,7 +10,7 @@ from ascemu.isa.native import i64
 STATE = native.words(
     "shared",
     "number",  # of the core in the launch
-    "epoch",  # which clock of other cores it knows
+    "epoch",  # its clock of the other cores, as `CoreOrder` numbers it
     "clocks",
     "flag_clocks",
     "offsets",  # of each memory within the core's bytes
@@ -23,16 +23,19 @@ STATE = native.words(
     "shadow",  # 0 when values are off
     "shadow_distance",  # from a byte to its shadow
     "tainted_pages",
-    "garbage_low",
+    "register_shadow",
+    "garbage_low",  # the first run of garbage that the instruction reads
     "garbage_high",
-    "garbage_operand",
+    "garbage_operand",  # or NO_GARBAGE, or IN_A_REGISTER
 )
 state_at = native.struct(STATE)
+NO_GARBAGE, IN_A_REGISTER = -1, -2
 
 # One for the launch.
 SHARED = native.words("seen", "notes", "note_count", "log", "log_count", "log_capacity", "need", "digests")
 shared_at = native.struct(SHARED)
-NOTHING, MORE_NODES, MORE_LOG, SHADOW_LOOP = range(4)  # what Python must supply before the instruction is retried
+# What Python must supply before the instruction is retried.
+NOTHING, MORE_NODES, MORE_LOG, SHADOW_LOOP, GLOBAL_SHADOW = range(5)
 
 # Something about the current instruction for Python to look at.
 NOTE = native.words("key", "kind", "operand", "mode", "low", "high", "stamp", "stamp_writes")
@@ -53,7 +56,7 @@ LOG = np.dtype(
         ("flushed", np.int32),  # on such a fetching row: when the line was written back, else 0
         ("pipe", np.int8),
         ("operand", np.int8),
-        ("polled", np.int8),  # the read of a polling loop, which is meant to race
+        ("excused", np.int8),  # left out of the race check, as a poll is
     ],
     align=True,
 )

@@ -1,13 +1,18 @@
 """The compiled observer that the engine calls after each instruction.
 
-When it lacks something it says so in `need`, having done nothing that cannot be done again.
+It advances the core's clocks, checks each on-chip access against that memory's history, follows garbage, and logs the
+accesses to GM for `sweep`. What it finds it leaves as notes for Python to word. When it lacks memory or code it says so
+in `need`, having done nothing that cannot be done again.
 """
 
 from ascemu.check import clocks, garbage, history, repeats
 from ascemu.check.layout import (
     GARBAGE,
     GLOBAL_PIPES,
+    GLOBAL_SHADOW,
+    IN_A_REGISTER,
     MORE_LOG,
+    NO_GARBAGE,
     OVERLAP,
     SHADOW_LOOP,
     USE_AFTER_FREE,
@@ -20,7 +25,7 @@ from ascemu.engine.layout import UNRESOLVED, bound_at, core_at, plan_at, region_
 from ascemu.isa import native, record
 from ascemu.isa.machine import Pipe, Space
 from ascemu.isa.native import i64
-from ascemu.isa.record import JUNK, READ, access_at
+from ascemu.isa.record import ATOMIC, JUNK, READ, WRITE, access_at
 
 _GM, _S = int(Space.GM), int(Pipe.S)
 _PIPE0, _PIPE1, _PIPE2, _PIPE3 = map(int, GLOBAL_PIPES)
@@ -30,8 +35,19 @@ _HASH_FACTOR = 1_000_003
 
 
 @native.function
+def _in_global_shadow(state_address: int, operand: int, mode: int, action: int, base: int, low: int, high: int) -> None:
+    if action == _VISIT:
+        if mode == READ:
+            garbage.find_in(state_address, operand, base, low, high)
+    elif action == garbage.TAINT:
+        native.memset(base + low, 0xFF, high - low)
+    elif action == garbage.CLEAN and mode != ATOMIC:
+        native.memset(base + low, 0, high - low)
+
+
+@native.function
 def _each_run(state_address: int, core_address: int, action: int) -> None:
-    """Apply `action` to every contiguous run of on-chip bytes that the instruction touches."""
+    """Apply `action` to each run of bytes that the instruction touches, but for those of GM with no shadow."""
     state, core = state_at(state_address, 0), core_at(core_address, 0)
     plan, frame = plan_at(core.plan, 0), i64(core.frame)
     for index in range(plan.access_count + frame[record.TOUCHED_COUNT]):
@@ -40,7 +56,12 @@ def _each_run(state_address: int, core_address: int, action: int) -> None:
             plan.accesses if planned else frame[record.TOUCHED], index - (0 if planned else plan.access_count)
         )
         bound = bound_at(core.bound, access.operand)
-        if bound.space == _GM or access.length <= 0 or (action != _VISIT and access.mode == READ):
+        global_shadow = region_at(bound.region, 0).shadow
+        if (
+            (bound.space == _GM and not global_shadow)
+            or access.length <= 0
+            or (action != _VISIT and access.mode == READ)
+        ):
             continue
         base = i64(state.offsets)[bound.space]
         for k in range(access.n2):
@@ -48,6 +69,9 @@ def _each_run(state_address: int, core_address: int, action: int) -> None:
                 for i in range(access.n0):
                     low = bound.address + access.offset + i * access.stride0 + j * access.stride1 + k * access.stride2
                     high = low + access.length
+                    if global_shadow:
+                        _in_global_shadow(state_address, access.operand, access.mode, action, global_shadow, low, high)
+                        continue
                     if action != _VISIT:
                         effect = garbage.TAINT if access.mode == JUNK else action
                         garbage.write(state_address, effect, base + low, base + high)
@@ -97,20 +121,41 @@ def _follow_garbage(state_address: int, core_address: int) -> int:
     """For an instruction that has read garbage: report or carry it, and return what its writes do to the shadow."""
     state, core = state_at(state_address, 0), core_at(core_address, 0)
     plan, frame = plan_at(core.plan, 0), i64(core.frame)
-    escapes = plan.pipe == _S
+    shared, stored_to = shared_at(state.shared, 0), 0
+    frame[record.REGISTER_SHADOW] = state.register_shadow
     for index in range(plan.operand_count):
-        escapes |= bound_at(core.bound, index).space == _GM
+        bound = bound_at(core.bound, index)
         frame[record.POINTER + index] = frame[record.DATA + index] + state.shadow_distance
-    if escapes:
-        note(state.shared, core.site, GARBAGE, state.garbage_operand, READ, state.garbage_low, state.garbage_high)
-    elif plan.shadow_loop == UNRESOLVED:
-        shared_at(state.shared, 0).need = SHADOW_LOOP
+        if bound.space == _GM:
+            region = region_at(bound.region, 0)
+            if not region.shadow:
+                shared.need = GLOBAL_SHADOW
+            frame[record.POINTER + index], frame[record.SCALAR] = region.shadow + bound.address, 0
+            stored_to = 0 if bound.modes == _ONLY_READ else region.start
+    if shared.need:
+        return garbage.TAINT
+    if stored_to or plan.pipe == _S:
+        key = stored_to * _HASH_FACTOR + core.site
+        note(state.shared, key, GARBAGE, state.garbage_operand, READ, state.garbage_low, state.garbage_high)
+    if plan.shadow_loop == UNRESOLVED:
+        shared.need = SHADOW_LOOP
     elif plan.shadow_loop:
         touched = frame[record.TOUCHED_COUNT]
         native.call(plan.shadow_loop, plan.shadow_params, core.frame)
         frame[record.TOUCHED_COUNT] = touched
         return garbage.RECHECK
     return garbage.TAINT
+
+
+@native.function
+def _through_register(state_address: int, core_address: int) -> None:
+    """A register written from garbage is all garbage, unless the plan's shadow loop then knows better."""
+    state, plan = state_at(state_address, 0), plan_at(core_at(core_address, 0).plan, 0)
+    shadow, is_clean = state.register_shadow + plan.register_offset, state.garbage_operand == NO_GARBAGE
+    if plan.register_mode == WRITE:
+        native.memset(shadow, 0 if is_clean else 0xFF, plan.register_bytes)
+    elif is_clean and garbage.any_set(shadow, plan.register_bytes):
+        state.garbage_operand = IN_A_REGISTER
 
 
 @native.entry
@@ -120,15 +165,17 @@ def observe(state_address: int, core_address: int) -> int:
     plan, shared = plan_at(core.plan, 0), shared_at(state.shared, 0)
     if plan.sync or core.after:
         clocks.advance(state_address, core_address)
-    if plan.access_count + i64(core.frame)[record.TOUCHED_COUNT] == 0:
+    if plan.access_count + plan.register_bytes + i64(core.frame)[record.TOUCHED_COUNT] == 0:
         return 0
     if shared.log_count + record.OPERANDS > shared.log_capacity:
         shared.need = MORE_LOG
         return 1
-    state.garbage_operand = -1
+    state.garbage_operand = NO_GARBAGE
     _each_run(state_address, core_address, _VISIT)
     if state.shadow and not shared.need:
-        effect = garbage.CLEAN if state.garbage_operand < 0 else _follow_garbage(state_address, core_address)
+        if plan.register_bytes:
+            _through_register(state_address, core_address)
+        effect = garbage.CLEAN if state.garbage_operand == NO_GARBAGE else _follow_garbage(state_address, core_address)
         if not shared.need:
             _each_run(state_address, core_address, effect)
     if not shared.need:

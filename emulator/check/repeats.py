@@ -4,12 +4,16 @@ A mixed launch has two vector cores for each block. pyasc programs often launch 
 let the surplus cores redo the work of the others. That is a race, but one whose result is the same in any order.
 """
 
+from collections.abc import Iterable, Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
 from ascemu.engine.layout import core_at, plan_at
 from ascemu.isa import native, record
+from ascemu.isa.machine import Pipe
 from ascemu.isa.native import i64, u8
+from ascemu.isa.plan import Plan
 from ascemu.isa.record import access_at
 
 _FNV_PRIME = 0x100000001B3
@@ -34,7 +38,18 @@ def digest(core_address: int, operand: int) -> int:
 
 def repeated(log: NDArray[np.void]) -> NDArray[np.int64]:
     """The rows of the log whose write another core has made before: same line, same bytes, same values."""
-    rows = np.flatnonzero(log["digest"])
+    return _made_before(log, np.flatnonzero(log["digest"]))
+
+
+def zeroing(log: NDArray[np.void], plans: Sequence[Plan], areas: Iterable[tuple[int, int]]) -> NDArray[np.int64]:
+    """The repeated copies into a barrier's workspace. The vendor has every core zero all of it beforehand."""
+    reach = np.array([max((each.extent[1] for each in plan.accesses if not each.operand), default=0) for plan in plans])
+    low, high = log["address"], log["address"] + reach[log["plan"]]
+    inside = np.any([(low < end) & (start < high) for start, end in areas], axis=0)
+    return _made_before(log, np.flatnonzero(inside & (log["pipe"] == Pipe.MTE3)))
+
+
+def _made_before(log: NDArray[np.void], rows: NDArray[np.int64]) -> NDArray[np.int64]:
     keys = np.stack([log[name][rows] for name in ("site", "plan", "address", "digest")], axis=1)
     _, first, group = np.unique(keys, axis=0, return_index=True, return_inverse=True)
     cores = log["core"][rows]

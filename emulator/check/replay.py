@@ -4,9 +4,12 @@ GM is cut into segments at every access's ends. Each segment keeps, for each cla
 later access could still conflict with.
 """
 
+import numpy as np
+
 from ascemu.check.layout import LOG, LOG_CLOCKS_OFFSET, log_at
+from ascemu.engine.core_order import FAN_OUT, FAN_OUT_BITS
 from ascemu.isa import native
-from ascemu.isa.machine import PIPES, Pipe
+from ascemu.isa.machine import Pipe
 from ascemu.isa.native import i32, i64
 
 # Classes of access. LINE stands for the write-back of a whole line of the scalar cache.
@@ -26,9 +29,8 @@ JOB = native.words(
     "link_count",
     "link_capacity",
     "free_link",
-    "epoch_starts",
-    "epoch_keys",  # core * PIPES + pipe, sorted within each epoch
-    "epoch_times",
+    "clock_nodes",  # `CoreOrder`'s
+    "clock_depth",
     "seen",
     "conflicts",
     "conflict_count",
@@ -50,15 +52,10 @@ def _known(job_address: int, row_number: int, core: int, pipe: int) -> int:
     row = log_at(job.log, row_number)
     if row.core == core:
         return i32(job.log + row_number * _LOG_BYTES + LOG_CLOCKS_OFFSET)[0 if pipe == _S else pipe - _MTE2 + 1]
-    low, end = i64(job.epoch_starts)[row.epoch], i64(job.epoch_starts)[row.epoch + 1]
-    high, key = end, core * PIPES + pipe
-    while low < high:
-        middle = (low + high) >> 1
-        if i64(job.epoch_keys)[middle] < key:
-            low = middle + 1
-        else:
-            high = middle
-    return i64(job.epoch_times)[low] if low < end and i64(job.epoch_keys)[low] == key else 0
+    node = np.int64(row.epoch)
+    for level in range(job.clock_depth - 1, -1, -1):
+        node = i64(job.clock_nodes)[node * FAN_OUT + (core >> FAN_OUT_BITS * level) % FAN_OUT]
+    return i64(job.clock_nodes)[node * FAN_OUT + pipe]
 
 
 @native.function
@@ -101,7 +98,7 @@ def _note(job_address: int, verdict: int, earlier: int, earlier_kind: int, segme
 
 @native.function
 def _judge(job_address: int, segment: int, row: int, kind: int) -> None:
-    """Hold an access against a segment's lists. A write then stands for everything before it."""
+    """Check an access against a segment's lists. A write then stands for everything before it."""
     job = _job_at(job_address, 0)
     links = i64(job.links)
     for other in range(CLASSES):

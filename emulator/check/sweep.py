@@ -6,13 +6,14 @@ run of bytes, and only the rest are replayed.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ascemu.check import replay
+from ascemu.engine.core_order import CoreOrder
 from ascemu.engine.rows import Rows, address
 from ascemu.isa import record
 from ascemu.isa.plan import Access, Plan
@@ -37,7 +38,7 @@ def conflicts(
     log: NDArray[np.void],
     plans: Sequence[Plan],
     lines: Sequence[tuple[int, int, int]],
-    epochs: Sequence[Mapping[int, int]],
+    order: CoreOrder,
 ) -> list[Conflict]:
     """`lines` holds the row, first address and end of each dirty line of a scalar cache."""
     forms, form_of = np.unique(log["plan"].astype(np.int64) * record.OPERANDS + log["operand"], return_inverse=True)
@@ -52,7 +53,7 @@ def conflicts(
         np.concatenate([log["address"] + extents[form_of, 1], line_highs]),
         np.concatenate([writes[form_of], np.ones(len(lines), bool)]),
     )
-    rows = np.flatnonzero(near[: len(log)] & (log["polled"] == 0))
+    rows = np.flatnonzero(near[: len(log)] & (log["excused"] == 0))
     if not len(rows):
         return []
     pieces = [*_runs(log, rows, form_of[rows], accesses)]
@@ -62,7 +63,7 @@ def conflicts(
     if not len(kept):
         return []
     kept = kept[np.argsort(row[kept], kind="stable")]
-    return _replay(log, row[kept], kind[kept], low[kept], high[kept], epochs)
+    return _replay(log, row[kept], kind[kept], low[kept], high[kept], order)
 
 
 def _accesses(plan: Plan, operand: int) -> list[Access]:
@@ -93,26 +94,23 @@ def _runs(
 
 
 def _replay(
-    log: NDArray[np.void], row: Words, kind: Words, low: Words, high: Words, epochs: Sequence[Mapping[int, int]]
+    log: NDArray[np.void], row: Words, kind: Words, low: Words, high: Words, order: CoreOrder
 ) -> list[Conflict]:
     cuts = np.unique(np.concatenate([low, high]))
     spans = np.stack([row, kind, np.searchsorted(cuts, low), np.searchsorted(cuts, high)], axis=1).astype(np.int64)
-    known = np.array([pair for epoch in epochs for pair in sorted(epoch.items())], np.int64).reshape(-1, 2)
     found = np.zeros(replay.MAX_CONFLICTS, replay.CONFLICT)
     tables = {
         "log": log,
         "spans": spans,
         "heads": np.zeros(len(cuts) * replay.CLASSES, np.int64),
-        "epoch_starts": np.cumsum([0, *map(len, epochs)], dtype=np.int64),
-        "epoch_keys": known[:, 0].copy(),
-        "epoch_times": known[:, 1].copy(),
+        "clock_nodes": np.array(order.nodes, np.int64),
         "seen": np.zeros(replay.SEEN_SLOTS, np.int64),
         "conflicts": found,
     }
     job = np.zeros((), replay.JOB)
     for name, table in tables.items():
         job[name] = address(table)
-    job["span_count"], job["link_count"] = len(spans), 1
+    job["span_count"], job["link_count"], job["clock_depth"] = len(spans), 1, order.depth
     links = Rows(np.dtype([("row", np.int64), ("next", np.int64)]), 2 * len(cuts))
     while job["next_span"] < len(spans):
         job["links"], job["link_capacity"] = links.address, len(links.array)

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 
 import numpy as np
 
 from ascemu.engine import auto_sync, execute, layout
 from ascemu.engine.finding import Finding, Halt
+from ascemu.engine.flag_writes import Journal
 from ascemu.engine.held import HeldPipes, Stuck
 from ascemu.engine.memory import DIRTY, GlobalMemory, LocalMemory, memory_offsets
 from ascemu.engine.plans import PlanTable
@@ -32,6 +34,8 @@ class Engine:
         capacity: Mapping[Space, int],
         report: Callable[[Finding], None],
         *,
+        cores: int,
+        queue_depth: int,
         values: bool,
         auto_sync: bool,
         insert_sync: bool,
@@ -40,6 +44,11 @@ class Engine:
         self.memory = memory
         self.capacity = capacity
         self.report = report
+        self.cores = cores
+        self.core_ids: list[CoreId] = []  # by number, which is the order in which they start
+        self.traces: list[Rows] = []
+        self.journal = Journal()
+        self.queue_depth = queue_depth
         self.values = values
         self.auto_sync = auto_sync
         self.insert_sync = insert_sync
@@ -56,7 +65,9 @@ class Engine:
             tables = self.spare[kind].pop()
             tables.reset()
             return tables
-        tables = Tables(layout.CORE, frame=address(self.frame))
+        shared = {"journal": self.journal.state.address, "first_region": self.memory.first_region}
+        tables = Tables(layout.CORE, frame=address(self.frame), **shared)
+        tables.attach("recent_reads", np.empty(layout.RECENT_READS, np.int64))
         tables.attach("memory", aligned(self.offsets[kind][1] if self.values else 0), DIRTY)
         tables.attach("flags", np.empty((PIPES, PIPES, EVENT_IDS), np.int64))
         tables.attach("pending", np.empty(auto_sync.PENDING_WORDS, np.int64))
@@ -67,12 +78,19 @@ class Engine:
 
 
 class CoreEngine:
+    # Given a copy's GM address, the ends of what it reads and the array's `host`, sets GM up as this core sees it.
+    showing: Callable[[int, int, int, int], AbstractContextManager[None]]
+
     def __init__(self, engine: Engine, core_id: CoreId) -> None:
         self.engine = engine
         self.core_id = core_id
         self.state = state = engine.tables(core_id.kind)  # laid out as `layout.CORE`
-        self.memory = LocalMemory(engine.capacity, engine.offsets[core_id.kind][0], state["memory"])
+        offsets, _ = engine.offsets[core_id.kind]
+        self.memory = LocalMemory(engine.capacity, offsets, state["memory"], engine.memory.first_region)
         self.steps = Rows(STEP, 0)
+        self.number = state["number"] = len(engine.core_ids)
+        engine.core_ids.append(core_id)
+        engine.traces.append(self.steps)
         self.registers, self.bound, self._flags = (state.arrays[name] for name in ("registers", "bound", "flags"))
         self.on_observed: Callable[[], None] | None = None
         self._lost_sets: dict[tuple[int, int, int], int] = {}
@@ -93,12 +111,15 @@ class CoreEngine:
         count = len(records) // _RECORD_BYTES
         first = 0 if self._held else self._run(records, count)
         if first < count:
-            self._held = self._held or HeldPipes(self.engine.table.plans, self.engine.auto_sync, self._run_one)
+            engine = self.engine
+            self._held = self._held or HeldPipes(
+                engine.table.plans, engine.auto_sync, engine.queue_depth, self._run_one
+            )
             try:
                 for index in range(first, count):
                     self._held.feed(records[index * _RECORD_BYTES : (index + 1) * _RECORD_BYTES])
-            except Stuck:
-                self.require_no_held_pipe()
+            except Stuck as stuck:
+                self.require_no_held_pipe(stuck.full)
             if not self._held.queues:
                 self._held = None
 
@@ -122,13 +143,30 @@ class CoreEngine:
             steps.count, status = state["step_count"], state["status"]
             if index == count or status == layout.FLAG_CLEAR:
                 return index
+            if status == layout.JOURNAL_FULL:
+                self.engine.journal.grow()
+                continue
+            if status == layout.SHARED_READ:
+                status = self._run_shared_read(records, index)
             if status == layout.FLAG_SET_TWICE:
                 self._lose_set()
             elif status == layout.OBSERVED and self.on_observed is not None:
                 self.on_observed()
-            else:
+            elif status != layout.RUNNING:
                 raise Halt(self.finding(*self._bad_operand(status)))
             index += 1
+
+    def _run_shared_read(self, records: bytes, index: int) -> int:
+        state = self.state
+        operand = self.engine.table.rows.array["flag_operand"][state["plan_number"]]
+        _, at, low, high, *_ = self.bound[operand].item()
+        host = self.engine.memory.regions.array["host"][self.region_number(operand)]
+        with self.showing(at, low, high, int(host)):
+            state["shown"] = True
+            execute.run.function(state.address, records, index, index + 1)
+            state["shown"] = False
+        self.steps.count = state["step_count"]
+        return state["status"]
 
     def finding(self, code: str, message: str, harmless: bool = False) -> Finding:
         """A finding at the instruction being run."""
@@ -187,8 +225,8 @@ class CoreEngine:
         sites = ((site, "set again here"), (int(self._flags[flag]) - 1, "first set here"))
         self.engine.report(Finding("flag-leak", message, self.core_id, work.source, sites))
 
-    def require_no_held_pipe(self) -> None:
-        """Report a deadlock if a pipe still waits for a flag."""
+    def require_no_held_pipe(self, full: Pipe | None = None) -> None:
+        """Report a deadlock if a pipe still waits for a flag. `full` is one whose queue has stopped the scalar unit."""
         if not self._held or not self._held.queues:
             return
         waits = self._held.waits()
@@ -201,6 +239,11 @@ class CoreEngine:
         if flag in self._lost_sets:
             cause = "which was set twice in a row and so only counted once; use another id"
             sites.append((self._lost_sets[flag], "this set was lost"))
+        elif full is not None and not set_is_held:
+            cause = (
+                f"and {full.name}'s queue of {self.engine.queue_depth} instructions is full behind a wait, so the "
+                "scalar unit can issue no set; set the flag earlier"
+            )
         elif set_is_held:
             cause = "whose only set is itself behind this wait; prime the flag with a set before the loop"
         else:
@@ -218,6 +261,7 @@ class CoreEngine:
         """Give up the core's memory. Its trace stays."""
         self.engine.spare[self.core_id.kind].append(self.state)
         self.on_observed = self._held = None
+        vars(self).pop("showing", None)
         self.steps.trim()
 
 

@@ -1,6 +1,11 @@
-"""The compiled loop over a batch of records: bind operands, enforce bounds, compute, trace, tell the observer."""
+"""The compiled loop over a batch of records.
 
-from ascemu.engine import auto_sync
+For each record it resolves the operands to their allocations and checks their bounds, calls the plan's loop by address,
+sets or clears a flag, decides auto-sync, appends a step to the trace, and calls the observer, which is the checker.
+It cannot allocate or raise, so whenever it needs Python it sets `status` and returns; `CoreEngine` then resumes it.
+"""
+
+from ascemu.engine import auto_sync, flag_writes
 from ascemu.engine.layout import (
     BAD_REFERENCE,
     FLAG_CLEAR,
@@ -11,6 +16,7 @@ from ascemu.engine.layout import (
     PLAN,
     READ_ONLY,
     REGION,
+    REGION_NUMBERS,
     RUNNING,
     bound_at,
     core_at,
@@ -40,7 +46,7 @@ def flag_index(source: int, target: int, event_id: int) -> int:
 
 @native.function
 def _bind(core_address: int, words_address: int) -> int:
-    """Resolve each operand to its allocation, and hold its extent against it."""
+    """Resolve each operand to its allocation, and check that its extent lies within that."""
     core = core_at(core_address, 0)
     plan = plan_at(core.plan, 0)
     frame = i64(core.frame)
@@ -48,9 +54,9 @@ def _bind(core_address: int, words_address: int) -> int:
         core.culprit = index
         operand, bound = operand_at(plan.operands, index), bound_at(core.bound, index)
         ref = i64(words_address)[record.OPERAND + index]
-        number, address = record.region_of(ref), record.address_of(ref)
+        number, address = (record.region_of(ref) - core.first_region) & (REGION_NUMBERS - 1), record.address_of(ref)
         in_gm = operand.space == _GM
-        if number < 0 or number >= (core.global_count if in_gm else core.local_count):
+        if number >= (core.global_count if in_gm else core.local_count):
             return BAD_REFERENCE
         bound.region = (core.global_regions if in_gm else core.local_regions) + number * _REGION_BYTES
         region = region_at(bound.region, 0)
@@ -129,6 +135,8 @@ def run(core_address: int, records: int, first: int, count: int) -> int:
         flag = flag_index(plan.source, plan.target, core.immediate) if plan.sync else 0
         i64(core.frame)[record.TOUCHED_COUNT] = core.after = 0
         core.status = FLAG_CLEAR if plan.sync == _WAIT and flags[flag] == 0 else _bind(core_address, words_address)
+        if core.status == RUNNING and plan.flag_operand >= 0:
+            core.status = flag_writes.watch(core_address)
         if core.status == RUNNING and plan.loop:
             core.status = _compute(core_address)
         if core.status != RUNNING:

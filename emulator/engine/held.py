@@ -11,19 +11,21 @@ from ascemu.isa import record
 from ascemu.isa.machine import Pipe
 from ascemu.isa.plan import Plan, SyncKind, SyncWork
 
-QUEUE_DEPTH = 32  # documented for M and MTE1, assumed for the rest
-
 
 class Stuck(Exception):
     """The scalar unit can issue nothing more, so the held pipes will wait for ever."""
 
+    def __init__(self, full: Pipe | None = None) -> None:
+        self.full = full  # the pipe whose queue has no room, if that is why
+
 
 class HeldPipes:
-    def __init__(self, plans: Sequence[Plan], auto_sync: bool, run: Callable[[bytes], bool]) -> None:
+    def __init__(self, plans: Sequence[Plan], auto_sync: bool, depth: int, run: Callable[[bytes], bool]) -> None:
         """`run` executes one record, or returns False for a wait whose flag is clear."""
         self.queues: dict[Pipe, deque[bytes]] = {}
         self._plans = plans
         self._auto_sync = auto_sync
+        self._depth = depth
         self._run = run
 
     def feed(self, packed: bytes) -> None:
@@ -33,8 +35,10 @@ class HeldPipes:
             raise Stuck
         if plan.pipe in self.queues:
             self.queues[plan.pipe].append(packed)
-            if kind is SyncKind.SIGNAL or len(self.queues[plan.pipe]) > QUEUE_DEPTH:
+            if kind is SyncKind.SIGNAL:
                 raise Stuck
+            if len(self.queues[plan.pipe]) > self._depth:
+                raise Stuck(plan.pipe)
         elif not self._run(packed):
             self.queues[plan.pipe] = deque([packed])
             if plan.pipe is Pipe.S:

@@ -1,9 +1,22 @@
 """The structures that the engine's compiled loop reads, and that it shows to an observer."""
 
-from ascemu.isa import native
+from ascemu.isa import native, record
 
-# An allocation. `host` added to one of its addresses gives the host's address of that byte.
-REGION = native.words("space", "start", "end", "host", "read_only", "written", "freed")
+# An allocation.
+REGION = native.words(
+    "space",
+    "start",
+    "end",
+    "host",  # added to one of its addresses, gives the host's address of that byte
+    "read_only",
+    "written",
+    "freed",  # a queue's buffer that has been given back
+    "flags_low",  # in GM: the addresses that the journal's writes span
+    "flags_high",
+    "flags_writer",  # the number of the core that made them, or -1 for several
+    "shadow",  # in GM: as `host`, for the checker's shadow bytes; 0 until garbage is stored there
+)
+REGION_NUMBERS = 1 << (63 - record.REGION_SHIFT)
 region_at = native.struct(REGION)
 
 PLAN = native.words(
@@ -23,6 +36,11 @@ PLAN = native.words(
     "params",
     "shadow_loop",  # UNRESOLVED until garbage first reaches the plan, so that clean kernels never compile one
     "shadow_params",
+    "register_mode",  # how it uses `register_bytes` of the data registers from `register_offset`
+    "register_offset",
+    "register_bytes",
+    "flag_operand",  # the GM operand of a copy that is small enough to set or poll a flag, or -1
+    "journalled_bytes",
 )
 plan_at = native.struct(PLAN)
 UNRESOLVED = -1
@@ -37,7 +55,9 @@ bound_at = native.struct(BOUND)
 
 CORE = native.words(
     # Set by Python.
+    "number",  # of the core in the launch
     "plans",
+    "first_region",  # the number that a reference gives the first allocation; it differs from launch to launch
     "global_regions",
     "global_count",
     "local_regions",
@@ -51,6 +71,10 @@ CORE = native.words(
     "memory",  # all of the core's on-chip bytes
     "observer",  # an entry called as observer(observer_state, core) after each instruction, or 0
     "observer_state",
+    "journal",
+    "shown",  # Python has set GM up for the read that is to run
+    "recent_reads",  # the addresses of the last small copies from GM
+    "rereads",  # how many of those repeated one
     # The instruction being run.
     "plan",
     "plan_number",
@@ -65,5 +89,10 @@ CORE = native.words(
 )
 core_at = native.struct(CORE)
 
-RUNNING, BAD_REFERENCE, OUT_OF_BOUNDS, MISALIGNED, READ_ONLY, FLAG_CLEAR = range(6)  # the record has not run
-FLAG_SET_TWICE, OBSERVED = 6, 7  # the record has run
+RECENT_READS = 64
+
+RUNNING = 0
+# The record has not run.
+BAD_REFERENCE, OUT_OF_BOUNDS, MISALIGNED, READ_ONLY, FLAG_CLEAR, SHARED_READ, JOURNAL_FULL = range(1, 8)
+# The record has run.
+FLAG_SET_TWICE, OBSERVED = 8, 9

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import itertools
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -18,8 +19,10 @@ from ascemu.isa.machine import SPACES_OF, CoreKind, Space
 ARRAY_ALIGNMENT = 512
 DIRTY = 0xFF  # NaN in every float type, so that unwritten memory shows
 _FIRST_ADDRESS = 1 << 20
-_MAX_REGIONS = 1 << (63 - record.REGION_SHIFT)
 _TABLE_ROWS = 24
+# Each launch numbers its allocations from another start, so that a tensor kept from an earlier one names none of them.
+# A step of the golden ratio keeps the starts of any few hundred launches in a row far apart.
+_first_regions = itertools.count(0, round(layout.REGION_NUMBERS * 0.618) | 1)
 
 
 @dataclass(frozen=True)
@@ -32,18 +35,39 @@ class Array:
     read_only: bool = False
 
 
+_UNTOUCHED = (0,) * (len(layout.REGION) - 5)
+
+
 class _Regions:
-    def __init__(self) -> None:
+    def __init__(self, first_region: int) -> None:
         self.regions = Rows(layout.REGION)
+        self.first_region = first_region
+        self._extents: list[tuple[int, int, int]] = []  # the table's start, end and host, quicker to read here
+
+    def _append(self, space: int, start: int, end: int, host: int, read_only: bool = False) -> int:
+        self._extents.append((start, end, host))
+        return self.regions.append((space, start, end, host, read_only, *_UNTOUCHED))
+
+    def reference(self, number: int) -> int:
+        """That of an allocation's first byte."""
+        return record.reference((self.first_region + number) % layout.REGION_NUMBERS, self._extents[number][0])
+
+    def number(self, ref: int) -> int:
+        """Which allocation a reference is to."""
+        number = (record.region_of(ref) - self.first_region) % layout.REGION_NUMBERS
+        if number >= self.regions.count:
+            raise Fault("out-of-bounds", "this tensor belongs to another core or launch; make it inside the kernel")
+        return number
 
     def region(self, ref: int) -> np.void:
-        number = record.region_of(ref)
-        if not 0 <= number < self.regions.count:
-            raise Fault("out-of-bounds", "this tensor belongs to another core or launch; make it inside the kernel")
-        return self.regions.array[number]
+        return self.regions.array[self.number(ref)]
+
+    def bounds(self, ref: int) -> tuple[int, int]:
+        """The first address of a reference's allocation, and one past its last."""
+        return self._extents[self.number(ref)][:2]
 
     def read(self, ref: int, size: int) -> bytes:
-        _, start, end, host, *_ = self.region(ref).item()
+        start, end, host = self._extents[self.number(ref)]
         at = record.address_of(ref)
         if size < 0 or at < start or at + size > end:
             raise Fault(
@@ -53,14 +77,14 @@ class _Regions:
 
     def write(self, ref: int, data: bytes | bytearray) -> None:
         """For bytes already known to be inside the allocation."""
-        ctypes.memmove(int(self.region(ref)["host"]) + record.address_of(ref), bytes(data), len(data))
+        ctypes.memmove(self._extents[self.number(ref)][2] + record.address_of(ref), bytes(data), len(data))
 
 
 class GlobalMemory(_Regions):
     """Addresses are virtual, so that timing is the same on every run. Arrays that overlap on the host overlap here."""
 
     def __init__(self, arrays: Sequence[Array]) -> None:
-        super().__init__()
+        super().__init__(next(_first_regions) % layout.REGION_NUMBERS)
         self.arrays: list[Array] = []
         self.starts: list[int] = []
         self._owned: dict[Hashable, tuple[int, np.ndarray]] = {}
@@ -78,7 +102,7 @@ class GlobalMemory(_Regions):
     def _take(self, size: int) -> int:
         start = self._top
         self._top += -(-max(size, 1) // ARRAY_ALIGNMENT) * ARRAY_ALIGNMENT
-        if self._top >= record.ADDRESS_BIAS // 2 or self.regions.count >= _MAX_REGIONS:
+        if self._top >= record.ADDRESS_BIAS // 2 or self.regions.count >= layout.REGION_NUMBERS:
             raise Fault("capacity", f"the launch's {self.regions.count + 1} arrays are more than GM can address")
         return start
 
@@ -86,10 +110,7 @@ class GlobalMemory(_Regions):
         self.arrays.append(array)
         self.starts.append(start)
         host = 0 if array.host is None else array.host - start
-        return self.regions.append((Space.GM, start, start + array.size, host, array.read_only, 0, 0))
-
-    def reference(self, number: int) -> int:
-        return record.reference(number, self.starts[number])
+        return self._append(Space.GM, start, start + array.size, host, array.read_only)
 
     def written(self, number: int) -> bool:
         return bool(self.regions.array[number]["written"])
@@ -147,8 +168,10 @@ def memory_offsets(kind: CoreKind, capacity: Mapping[Space, int]) -> tuple[dict[
 class LocalMemory(_Regions):
     """One core's memories, which lie at `offsets` from the host address `host`."""
 
-    def __init__(self, capacity: Mapping[Space, int], offsets: Mapping[Space, int], host: int) -> None:
-        super().__init__()
+    def __init__(
+        self, capacity: Mapping[Space, int], offsets: Mapping[Space, int], host: int, first_region: int
+    ) -> None:
+        super().__init__(first_region)
         self.buffers: list[Buffer] = []
         self._capacity, self._offsets, self._host = capacity, offsets, host
         self._refs: dict[tuple[Space, int, int | None, str], int] = {}
@@ -163,13 +186,14 @@ class LocalMemory(_Regions):
                 raise Fault("out-of-bounds", f"{label} has address {start} and size {size}; neither may be negative")
             if max(start, end) > capacity:
                 raise Fault("capacity", self._overflow(buffer, max(start, end), capacity))
-            if self.regions.count >= _MAX_REGIONS:
-                raise Fault("capacity", f"a core may make {_MAX_REGIONS} distinct tensors; take views of a few instead")
+            if self.regions.count >= layout.REGION_NUMBERS:
+                most = layout.REGION_NUMBERS
+                raise Fault("capacity", f"a core may make {most} distinct tensors; take views of a few instead")
             self.buffers.append(buffer)
             # A memory of the block's other core can be named but not reached.
             reachable = space if space in self._offsets else -1
-            number = self.regions.append((reachable, start, end, self._host + self._offsets.get(space, 0), 0, 0, 0))
-            ref = self._refs[space, start, size, label] = record.reference(number, start)
+            number = self._append(reachable, start, end, self._host + self._offsets.get(space, 0))
+            ref = self._refs[space, start, size, label] = self.reference(number)
         return ref
 
     def _overflow(self, buffer: Buffer, end: int, capacity: int) -> str:

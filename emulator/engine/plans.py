@@ -6,9 +6,12 @@ from functools import lru_cache
 import numpy as np
 
 from ascemu.engine import layout
+from ascemu.engine.flag_writes import MAX_FLAG_BYTES, MAX_POLL_BYTES
 from ascemu.engine.rows import Rows, address
+from ascemu.isa import record
+from ascemu.isa.machine import Space
 from ascemu.isa.native import Entry
-from ascemu.isa.plan import Call, Plan, SyncWork
+from ascemu.isa.plan import Access, Call, MoveWork, Plan, SyncWork
 
 _WORD_MASK = (1 << 64) - 1
 
@@ -45,7 +48,25 @@ class PlanTable:
 
     def resolve_shadow(self, number: int) -> None:
         row = self.rows.array[number]
-        row["shadow_loop"], row["shadow_params"] = self._owners[0].call(self.plans[number].shadow)
+        row["shadow_loop"], row["shadow_params"] = self._owners[0].call(_shadow_of(self.plans[number]))
+
+
+def _shadow_of(plan: Plan) -> Call | None:
+    """A copy that converts and combines nothing moves shadow bytes as it moves data."""
+    is_copy = isinstance(plan.work, MoveWork) and plan.work.style in ("plain", "pad", "nd2nz", "nz2nd")
+    is_plain = is_copy and all(access.mode != record.ATOMIC for access in plan.accesses)
+    return plan.call if plan.shadow is None and is_plain else plan.shadow
+
+
+def _flag_operand(plan: Plan, accesses: Sequence[Access]) -> int:
+    in_gm = [access for access in accesses if plan.form.operands[access.operand].space is Space.GM]
+    if plan.call is None or len(in_gm) != 1:
+        return -1
+    (access,) = in_gm
+    low, high = access.extent
+    if access.mode == record.READ:
+        return access.operand if high - low <= MAX_POLL_BYTES else -1
+    return access.operand if not access.dims and access.length <= MAX_FLAG_BYTES else -1
 
 
 @lru_cache(maxsize=4096)
@@ -77,7 +98,10 @@ def _lay_out(plan: Plan, values: bool) -> tuple[tuple[int, ...], _Words]:
         words.keep(access_words),
         len(accesses),
         *words.call(plan.call if values else None),
-        0 if plan.shadow is None else layout.UNRESOLVED,
+        0 if _shadow_of(plan) is None else layout.UNRESOLVED,
+        0,
+        *(plan.register or (record.READ, 0, 0)),
+        _flag_operand(plan, accesses) if values else -1,
         0,
     )
     return row, words

@@ -62,7 +62,7 @@ class Rendezvous:
         return (self._queue(flag, core_id) or deque()).popleft()
 
     def absentees(self, flag: Hashable, core_id: CoreId) -> str:
-        """Who has signalled the flag that `place` waits for and who has not, as the end of a sentence."""
+        """Who has signalled the flag that a core waits for and who has not, as the end of a sentence."""
         for meeting in self._open.values():
             if meeting.flag == flag and core_id in meeting.waiters:
                 missing = [each for each in meeting.signallers if each not in meeting.arrived]

@@ -5,6 +5,7 @@ A core runs until it ends or blocks, and the lowest core that can run goes next,
 
 from __future__ import annotations
 
+import contextvars
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -34,7 +35,13 @@ class _Task:
     paused: bool = False
 
 
-class Scheduler:
+def _in_this_context(thread: greenlet) -> greenlet:
+    """A greenlet starts with an empty context, in which a kernel would not find the device that it runs on."""
+    thread.gr_context = contextvars.copy_context()
+    return thread
+
+
+class CoreScheduler:
     def __init__(self, blocks: int, wave: int, core_ids: Callable[[int], Sequence[CoreId]]) -> None:
         self._blocks, self._wave, self._core_ids = blocks, wave, core_ids
         self._started = 0
@@ -55,7 +62,7 @@ class Scheduler:
             while self._admit():
                 task = self._running = self._next()
                 task.wait = None
-                task.thread = task.thread or (self._idle.pop() if self._idle else greenlet(work))
+                task.thread = task.thread or (self._idle.pop() if self._idle else _in_this_context(greenlet(work)))
                 task.thread.switch(task)
                 if task.done:
                     self._retire(task, task.thread)
@@ -109,9 +116,9 @@ class Scheduler:
                 waiting.setdefault((task.wait.site, task.wait.what()), []).append(task.core_id)
         listed = list(waiting.items())[:_LISTED_WAITS]
         waits = [f"{core_names(who)} wait{'s' * (len(who) == 1)} for {what}" for (_, what), who in listed]
-        mend = "every core must set and wait the same number of times"
+        hint = "every core must set and wait the same number of times"
         if self._started < self._blocks:
-            mend = (
+            hint = (
                 f"the chip runs {self._wave} blocks at once, so blocks {self._started} to {self._blocks - 1} cannot "
                 f"start until others end; launch at most {self._wave} blocks that wait for each other"
             )
@@ -119,4 +126,4 @@ class Scheduler:
         for (site, _), who in waiting.items():
             sites.setdefault(site, []).extend(who)
         labels = tuple((site, f"{core_names(who)} stopped here") for site, who in sites.items())
-        return Finding("deadlock", f"no core can go on: {'; '.join(waits)}; {mend}", listed[0][1][0], Pipe.S, labels)
+        return Finding("deadlock", f"no core can go on: {'; '.join(waits)}; {hint}", listed[0][1][0], Pipe.S, labels)

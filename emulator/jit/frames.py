@@ -8,7 +8,6 @@ import sys
 from types import CodeType, FrameType
 
 from ascemu.jit.ownership import is_emulator_code
-from ascemu.jit.poll_lines import poll_lines
 from ascemu.lang.sites import Sites
 
 
@@ -29,7 +28,6 @@ class FrameSites(Sites):
         self._starts: list[int] = []
         self._codes: list[CodeType] = []
         self._without_sites: dict[int, CodeType] = {}
-        self._poll_lines: dict[int, tuple[CodeType, dict[int, bool]]] = {}
         self._add(kernel)
 
     def _add(self, code: CodeType) -> int:
@@ -70,16 +68,3 @@ class FrameSites(Sites):
         code, offset = self._codes[index], site - self._starts[index]
         line = next((line for start, end, line in code.co_lines() if start <= offset < end), None)
         return code.co_filename, line or code.co_firstlineno
-
-    def loop_counts(self) -> bool | None:
-        """None unless the kernel is on a line that decides if a `while` loop goes on; then whether the loop counts."""
-        frame: FrameType | None = sys._getframe(1)
-        while frame is not None:
-            code = frame.f_code
-            if id(code) not in self._poll_lines:
-                self._poll_lines[id(code)] = code, poll_lines(code) if is_kernel_frame(frame) else {}
-            lines = self._poll_lines[id(code)][1]
-            if lines and frame.f_lineno in lines:
-                return lines[frame.f_lineno]
-            frame = frame.f_back
-        return None

@@ -46,6 +46,7 @@ def _enter(core: Core, call: str, gm: GlobalTensor, gm_slots: int, ub: LocalTens
     require_one_wave(core.launch, call)
     _require_slots(core, call, gm, Space.GM, gm_slots)
     _require_slots(core, call, ub, Space.UB, ub_slots)
+    core.sink.sync_area(gm._ref, gm_slots * _SLOT_BYTES)
     for slot in range(ub_slots):
         ub.set_value(slot * _SLOT_WORDS, 1)
     core.issue(sync.BARRIER_ALL)

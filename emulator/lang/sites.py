@@ -36,7 +36,3 @@ class Sites:
     def of_error(self, error: BaseException) -> int | None:
         """The site that raised `error`, if the error tells."""
         return None
-
-    def loop_counts(self) -> bool | None:
-        """None unless the kernel is on a line that decides if a `while` loop goes on; then whether the loop counts."""
-        return None

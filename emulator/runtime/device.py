@@ -12,7 +12,7 @@ from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any
 
 from ascemu.chips import Chip, load_chip
-from ascemu.errors import SEVERITY, InputError, KernelError, unknown
+from ascemu.errors import CODES, InputError, KernelError, unknown
 from ascemu.runtime.l2 import L2_STATES, SharedL2
 
 if TYPE_CHECKING:
@@ -25,8 +25,8 @@ class Limits:
 
     blocks: int = 65_535
     instructions: int = 50_000_000
-    loop_iterations: int = 1_000_000  # of `while` loops in marked code, on each core
-    polls: int = 2_000  # reads in a polling loop while no core changes anything
+    loop_iterations: int = 1_000_000  # in marked code: of all `while` loops on a core, and of any one `for` loop
+    polls: int = 100_000  # scalar loads, on all cores, while none reads or does anything new
     timeline: int = 2_000_000  # instructions; a longer launch keeps no timeline
 
     def __post_init__(self) -> None:
@@ -74,7 +74,7 @@ class Device:
         self.auto_sync = bool(auto_sync)
         self.timeline = bool(timeline)
         codes = [silence] if isinstance(silence, str) else silence
-        self.silence = frozenset(_choice("diagnostic code", code, tuple(SEVERITY)) for code in codes)
+        self.silence = frozenset(_choice("diagnostic code", code, CODES) for code in codes)
         self.limits = Limits() if limits is None else limits
         self.scheduler = _choice("scheduler", scheduler, ("compiled", "reference"))
         self.assume_value = assume_value

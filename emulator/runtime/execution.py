@@ -10,7 +10,8 @@ from ascemu.engine.core import Engine
 from ascemu.engine.finding import Finding, Halt
 from ascemu.engine.memory import Buffer, GlobalMemory
 from ascemu.engine.rendezvous import Rendezvous
-from ascemu.engine.scheduler import Scheduler
+from ascemu.engine.scheduler import CoreScheduler
+from ascemu.errors import our_own_work
 from ascemu.isa.fault import Fault
 from ascemu.isa.machine import Pipe, Space
 from ascemu.isa.trace import CoreId, Program, Trace
@@ -20,9 +21,11 @@ from ascemu.lang.pipe import STACK_LABEL
 from ascemu.runtime.device import Device
 from ascemu.runtime.findings import Findings
 from ascemu.runtime.kernel import Kernel
+from ascemu.runtime.outputs import current_watch
+from ascemu.runtime.poll_timing import with_polls
 from ascemu.runtime.polling import Polling
 from ascemu.runtime.progress import Progress
-from ascemu.runtime.sink import CoreSink
+from ascemu.runtime.sink import CoreSink, Stages
 
 
 class Execution:
@@ -35,31 +38,47 @@ class Execution:
             memory,
             launch.capacity,
             findings.add,
+            cores=launch.blocks * (launch.cubes + launch.vectors),
+            queue_depth=int(device.chip["scalar.queue_depth"]),
             values=launch.values,
             auto_sync=launch.auto_sync,
             insert_sync=launch.insert_sync,
         )
-        self.scheduler = Scheduler(launch.blocks, launch.wave, launch.core_ids)
         self.rendezvous = Rendezvous()
-        self.polling = Polling(launch, self.rendezvous)
+        self.polling = Polling(self.engine)
+        self._watch = current_watch()
         allow_repeats = launch.dialect.surplus_cores and launch.vectors == 2
-        self.checker = Checker(self.engine, _has_event, allow_repeats) if device.checks else None
+        self.checker = Checker(self.engine, _has_event, self._watch.shadows, allow_repeats) if device.checks else None
         self.instructions = 0
         self._progress = progress
         self._fullest: dict[Space, tuple[int, list[Buffer]]] = {}
 
     def run(self, kernel: Kernel) -> None:
+        scheduler = CoreScheduler(self.launch.blocks, self.launch.wave, self.launch.core_ids)
+        stages = Stages(
+            self.device,
+            self.engine,
+            self.checker,
+            scheduler,
+            self.rendezvous,
+            self.polling,
+            self.findings,
+            self.count,
+            self.trace,
+        )
         try:
-            self.scheduler.run(lambda core_id: self._run_core(kernel, core_id))
+            scheduler.run(lambda core_id: self._run_core(kernel, stages, core_id))
         except (Exception, Halt):
             self._check_global_memory()  # an earlier race may be the cause
             raise
         self._check_global_memory()
         self._warn_of_unawaited_flags()
+        self._watch.end_launch(self.findings)
 
     def _check_global_memory(self) -> None:
         if self.checker is not None:
-            self.checker.check_global_memory()
+            with our_own_work():
+                self.checker.check_global_memory(*self.polling.polls(self.launch.sites))
 
     def _warn_of_unawaited_flags(self) -> None:
         for meeting in self.rendezvous.never_awaited():
@@ -84,20 +103,23 @@ class Execution:
                 f"block {core_id.group + 1} of {self.launch.blocks}, {self.instructions:,} instructions"
             )
 
-    def _run_core(self, kernel: Kernel, core_id: CoreId) -> None:
-        sink = CoreSink(self, core_id)
+    def _run_core(self, kernel: Kernel, stages: Stages, core_id: CoreId) -> None:
+        with our_own_work():
+            sink = CoreSink(stages, core_id)
         core = Core(self.launch, core_id, sink)
         RUNNING.set(core)
-        self.polling.traces[core_id] = sink.engine.steps
         try:
             try:
                 _run_to_exit(kernel, core)
             except Exception:
                 # Whatever the pending records would report came first.
+                sink.raise_if_halted()
                 core.flush()
                 sink.engine.require_no_held_pipe()
                 raise
-            sink.finish(core.registers)
+            sink.raise_if_halted()
+            with our_own_work():
+                sink.finish(core.registers)
         except Fault as fault:
             site = self.launch.sites.of_error(fault) or core.pinned_site or 0
             raise Halt(Finding(fault.code, fault.message, core_id, None, ((site, ""),))) from fault
@@ -120,13 +142,13 @@ class Execution:
         }
 
     def trace(self) -> Trace:
-        memory, traces = self.engine.memory, self.polling.traces
-        core_ids = sorted(traces, key=lambda core_id: (core_id.group, core_id.kind, core_id.sub_block))
+        memory, traces = self.engine.memory, [each.array for each in self.engine.traces]
+        if self.polling.deliveries:
+            traces = with_polls(traces, self.polling.deliveries, self.launch, self.rendezvous)
+        programs = map(Program, self.engine.core_ids, traces)
         return Trace(
             plans=self.launch.plans,
-            programs=[
-                Program(core_id, self.polling.with_order(core_id, traces[core_id].array)) for core_id in core_ids
-            ],
+            programs=sorted(programs, key=lambda each: (each.core_id.group, each.core_id.kind, each.core_id.sub_block)),
             wave=self.launch.wave,
             rendezvous=self.rendezvous.needed,
             sites=self.launch.sites.count,

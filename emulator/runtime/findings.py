@@ -21,21 +21,27 @@ class Findings:
             self._seen_sites.add(key)
             self.add_fatal(finding)
 
+    def silences(self, code: str) -> bool:
+        return code in self._silenced
+
     def add_fatal(self, finding: Finding) -> None:
         """A finding that ends the launch cannot be silenced."""
         self.first_error = self.first_error or (None if finding.harmless else finding)
-        places = [(*self._sites.resolve(site), label) for site, label in finding.sites]
-        key = (finding.code, frozenset(place[:2] for place in places))
+        diagnostic = self.resolve(finding)
+        key = (finding.code, frozenset((each.file, each.line) for each in diagnostic.locations))
         known = self._diagnostics.get(key)
         if known is None or (known.severity == "warning" and not finding.harmless):
-            self._diagnostics[key] = Diagnostic(
-                finding.code,
-                "warning" if finding.harmless else "error",
-                finding.message,
-                None if finding.core_id is None else str(finding.core_id),
-                None if finding.pipe is None else finding.pipe.name,
-                tuple(Location.read(*place) for place in places),
-            )
+            self._diagnostics[key] = diagnostic
+
+    def resolve(self, finding: Finding) -> Diagnostic:
+        return Diagnostic(
+            finding.code,
+            "warning" if finding.harmless else "error",
+            finding.message,
+            None if finding.core_id is None else str(finding.core_id),
+            None if finding.pipe is None else finding.pipe.name,
+            tuple(Location.read(*self._sites.resolve(site), label) for site, label in finding.sites),
+        )
 
     @property
     def failed(self) -> bool:

@@ -6,7 +6,7 @@ import numbers
 from typing import TYPE_CHECKING, Any
 
 from ascemu.engine.finding import Finding, Halt
-from ascemu.errors import KernelError
+from ascemu.errors import InternalError, KernelError, our_own_work
 from ascemu.isa.fault import Fault
 from ascemu.isa.native import Entry
 from ascemu.isa.trace import Trace
@@ -50,9 +50,11 @@ def launch(kernel: Kernel, blocks: Any) -> Report:
 
         advance.compile_ahead()  # it takes as long to compile as all the rest
     try:
-        execution = Execution(device, shared, memory, findings, progress)
+        with our_own_work():
+            execution = Execution(device, shared, memory, findings, progress)
         _execute(execution, kernel, findings)
-        report = _report(execution, arrays, kernel.name, options, findings, progress)
+        with our_own_work():
+            report = _report(execution, arrays, kernel.name, options, findings, progress)
     except KernelError as error:
         announce(error)
         raise
@@ -68,8 +70,8 @@ def _describe(device: Device, blocks: Any, options: LaunchOptions, sites: Sites)
     if not isinstance(blocks, numbers.Integral) or isinstance(blocks, bool):
         raise Fault("dtype", f"the number of blocks must be an integer, not {blocks!r}")
     if not 1 <= int(blocks) <= limit:
-        mend = "; raise the limit with Device(limits=Limits(blocks=...))" if int(blocks) > 0 else ""
-        raise Fault("field-range", f"the number of blocks is {blocks}, but must be 1..{limit}{mend}")
+        hint = "; raise the limit with Device(limits=Limits(blocks=...))" if int(blocks) > 0 else ""
+        raise Fault("field-range", f"the number of blocks is {blocks}, but must be 1..{limit}{hint}")
     cubes, vectors = cores_of(options.kernel_type)
     wave = min(have // need for have, need in ((chip.cube_cores, cubes), (chip.vector_cores, vectors)) if need)
     if wave == 0:
@@ -104,7 +106,8 @@ def _execute(execution: Execution, kernel: Kernel, findings: Findings) -> None:
         origin = halt.__cause__ or (halt if execution.device.eager else None)
         raise KernelError(findings.diagnostics()).with_traceback(origin.__traceback__ if origin else None) from None
     except Exception as error:
-        if findings.failed:  # it probably came of the wrong values that the error caused
+        # The kernel's own exception probably came of the wrong values that an error caused.
+        if findings.failed and not isinstance(error, InternalError):
             raise KernelError(findings.diagnostics()) from error
         raise
     if findings.failed:

@@ -1,101 +1,207 @@
-"""Loops that wait for another core by reading GM over and over.
+"""Tells a loop that waits for another core's flag from a read that races with it, by what the kernel does.
 
-Such a loop must let other cores run, must end in a diagnostic if nothing can end it, and, once it has seen a write,
-orders the reader after the writer, for the checker and for the timing model.
+A small write that nothing orders before a read may not have arrived yet on the chip, so the reader is shown the old
+bytes, whichever core ran first. If it keeps reading them, with a scalar load each turn, the write is delivered and
+orders the reader after the writer. The reads were a poll if the loop then ends; otherwise they race.
 """
 
 from __future__ import annotations
 
+import bisect
+import contextlib
+import ctypes
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ascemu.engine.rendezvous import Rendezvous
-from ascemu.engine.rows import Rows
-from ascemu.isa import record
-from ascemu.isa.instructions import sync
-from ascemu.isa.machine import BLOCK_BYTES, Space
-from ascemu.isa.plan import Instruction, Plan
-from ascemu.isa.trace import STEP, CoreId
-from ascemu.lang.core import LaunchConfig
+from ascemu.engine.core import CoreEngine, Engine
+from ascemu.engine.core_order import EMPTY, CoreOrder
+from ascemu.engine.flag_writes import FlagWrite
+from ascemu.engine.rendezvous import Meeting
+from ascemu.isa.machine import Pipe
+from ascemu.lang.sites import Sites
 
-_LOOK_BACK = 32  # steps in which the copy that fetched a polled flag is sought
+WITHHELD_READS = 5  # a loop that gives up sooner is not waiting
+_LOOK_BACK = 256  # steps in which a loop's earlier turns are counted
+_READS_AFTER_DELIVERY = 1  # a loop that reads several flags finishes its turn
 
 
-def _extent(plan: Plan, space: Space, writes: bool) -> tuple[int, int, int]:
-    """The operand that a plan reads or writes in a memory, and the extent of that; empty if there is none."""
-    own = [
-        access
-        for access in plan.accesses
-        if plan.form.operands[access.operand].space is space and (access.mode != record.READ) == writes and access.size
-    ]
-    if not own:
-        return 0, 0, 0
-    return own[0].operand, min(access.extent[0] for access in own), max(access.extent[1] for access in own)
+class Read(NamedTuple):
+    """A read of GM by one core. `address` is its operand's, and `low` to `high` are the bytes that it fetches."""
+
+    plan: int
+    address: int
+    low: int
+    high: int
+
+
+@dataclass(slots=True)
+class _Wait:
+    first: int  # the step of its first read
+    reads: int
+    loads: int  # how many scalar loads the core had made at its last read
+
+
+class Delivery(NamedTuple):
+    read: Read
+    first: int
+    step: int  # the read that saw the writes
+    writes: list[FlagWrite]
 
 
 class Polling:
     """What the cores of a launch share."""
 
-    def __init__(self, launch: LaunchConfig, rendezvous: Rendezvous) -> None:
-        self.traces: dict[CoreId, Rows] = {}
-        self.news = 0  # how often a poll has read something new
-        self._launch = launch
-        self._rendezvous = rendezvous
-        self._written: list[tuple[int, int]] = []
-        self._added: defaultdict[CoreId, list[tuple[int, int, int, int]]] = defaultdict(list)
-        self._plans: dict[tuple[object, ...], int] = {}
+    def __init__(self, engine: Engine) -> None:
+        self.deliveries: defaultdict[int, list[Delivery]] = defaultdict(list)  # by core
+        self.idle_reads = 0  # loads on all cores, since one last read anything new
+        self.spinners: set[int] = set()  # the cores that made them
+        self.gave_up = False
+        self._engine = engine
+        self._waits: dict[tuple[int, Read], _Wait] = {}
+        self._first_unseen: dict[tuple[int, int], int] = {}  # by core and by id of a range's history
+        # The checker has the same order pipe by pipe. This one is by core, and does not depend on checks being on.
+        self._order = CoreOrder(engine.cores)
+        self._meetings: list[tuple[int, int, Meeting, bool]] = []  # not yet applied, as few launches need them
+        self._clock_history: defaultdict[int, list[tuple[int, int]]] = defaultdict(lambda: [(0, EMPTY)])
 
-    def goes_in_circles(self, core_id: CoreId, first: int) -> bool:
-        """Whether the later half of a core's steps since `first` did nothing that the earlier half had not."""
-        trace = self.traces[core_id]
-        steps = trace.array[["plan", "value"]][first : trace.count].tolist()
-        return set(steps[len(steps) // 2 :]) <= set(steps[: len(steps) // 2])
+    def met(self, core: CoreEngine, meeting: Meeting, signals: bool) -> None:
+        if self._engine.values:
+            self._meetings.append((core.number, core.steps.count, meeting, signals))
 
-    def origin(self, core_id: CoreId, ub_address: int) -> tuple[int, int, int] | None:
-        """The step that lately copied a UB byte from GM, and the GM range that it read."""
-        trace = self.traces[core_id]
-        for index in reversed(range(max(0, trace.count - _LOOK_BACK), trace.count)):
-            step = trace.array[index]
-            plan = self._launch.plans[step["plan"]]
-            (operand, low, high), (_, first, end) = _extent(plan, Space.UB, True), _extent(plan, Space.GM, False)
-            if low <= ub_address - int(step["block"][operand]) * BLOCK_BYTES < high:
-                return (index, int(step["value"]) + first, int(step["value"]) + end) if end else None
-        return None
+    @contextlib.contextmanager
+    def showing(self, core: CoreEngine, read: Read, step: int, loads: int, host: int) -> Iterator[list[FlagWrite]]:
+        """Within the block, GM holds what this read sees. It gives the writes that the read is the first to see."""
+        unseen, delivered = self._unseen(core.number, read.low, read.high), []
+        if unseen and self._has_waited(core, read, step, loads):
+            delivered = self._deliver(core.number, step, unseen)
+            first = self._waits.pop((core.number, read)).first
+            self.deliveries[core.number].append(Delivery(read, first, step, delivered))
+            unseen = self._unseen(core.number, read.low, read.high)
+        if not unseen:
+            yield delivered
+            return
+        latest = ctypes.string_at(host + read.low, read.high - read.low)
+        for write in sorted((history[index] for history, index in unseen), key=lambda each: -each.order):
+            low, high = max(read.low, write.low), min(read.high, write.low + len(write.old))
+            ctypes.memmove(host + low, write.old[low - write.low :], high - low)
+        try:
+            yield delivered
+        finally:
+            ctypes.memmove(host + read.low, latest, len(latest))
 
-    def writers(self, reader: CoreId, low: int, high: int) -> Iterator[tuple[CoreId, int]]:
-        """Each other core that has written part of a GM range, with the index of its last such step."""
-        self._written += [_extent(plan, Space.GM, True)[1:] for plan in self._launch.plans[len(self._written) :]]
-        first, end = np.array(self._written, np.int64).T
-        for core_id, trace in self.traces.items():
-            plans, at = trace.array["plan"][: trace.count], trace.array["value"][: trace.count]
-            hits = np.flatnonzero((end[plans] > 0) & (at + first[plans] < high) & (at + end[plans] > low))
-            if len(hits) and core_id != reader:
-                yield core_id, int(hits[-1])
+    def acquire(self, core: int, step: int, read: Read) -> list[FlagWrite]:
+        """For an atomic exchange, which sees every write at once and is ordered after them."""
+        writes = [each for history, index in self._unseen(core, read.low, read.high) for each in history[index:]]
+        if writes:
+            self._learn(core, step, writes)
+            self.deliveries[core].append(Delivery(read, step, step, writes))
+        return writes
 
-    def order(self, writers: Sequence[tuple[CoreId, int]], reader: CoreId, index: int) -> None:
-        """Have the timing model hold the reader's step until the writers' steps are done."""
-        if writers:
-            number = self._rendezvous.number(len(writers))
-            for core_id, written in writers:
-                step = self.traces[core_id].array[written]
-                signal = self._plan(sync.SIGNAL, self._launch.plans[step["plan"]].pipe)
-                self._added[core_id].append((written + 1, number, signal, int(step["site"])))
-            site = int(self.traces[reader].array[index]["site"])
-            self._added[reader].append((index, number, self._plan(sync.AWAIT), site))
+    def _unseen(self, core: int, low: int, high: int) -> list[tuple[list[FlagWrite], int]]:
+        """Each history of these bytes that has a write which is not ordered before the core, and the first such."""
+        found = []
+        for history in self._engine.journal.histories(low, high):
+            index = self._first_unseen.get((core, id(history)), 0)
+            while index < len(history) and self._precedes(history[index], core):
+                index += 1
+            self._first_unseen[core, id(history)] = index
+            if index < len(history):
+                found.append((history, index))
+        return found
 
-    def _plan(self, instruction: Instruction, *fields: int) -> int:
-        if (instruction, fields) not in self._plans:
-            self._plans[instruction, fields] = len(self._launch.plans)
-            self._launch.plans.append(instruction.decode((), fields, self._launch.arch))
-        return self._plans[instruction, fields]
+    def _precedes(self, write: FlagWrite, core: int) -> bool:
+        if write.core == core:
+            return True
+        order = self._order
+        for number, time, meeting, signals in self._meetings:
+            if signals:
+                order.signal(number, meeting, (time,))
+            else:
+                order.wait(number, meeting)
+                self._clock_history[number].append((time, order.clocks[number]))
+        self._meetings.clear()
+        return order.times(order.clocks[core], write.core)[0] >= write.time
 
-    def with_order(self, core_id: CoreId, steps: NDArray[np.void]) -> NDArray[np.void]:
-        """A core's trace, with the signals and waits that stand for its polls."""
-        if core_id not in self._added:
-            return steps
-        added = np.zeros(len(self._added[core_id]), STEP)
-        positions, added["value"], added["plan"], added["site"] = zip(*sorted(self._added[core_id]), strict=True)
-        return np.insert(steps, positions, added)
+    def _has_waited(self, core: CoreEngine, read: Read, step: int, loads: int) -> bool:
+        wait = self._waits.get((core.number, read))
+        if wait is None:
+            delivered = self.deliveries[core.number]
+            start = max(step - _LOOK_BACK, delivered[-1].step + 1 if delivered else 0)
+            earlier = core.steps.array[start:step]
+            turns = np.flatnonzero((earlier["plan"] == read.plan) & (earlier["value"] == read.address))
+            first = start + int(turns[0]) if len(turns) else step
+            self._waits[core.number, read] = _Wait(first, len(turns) + 1, loads)
+            return False
+        wait.reads += loads != wait.loads
+        wait.loads = loads
+        return wait.reads > WITHHELD_READS
+
+    def _deliver(self, core: int, step: int, unseen: list[tuple[list[FlagWrite], int]]) -> list[FlagWrite]:
+        """A flag's values arrive one at a time, so that a reader is ordered after no more than it has waited for."""
+        writes = []
+        for history, index in unseen:
+            end = index + 1
+            while end < len(history) and history[end - 1].atomic and history[end].atomic:
+                end += 1  # the parts of a sum have no order
+            writes += [each for each in history[index:end] if each.core != core]
+        self._learn(core, step, writes)
+        return writes
+
+    def _learn(self, core: int, step: int, writes: list[FlagWrite]) -> None:
+        for write in writes:
+            history = self._clock_history[write.core]
+            _, clock = history[bisect.bisect_left(history, (write.time,)) - 1]
+            self._order.learn(core, write.core, clock, (write.time,))
+        self._clock_history[core].append((step, self._order.clocks[core]))
+        self.progress()
+
+    def progress(self) -> None:
+        self.idle_reads = 0
+        self.spinners.clear()
+
+    def polls(self, sites: Sites) -> tuple[set[int], Callable[[int, int, int, int], bool]]:
+        """The addresses that were polled, and whether a read is a poll, from its core, plan, address and site.
+
+        A loop may find a flag already set. That read counts if another turn, or another core, waited on the same line.
+        """
+        by_core = {(core, read.plan, read.address) for core, read in self._waits if self.gave_up}
+        lines = set()
+        for core, deliveries in self.deliveries.items():
+            steps = self._engine.traces[core]
+            columns = (steps.array[name][: steps.count].tolist() for name in ("plan", "value", "site"))
+            trace = list(zip(*columns, strict=True))
+            for delivery in self._that_ended_a_loop(trace, deliveries):
+                read = delivery.read
+                for plan, address, site in set(trace[delivery.first : delivery.step]):
+                    same_line = self._engine.table.plans[plan].pipe is Pipe.S and read.low <= address < read.high
+                    if (plan, address) == read[:2] or (same_line and self._engine.table.plans[plan].reads_gm):
+                        by_core.add((core, plan, address))
+                        lines.add(sites.resolve(site))
+        addresses = {address for _, _, address in by_core}
+
+        def is_poll(core: int, plan: int, address: int, site: int) -> bool:
+            if (core, plan, address) in by_core:
+                return True
+            return self._engine.table.plans[plan].reads_gm and sites.resolve(site) in lines
+
+        return addresses, is_poll
+
+    def _that_ended_a_loop(self, trace: list[tuple[int, int, int]], deliveries: list[Delivery]) -> Iterator[Delivery]:
+        """A loop has ended when the core runs a site that its waiting turns did not."""
+        stop, ended = len(trace), self.gave_up
+        for delivery in reversed(deliveries):
+            loop = {site for _, _, site in trace[delivery.first : delivery.step]}
+            at, reads = delivery.step + 1, 0
+            while at < stop and trace[at][2] in loop:
+                reads += trace[at][:2] == delivery.read[:2]
+                at += 1
+            # One that runs on to the next delivery was waiting for that as well, and shares its verdict.
+            if at < stop or (stop == len(trace) and not self.gave_up):
+                ended = reads <= _READS_AFTER_DELIVERY
+            if ended:
+                yield delivery
+            stop = delivery.step

@@ -1,123 +1,182 @@
-"""The scalar unit's loads and GM stores, which the kernel's Python waits for."""
+"""The scalar unit's loads and GM stores, which the kernel waits for, and the reads of GM that may be polls."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import contextlib
+from collections.abc import Iterator
 
 from ascemu.check.checker import CoreChecker
 from ascemu.engine.core import CoreEngine
 from ascemu.engine.scalar_cache import Line, ScalarCache
 from ascemu.isa import record
 from ascemu.isa.fault import Fault
+from ascemu.isa.instructions import system
 from ascemu.isa.machine import Space
 from ascemu.isa.plan import OperandType
+from ascemu.runtime.device import Device
+from ascemu.runtime.polling import Polling, Read
 
-if TYPE_CHECKING:
-    from ascemu.runtime.execution import Execution
-
-_REMEMBERED_READS = 1024
-_PATIENCE = 64
+_REGISTER_BYTES = 8
+_REMEMBERED_LOADS = 4096
+_RECENT_STEPS = 4096  # in which a loop that has used up `Limits.polls` may still show that it is working
+_EXCHANGES = (system.ATOMIC_EXCHANGE, system.ATOMIC_COMPARE_SWAP)
 
 
 class ScalarPort:
-    """Each method follows the record that has held the same access against its allocation."""
+    """Each method follows the record that has checked the same access against its allocation."""
 
-    def __init__(self, execution: Execution, engine: CoreEngine, checker: CoreChecker | None) -> None:
-        self._execution = execution
-        self._engine = engine
-        self._checker = checker
-        self._global = execution.engine.memory
-        self._last_read: dict[tuple[int, int], int] = {}
-        self._repeats = 0  # loads in a row that read what the same line read there before
-        self._first_repeat = 0
-        self._news = 0
-        self.should_pause = False
-        self._values = execution.launch.values
-        self.cache = ScalarCache(self._global, self._values, checker.written_back if checker else None)
+    def __init__(self, device: Device, polling: Polling, core: CoreEngine, checker: CoreChecker | None) -> None:
+        self.should_pause = False  # the core is spinning, so the others should have a turn
+        self.atomic_read: tuple[int, Read] | None = None  # the step and bytes of an atomic that is yet to be ordered
+        self._device, self._polling, self._core, self._checker = device, polling, core, checker
+        self._global, self._values = core.engine.memory, core.engine.values
+        self._loads = 0
+        self._last_load: dict[tuple[int, int], tuple[int, int]] = {}  # by site and reference: bits, and `rereads` then
+        self._cache = ScalarCache(self._global, self._values, self._write_back)
+        core.showing = self._showing_to_a_copy
 
     def load(self, operand: OperandType, ref: int, cached: bool, site: int) -> int:
-        size = operand.dtype.sizeof()
-        line, fresh = self._line(ref, dirties=False) if cached and operand.space is Space.GM else (None, True)
-        if not self._values:
-            if operand.space is not Space.GM or not self._global.holds_input(record.region_of(ref)):
-                return operand.dtype.encode(self.unknown_value())
-            data: bytes | bytearray = self._global.read(ref, size)
-        elif line is not None:
-            data = line.data[ref - line.ref : ref - line.ref + size]
+        self._loads += 1
+        size, fetched = operand.dtype.sizeof(), False
+        if operand.space is not Space.GM:
+            if not self._values:
+                return operand.dtype.encode(self._unknown_value())
+            data: bytes | bytearray = self._core.memory.read(ref, size)
         else:
-            data = (self._global if operand.space is Space.GM else self._engine.memory).read(ref, size)
+            line, fetched = self._line(ref, dirties=False) if cached else (None, True)
+            if not self._values:
+                if not self._global.holds_input(self._global.number(ref)):
+                    return operand.dtype.encode(self._unknown_value())
+                data = self._global.read(ref, size)
+            elif line is not None:
+                data = line.data[ref - line.ref : ref - line.ref + size]
+            else:
+                data = self._read_uncached(ref, size)
         bits = int.from_bytes(data, "little")
-        self._watch_for_polling(operand, ref, bits, site, fresh)
+        self._watch_for_spinning(operand, (site, ref), bits, fetched)
         return bits
 
-    def _watch_for_polling(self, operand: OperandType, ref: int, bits: int, site: int, fresh: bool) -> None:
-        polling = self._execution.polling
-        repeated = self._last_read.get((site, ref)) == bits
-        self._repeats = self._repeats + 1 if repeated else 0
-        if len(self._last_read) >= _REMEMBERED_READS:
-            self._last_read.clear()
-        self._last_read[site, ref] = bits
-        counts = self._execution.launch.sites.loop_counts()
-        if counts is None:
-            self.should_pause = self._repeats % _PATIENCE == _PATIENCE - 1  # it may be a poll of a form not recognised
-            return
-        if fresh:
-            self._order_after_writers(operand, ref, repeated)
-        polling.news += not repeated
-        self.should_pause = repeated
-        if self._news != polling.news:
-            self._news, self._repeats = polling.news, 0
-        if self._repeats <= 1:
-            self._first_repeat = self._engine.steps.count
-        if self._repeats > self._execution.device.limits.polls and not counts:
-            if not polling.goes_in_circles(self._engine.core_id, self._first_repeat):
-                self._repeats = 0
-                return
-            cause = "no core that can still run changes it"
-            if not fresh:
-                cause = "it comes from this core's data cache; call data_cache_clean_and_invalid before each read"
-            raise Fault(
-                "deadlock",
-                f"this loop polls a value that stays {operand.dtype.decode(bits)}: {cause} (it was given up after "
-                f"{self._repeats - 1:,} reads; see Limits.polls)",
-            )
-
-    def _order_after_writers(self, operand: OperandType, ref: int, repeated: bool) -> None:
-        polling, place, at = self._execution.polling, self._engine.core_id, record.address_of(ref)
-        read: tuple[int, int, int] | None = (self._engine.steps.count - 1, at, at + operand.dtype.sizeof())
-        if operand.space is not Space.GM:
-            read = polling.origin(place, at)
-        if read is None:
-            return
-        index, low, high = read
-        unchanged = repeated or (operand.space is Space.GM and not self._global.written(record.region_of(ref)))
-        writers = [] if unchanged else list(polling.writers(place, low, high))
-        polling.order(writers, place, index)
+    def read_register(self, offset: int, site: int) -> int:
+        self._loads += 1
+        if not self._values:
+            self._unknown_value()
         if self._checker is not None:
-            self._checker.polled(index + 1, [(writer, step + 1) for writer, step in writers])
+            self._checker.register_read(offset, site)
+        return int.from_bytes(self._core.registers[offset : offset + _REGISTER_BYTES].tobytes(), "little")
 
     def store(self, operand: OperandType, ref: int, bits: int, cached: bool) -> None:
-        size = operand.dtype.sizeof()
-        data = (bits & (1 << 8 * size) - 1).to_bytes(size, "little")
+        size, time = operand.dtype.sizeof(), self._core.steps.count
+        data = (bits % (1 << 8 * size)).to_bytes(size, "little")
         if cached:
             line, _ = self._line(ref, dirties=True)
             line.data[ref - line.ref : ref - line.ref + size] = data
-            line.dirty = True
+            line.stored = time
         elif self._values:
-            self._global.write(ref, data)
+            self._write(ref, data, time, atomic=self.atomic_read is not None)
+            if self._core.plan.form.instruction not in _EXCHANGES:
+                self.atomic_read = None  # adding to a counter waits for nobody
+
+    def flush_cache(self, ref: int | None) -> None:
+        self._cache.flush(ref)
+
+    def order_atomic(self) -> None:
+        """An exchange, or an atomic that only read, follows every write that it could see."""
+        assert self.atomic_read is not None
+        (step, read), self.atomic_read = self.atomic_read, None
+        writes = self._polling.acquire(self._core.number, step, read)
+        if self._checker is not None:
+            self._checker.saw(writes, logged=True)
 
     def _line(self, ref: int, dirties: bool) -> tuple[Line, bool]:
-        line, missed = self.cache.line(ref)
-        if missed:
-            steps = self._engine.steps
+        line = self._cache.find(ref)
+        missed = line is None
+        if line is None:
+            first, size = self._cache.extent(ref)
+            with self._showing_to_a_load(ref, first, size):
+                line = self._cache.fetch(first, size)
+            steps = self._core.steps
             steps.array["cache_miss"][steps.count - 1] = 1
         if self._checker is not None:
             self._checker.accessed(line, dirties)
         return line, missed
 
-    def unknown_value(self) -> float:
+    def _read_uncached(self, ref: int, size: int) -> bytes:
+        if self._core.plan.reads_gm:
+            with self._showing_to_a_load(ref, ref, size):
+                return self._global.read(ref, size)
+        at = record.address_of(ref)
+        self.atomic_read = self._core.steps.count - 1, Read(self._core.state["plan_number"], at, at, at + size)
+        return self._global.read(ref, size)
+
+    def _write_back(self, line: Line) -> None:
+        if self._values:
+            self._write(line.ref, line.data, line.stored)  # all of it, stale neighbours included, as on the chip
+        if self._checker is not None:
+            self._checker.written_back(line)
+
+    def _write(self, ref: int, data: bytes | bytearray, stored: int, atomic: bool = False) -> None:
+        core, old = self._core, self._global.read(ref, len(data))
+        region, low = self._global.region(ref), record.address_of(ref)
+        core.engine.journal.add(region, core.number, core.steps.count, stored, low, old, atomic)
+        self._global.write(ref, data)
+
+    @contextlib.contextmanager
+    def _showing_to_a_load(self, ref: int, first: int, size: int) -> Iterator[None]:
+        core, region, low = self._core, self._global.region(ref), record.address_of(first)
+        if not region["flags_high"] or not core.plan.reads_gm:
+            yield
+            return
+        read = Read(core.state["plan_number"], record.address_of(ref), low, low + size)
+        with self._polling.showing(core, read, core.steps.count - 1, self._loads, int(region["host"])) as writes:
+            if writes and self._checker is not None:
+                self._checker.saw(writes, logged=True)
+            yield
+
+    @contextlib.contextmanager
+    def _showing_to_a_copy(self, address: int, low: int, high: int, host: int) -> Iterator[None]:
+        core = self._core
+        read = Read(core.state["plan_number"], address, low, high)
+        with self._polling.showing(core, read, core.steps.count, self._loads, host) as writes:
+            if writes and self._checker is not None:
+                self._checker.saw(writes, logged=False)
+            yield
+
+    def _watch_for_spinning(self, operand: OperandType, key: tuple[int, int], bits: int, fetched: bool) -> None:
+        polling, rereads = self._polling, self._core.state["rereads"]
+        old_bits, old_rereads = self._last_load.get(key, (None, 0))
+        if len(self._last_load) >= _REMEMBERED_LOADS:
+            self._last_load.clear()
+        self._last_load[key] = bits, rereads
+        if bits != old_bits:
+            polling.progress()
+            return
+        self.should_pause |= fetched or rereads != old_rereads
+        polling.idle_reads += 1
+        polling.spinners.add(self._core.number)
+        if polling.idle_reads <= self._device.limits.polls:
+            return
+        if any(map(self._is_working, polling.spinners)):
+            polling.progress()
+            return
+        polling.gave_up = True
+        cause = "no core that can still run changes it"
+        if operand.space is Space.GM and not fetched:
+            cause = "it comes from this core's data cache; call data_cache_clean_and_invalid before each read"
+        raise Fault(
+            "deadlock",
+            f"this loop polls a value that stays {operand.dtype.decode(bits)}: {cause} (it was given up after "
+            f"{self._device.limits.polls:,} reads; see Limits.polls)",
+        )
+
+    def _is_working(self, core: int) -> bool:
+        """Whether the later half of a core's recent steps did something that the earlier half had not."""
+        trace, recent = self._core.engine.traces[core], min(_RECENT_STEPS, self._polling.idle_reads)
+        steps = trace.array[["plan", "value"]][max(0, trace.count - recent) : trace.count].tolist()
+        return not set(steps[len(steps) // 2 :]) <= set(steps[: len(steps) // 2])
+
+    def _unknown_value(self) -> float:
         """What a kernel reads when values are off."""
-        assumed = self._execution.device.assume_value
+        assumed = self._device.assume_value
         if assumed is None:
             raise Fault(
                 "not-modelled",

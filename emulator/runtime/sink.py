@@ -3,65 +3,108 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from ascemu.check.checker import CoreChecker
-from ascemu.engine.core import CoreEngine, flag_name
+from ascemu.check.checker import Checker, CoreChecker
+from ascemu.engine.core import CoreEngine, Engine, flag_name
 from ascemu.engine.finding import Finding, Halt
+from ascemu.engine.rendezvous import Rendezvous
+from ascemu.engine.scheduler import CoreScheduler
+from ascemu.errors import InternalError
 from ascemu.isa import record
 from ascemu.isa.fault import Fault
 from ascemu.isa.machine import SPACES_OF, Pipe, Space
 from ascemu.isa.plan import OperandType
-from ascemu.isa.trace import CoreId
+from ascemu.isa.trace import CoreId, Trace
 from ascemu.lang.registers import Registers
+from ascemu.runtime.device import Device
+from ascemu.runtime.findings import Findings
 from ascemu.runtime.nonfinite import TrappingEngine
+from ascemu.runtime.polling import Polling
 from ascemu.runtime.scalar_port import ScalarPort
 
-if TYPE_CHECKING:
-    from ascemu.runtime.execution import Execution
+
+@dataclass(frozen=True)
+class Stages:
+    """What the sinks of a launch share."""
+
+    device: Device
+    engine: Engine
+    checker: Checker | None
+    scheduler: CoreScheduler
+    rendezvous: Rendezvous
+    polling: Polling
+    findings: Findings
+    count: Callable[[int, CoreId], None]  # told of each batch of instructions
+    trace: Callable[[], Trace]
 
 
 class CoreSink:
     """Implements `lang.sink.Sink`."""
 
-    def __init__(self, execution: Execution, core_id: CoreId) -> None:
-        if execution.device.trap_nonfinite:
-            self.engine: CoreEngine = TrappingEngine(execution.engine, core_id, self.unwritten)
+    def __init__(self, stages: Stages, core_id: CoreId) -> None:
+        if stages.device.trap_nonfinite:
+            self.engine: CoreEngine = TrappingEngine(stages.engine, core_id, self.unwritten)
         else:
-            self.engine = CoreEngine(execution.engine, core_id)
-        self._execution = execution
+            self.engine = CoreEngine(stages.engine, core_id)
+        self._stages = stages
         self._core_id = core_id
-        self._global = execution.engine.memory
-        self._checker = None if execution.checker is None else CoreChecker(execution.checker, self.engine)
-        self._scalar = ScalarPort(execution, self.engine, self._checker)
+        self._global = stages.engine.memory
+        self._checker = None if stages.checker is None else CoreChecker(stages.checker, self.engine)
+        self._scalar = ScalarPort(stages.device, stages.polling, self.engine, self._checker)
         self._clock: Any = None
         self._closed = False
+        self._halt: Halt | InternalError | None = None  # kept, so that a kernel's bare `except` cannot swallow it
 
     def run(self, records: bytes) -> None:
         if self._closed:
             raise Fault("queue", "this queue belongs to a core that has finished; make queues inside the kernel")
-        if self._scalar.should_pause:  # not at the load itself, so that a read-modify-write stays whole
+        self.raise_if_halted()
+        try:
+            self._catch_up()
+            self.engine.run(records)
+            if self._stages.device.eager and (first := self._stages.findings.first_error):
+                raise Halt(first)  # while the kernel is still on the line
+        except Halt as halt:
+            self._halt = halt
+            raise
+        except (Fault, MemoryError):
+            raise
+        except Exception as error:
+            self._halt = InternalError(error)
+            raise self._halt from error
+        self._stages.count(len(records) // record.LAYOUT.size, self._core_id)
+
+    def raise_if_halted(self) -> None:
+        if self._halt is not None:
+            raise self._halt
+
+    def _catch_up(self) -> None:
+        """What follows a scalar load waits until now, so that a read-modify-write stays whole."""
+        if self._scalar.atomic_read is not None:
+            self._scalar.order_atomic()
+        if self._scalar.should_pause:
             self._scalar.should_pause = False
             self.pause()
-        self.engine.run(records)
-        self._execution.count(len(records) // record.LAYOUT.size, self._core_id)
-        if self._execution.device.eager and (first := self._execution.findings.first_error):
-            raise Halt(first)  # while the kernel is still on the line
 
     def warn(self, code: str, message: str, site: int, pipe: Pipe | None = None) -> None:
-        self._execution.findings.add(Finding(code, message, self._core_id, pipe, ((site, ""),), harmless=True))
+        self._stages.engine.report(Finding(code, message, self._core_id, pipe, ((site, ""),), harmless=True))
 
     def error(self, code: str, message: str, site: int, pipe: Pipe | None = None) -> None:
-        self._execution.findings.add(Finding(code, message, self._core_id, pipe, ((site, ""),)))
+        self._stages.engine.report(Finding(code, message, self._core_id, pipe, ((site, ""),)))
 
     def reserve(self, space: Space, start: int, size: int | None, label: str, site: int) -> int:
         return self.engine.memory.reserve(space, start, size, label, site)
 
     def bounds(self, space: Space, ref: int) -> tuple[int, int]:
-        region = (self._global if space is Space.GM else self.engine.memory).region(ref)
-        return int(region["start"]), int(region["end"])
+        return (self._global if space is Space.GM else self.engine.memory).bounds(ref)
+
+    def sync_area(self, ref: int, size: int) -> None:
+        if self._stages.checker is not None:
+            self._stages.checker.sync_areas.add((record.address_of(ref), record.address_of(ref) + size))
 
     def allocate_global(self, key: Hashable, size: int) -> int:
         return self._global.allocate(key, size)
@@ -73,11 +116,11 @@ class CoreSink:
         self._scalar.store(operand, ref, bits, cached)
 
     def flush_cache(self, ref: int | None) -> None:
-        self._scalar.cache.flush(ref)
+        self._scalar.flush_cache(ref)
 
     def peek(self, space: Space, ref: int, size: int) -> bytes:
         """Zeros where there is nothing to show: with values off, or in a memory of the block's other core."""
-        if not self._execution.launch.values or space not in (Space.GM, *SPACES_OF[self._core_id.kind]):
+        if not self._stages.engine.values or space not in (Space.GM, *SPACES_OF[self._core_id.kind]):
             return bytes(max(0, size))
         return (self._global if space is Space.GM else self.engine.memory).read(ref, size)
 
@@ -86,67 +129,68 @@ class CoreSink:
         return bytes(size) if shadow is None else shadow.tobytes()
 
     def poke(self, space: Space, ref: int, data: bytes, unwritten: bytes | None = None) -> None:
-        if self._execution.launch.values and space in SPACES_OF[self._core_id.kind]:
+        if self._stages.engine.values and space in SPACES_OF[self._core_id.kind]:
             self.engine.memory.write(ref, data)
         if (shadow := self._shadow(space, ref, len(data))) is not None:
             shadow[:] = 0 if unwritten is None else np.frombuffer(unwritten, np.uint8)
 
     def _shadow(self, space: Space, ref: int, size: int) -> np.ndarray | None:
-        if self._checker is None or not self._execution.launch.values or space not in SPACES_OF[self._core_id.kind]:
+        if self._checker is None or not self._stages.engine.values or space not in SPACES_OF[self._core_id.kind]:
             return None
         return self._checker.shadow(space, record.address_of(ref), size)
 
-    def data_registers(self) -> bytes:
-        if not self._execution.launch.values:
-            self._scalar.unknown_value()
-        return self.engine.registers.tobytes()
+    def read_register(self, offset: int, site: int) -> int:
+        return self._scalar.read_register(offset, site)
 
     def signal(
         self, key: tuple[Hashable, ...], pipe: Pipe, signallers: Sequence[CoreId], waiters: Sequence[CoreId], site: int
     ) -> int:
-        meeting = self._execution.rendezvous.signal(key, self._core_id, signallers, waiters, site)
+        meeting = self._stages.rendezvous.signal(key, self._core_id, signallers, waiters, site)
+        self._stages.polling.met(self.engine, meeting, signals=True)
         if self._checker is not None:
             self._checker.signalled(meeting, pipe)
         return meeting.number
 
     def pending(self, flag: Hashable, core_id: CoreId | None) -> int:
-        return self._execution.rendezvous.pending(flag, core_id)
+        return self._stages.rendezvous.pending(flag, core_id)
 
     def wait(self, flag: Hashable, what: str, site: int) -> int:
-        rendezvous, core_id = self._execution.rendezvous, self._core_id
-        self._execution.scheduler.block_until(
+        rendezvous, core_id = self._stages.rendezvous, self._core_id
+        self._stages.scheduler.block_until(
             lambda: rendezvous.pending(flag, core_id) > 0, lambda: what + rendezvous.absentees(flag, core_id), site
         )
         meeting = rendezvous.take(flag, core_id)
+        self._stages.polling.met(self.engine, meeting, signals=False)
         if self._checker is not None:
             self._checker.passed(meeting)
         return meeting.number
 
     def block_until(self, ready: Callable[[], bool], what: str, site: int) -> None:
-        self._execution.scheduler.block_until(ready, lambda: what, site)
+        self._stages.scheduler.block_until(ready, lambda: what, site)
 
     def pause(self) -> None:
-        self._execution.scheduler.pause()
+        self._stages.scheduler.pause()
 
     def cycle(self) -> int:
         if self._clock is None:
             from ascemu.timing import CoreClock
 
-            self._clock = CoreClock(self._execution.device.chip, self._core_id, self._execution.device.l2)
+            self._clock = CoreClock(self._stages.device.chip, self._core_id, self._stages.device.l2)
         steps = self.engine.steps
-        return self._clock.advance(self._execution.launch.plans, steps.array[: steps.count])
+        return self._clock.advance(self._stages.engine.table.plans, steps.array[: steps.count])
 
     def cycles_so_far(self) -> int:
         from ascemu.timing import simulate
 
-        device = self._execution.device
+        device = self._stages.device
         self.engine.steps.trim()
-        return int(simulate(self._execution.trace(), device.chip, l2=device.l2, timeline=False).cycles)
+        return int(simulate(self._stages.trace(), device.chip, l2=device.l2, timeline=False).cycles)
 
     def finish(self, registers: Registers) -> None:
         """The kernel has returned."""
         self.engine.require_no_held_pipe()
-        self._scalar.cache.flush(None)  # the compiler adds this
+        self._stages.polling.progress()
+        self._scalar.flush_cache(None)  # the compiler adds this
         for source, target, event_id, site in self.engine.flags_left_set():
             message = (
                 f"{flag_name(source, target, event_id)} is still set when the kernel ends, and would release a wait "

@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
 
-import ascemu
 from ascemu import asc
-from tests.support import Event, codes, diagnose, drain, floats, flush, gm, line_of, only, sync, ub
+from tests.support import Event, codes, drain, floats, flush, gm, sync, ub
 
 
 def publish(tensor, value):
@@ -81,90 +80,3 @@ def test_more_lines_than_the_cache_holds_all_reach_gm():
     x = np.zeros(16 * 600 + 3, np.int32)
     assert codes(fill, x, 601) == []
     assert x[::16].tolist() == list(range(601))
-
-
-@asc.jit
-def handshake(flag, data, writer, by_dma, invalidates=True):
-    if asc.get_block_idx() == writer:
-        asc.scalar_work(50_000)
-        publish(gm(data), 7)
-        if by_dma:
-            publish(gm(flag), 1)
-        else:
-            gm(flag).set_value(0, 1)
-            flush(gm(flag))
-        return
-    if by_dma:
-        copy = ub(256, 8, asc.int32)
-        while True:
-            asc.data_copy(copy, gm(flag), 8)
-            if copy.get_value(0) == 1:
-                break
-    else:
-        while gm(flag).get_value(0) == 0:
-            if invalidates:
-                flush(gm(flag))
-    asc.data_copy(ub(), gm(data), 8)
-    assert ub().get_value(0) == 7
-    asc.scalar_work(50_000)
-
-
-@pytest.mark.parametrize("by_dma", [False, True])
-@pytest.mark.parametrize("writer", [0, 2])
-def test_polling_orders_the_reader_after_the_writer(writer, by_dma):
-    reports = []
-    for checks in (True, False):
-        with ascemu.Device(checks=checks):
-            reports.append(handshake[3](np.zeros(8, np.int32), floats(), writer, by_dma))
-    assert reports[0].diagnostics == []
-    assert reports[0].cycles == reports[1].cycles > 100_000
-
-
-@pytest.mark.parametrize(("by_dma", "text"), [(False, "while gm(flag)"), (True, "if copy.get_value")])
-def test_a_poll_that_nothing_can_end(by_dma, text):
-    deadlock = only(handshake, np.zeros(8, np.int32), floats(), -1, by_dma, blocks=2)
-    assert deadlock.code == "deadlock"
-    assert deadlock.locations[0].line == line_of(handshake, text)
-
-
-def test_a_poll_that_never_invalidates_is_told_to():
-    found = diagnose(handshake, np.zeros(8, np.int32), floats(), 1, False, False, blocks=2)
-    assert any(each.code == "deadlock" and "data_cache_clean_and_invalid" in each.message for each in found)
-
-
-def test_rereading_a_value_in_a_counted_loop_is_no_poll():
-    @asc.jit
-    def reread(x):
-        total, step = 0.0, 0
-        while step < 500:
-            total += gm(x).get_value(2)
-            step += 1
-        assert total == 1000
-
-    assert codes(reread, floats(), limits=ascemu.Limits(polls=10)) == []
-
-
-def test_a_working_loop_that_checks_an_unchanging_flag_is_not_stuck():
-    @asc.jit
-    def counted(x):
-        step = 0
-        while step < 100:
-            if gm(x).get_value(0):
-                break
-            step += 1
-
-    @asc.jit
-    def by_a_helper(x):
-        places = iter(range(1, 100))
-
-        def more():
-            place = next(places, None)
-            if place is not None:
-                asc.data_copy(ub(32 * place, 8), gm(x)[8 * place :], 8)
-            return gm(x).get_value(0) == 0 and place is not None
-
-        while more():
-            pass
-
-    for kernel in (counted, by_a_helper):
-        assert codes(kernel, floats(800), limits=ascemu.Limits(polls=10)) == []

@@ -47,7 +47,7 @@ def read_register(core: Core, offset: int) -> int:
     """A 64-bit word of the registers that vector instructions write."""
     core.issue(SET_REGISTER)
     core.flush()
-    return int.from_bytes(core.sink.data_registers()[offset : offset + 8], "little")
+    return core.sink.read_register(offset, core.site())
 
 
 def room(core: Core, tensor: LocalTensor) -> int:

@@ -28,8 +28,20 @@ from ascemu.isa.instructions.vector.registers import COMPARE_MASK, COMPARE_MASK_
 from ascemu.isa.instructions.vector.stages import FREE_SCRATCH_AT, driven, reader
 from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES, Pipe
 from ascemu.isa.native import Entry, call, i64, memmove, u8
-from ascemu.isa.plan import Access, Call, Field, Form, Immediate, Instruction, Plan, Stream, VectorWork
-from ascemu.isa.record import DATA, DONE, FRAME_WORDS, POINTER, READ, REGISTERS, SCALAR, SCRATCH, SCRATCH_BYTES, WRITE
+from ascemu.isa.plan import Access, Call, Field, Form, Immediate, Instruction, Plan, RegisterUse, Stream, VectorWork
+from ascemu.isa.record import (
+    DATA,
+    DONE,
+    FRAME_WORDS,
+    POINTER,
+    READ,
+    REGISTER_SHADOW,
+    REGISTERS,
+    SCALAR,
+    SCRATCH,
+    SCRATCH_BYTES,
+    WRITE,
+)
 
 
 class CMPMODE(IntEnum):
@@ -126,6 +138,20 @@ def _compare_to_register(dtype: DType) -> Entry:
     return compare
 
 
+@native.entry
+def _compare_shadow(params: int, frame: int) -> int:
+    """A result bit is garbage if either lane is. The params are the compare's, with the lane's size last."""
+    given, words = i64(params), i64(frame)
+    result, size = i64(words[REGISTER_SHADOW] + COMPARE_MASK), given[4]
+    result[0] = result[1] = 0
+    for byte in range(REPEAT_BYTES):
+        lane, block, within = byte // size, byte // BLOCK_BYTES, byte % BLOCK_BYTES
+        if given[lane >> 6] >> (lane & 63) & 1:
+            garbage = u8(words[POINTER] + block * given[2])[within] | u8(words[POINTER + 1] + block * given[3])[within]
+            result[lane >> 6] |= np.int64(garbage != 0) << (lane & 63)
+    return DONE
+
+
 def _plan_to_register(form: Form) -> Plan:
     dtype = ub_dtypes(form)[0]
     sweeps = tuple(sweep._replace(repeats=1) for sweep in sweeps_of(form, REPEAT_BYTES // dtype.sizeof())[:1])
@@ -134,10 +160,13 @@ def _plan_to_register(form: Form) -> Plan:
     work = VectorWork("compare", dtype.bits, len(sweeps), streams, MASK_SETUPS[form["masking"]])
     accesses = tuple(access for walk in walks for access in walk.accesses(READ))
     mask, steps = sweeps[0].mask if sweeps else 0, (walk.layout.block_step for walk in walks)
-    params = (mask & fields.U64, mask >> 64, *steps, _OUTCOMES[form["cmp_mode"]])
-    return Plan(
-        form, Pipe.V, work, accesses, (BLOCK_BYTES,) * 2, Call(_compare_to_register(dtype), params) if sweeps else None
-    )
+    if not sweeps:
+        return Plan(form, Pipe.V, work, accesses, (BLOCK_BYTES,) * 2)
+    lanes = (mask & fields.U64, mask >> 64, *steps)
+    values = Call(_compare_to_register(dtype), (*lanes, _OUTCOMES[form["cmp_mode"]]))
+    shadow = Call(_compare_shadow, (*lanes, dtype.sizeof()))
+    register = RegisterUse(WRITE, COMPARE_MASK, COMPARE_MASK_BYTES)
+    return Plan(form, Pipe.V, work, accesses, (BLOCK_BYTES,) * 2, values, shadow, register=register)
 
 
 _FROM_TENSOR, _TO_TENSOR, _FROM_SCALAR = range(3)
@@ -145,8 +174,9 @@ _FROM_TENSOR, _TO_TENSOR, _FROM_SCALAR = range(3)
 
 @native.entry
 def _move_register(params: int, frame: int) -> int:
+    """The params are the direction, and the word of the frame that points to the registers or their shadow."""
     words = i64(frame)
-    register = words[REGISTERS] + COMPARE_MASK
+    register = words[i64(params)[1]] + COMPARE_MASK
     if i64(params)[0] == _FROM_SCALAR:
         i64(register)[0] = i64(register)[1] = words[SCALAR]
     elif i64(params)[0] == _FROM_TENSOR:
@@ -160,9 +190,9 @@ def _plan_register_move(form: Form, direction: int) -> Plan:
     count = len(ub_dtypes(form))
     access = Access(0, WRITE if direction == _TO_TENSOR else READ, 0, COMPARE_MASK_BYTES)
     work = VectorWork("duplicate", 16, 1, (Stream(0, direction == _TO_TENSOR, blocks=1),) * count, 1 - count)
-    return Plan(
-        form, Pipe.V, work, (access,) * count, (COMPARE_MASK_BYTES,) * count, Call(_move_register, (direction,))
-    )
+    values, shadow = (Call(_move_register, (direction, word)) for word in (REGISTERS, REGISTER_SHADOW))
+    register = RegisterUse(READ if direction == _TO_TENSOR else WRITE, COMPARE_MASK, COMPARE_MASK_BYTES)
+    return Plan(form, Pipe.V, work, (access,) * count, (COMPARE_MASK_BYTES,) * count, values, shadow, register=register)
 
 
 _CHOICES = 4  # the operand number under which the unpacked selection bits are passed on
@@ -195,12 +225,17 @@ def _select(params: int, frame: int) -> int:
     bits = u8(register if operand < 0 else words[DATA + operand])
     for index in range(size):
         i64(choices)[index] = _spread(bits[index])
-    for index in range(size if shadow and operand >= 0 else 0):
-        i64(choices)[index] |= _spread(u8(words[POINTER + operand])[index]) * _GARBAGE
+    register_shadow = words[REGISTER_SHADOW] + COMPARE_MASK
+    garbage = u8(register_shadow if operand < 0 else words[POINTER + operand])
+    for index in range(size if shadow else 0):
+        i64(choices)[index] |= _spread(garbage[index]) * _GARBAGE
     inner = words[SCRATCH] + FREE_SCRATCH_AT
     memmove(inner, frame, 8 * FRAME_WORDS)
     i64(inner)[POINTER + _CHOICES] = choices
-    i64(inner)[SCALAR] = 0 if shadow else i64(register)[0] if scalar_in_register else words[SCALAR]
+    if scalar_in_register:
+        i64(inner)[SCALAR] = i64(register_shadow if shadow else register)[0]
+    elif shadow:
+        i64(inner)[SCALAR] = 0
     return call(driver, params + 40, inner)
 
 
@@ -229,7 +264,10 @@ def _plan_select(form: Form, tensors: int) -> Plan:
     inner = driven(raw_pass(_chosen, slots, tensors == 2), slots)
     header = (inner.loop, tensors if has_bits else -1, size, form.fields.get("scalar_in_register", 0))
     values, shadow = (Call(_select, (*header, flag, *inner.params)) for flag in (0, 1))
-    return Plan(form, Pipe.V, work, tuple(accesses), alignment, values, shadow, overlap.in_order(form, dst, sources))
+    rule = overlap.in_order(form, dst, sources)
+    in_register = dtype.sizeof() if form.fields.get("scalar_in_register") else 0 if has_bits else size
+    register = RegisterUse(READ, COMPARE_MASK, in_register) if in_register else None
+    return Plan(form, Pipe.V, work, tuple(accesses), alignment, values, shadow, rule, register=register)
 
 
 _BINARY = (*fields.MASKED, *fields.BINARY_STRIDES)

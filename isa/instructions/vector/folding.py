@@ -204,6 +204,15 @@ def _signed(word: int) -> int:
     return (word + (1 << 63) & U64) - (1 << 63)
 
 
+def result_register(fold: Fold, dtype: DType) -> int:
+    """The offset of the data register that also gets the result, or 0."""
+    if fold.group < REPEAT_BYTES // dtype.sizeof():
+        return 0
+    if fold.kind != ReduceType.SUM:
+        return registers.EXTREME
+    return registers.SUM if fold.total else 0
+
+
 def folding_calls(fold: Fold, dtype: DType, src: Walk, saturate: bool) -> tuple[Call, Call]:
     """The call that computes a reduction, and its shadow."""
     size, is_sum = dtype.sizeof(), fold.kind == ReduceType.SUM
@@ -224,7 +233,7 @@ def folding_calls(fold: Fold, dtype: DType, src: Walk, saturate: bool) -> tuple[
         header: tuple[Any, ...] = (level, size, pattern, fold.group, src.layout.repeat_step, *place)
         return Call(_fold, (*header, infinity, register, shadow, len(src.sweeps), *sweeps, *tables))
 
-    register = 0 if fold.group < lanes else registers.SUM * fold.total if is_sum else registers.EXTREME
+    register = result_register(fold, dtype)
     # A sum saturates at every node of its tree, a maximum or minimum only at the end.
     infinity = dtype.encode(math.inf) if saturate and dtype.kind == "f" else 0
     level = _value_level(fold.kind, dtype, saturate and is_sum)

@@ -8,12 +8,19 @@ from ascemu.isa.arch import Feature
 from ascemu.isa.fault import Fault
 from ascemu.isa.instructions.vector import fields, overlap
 from ascemu.isa.instructions.vector.fields import FLOATS, I32, MASK_SETUPS, U16, Support, everywhere, on, ub_dtypes
-from ascemu.isa.instructions.vector.folding import Fold, ReduceType, folding_calls, get_element, put_element
+from ascemu.isa.instructions.vector.folding import (
+    Fold,
+    ReduceType,
+    folding_calls,
+    get_element,
+    put_element,
+    result_register,
+)
 from ascemu.isa.instructions.vector.geometry import Layout, Sweep, Walk, lanes_in, repeats_in, sweeps_of
 from ascemu.isa.instructions.vector.lanewise import saturates
 from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES, Pipe
 from ascemu.isa.native import i64
-from ascemu.isa.plan import Access, Call, Field, Form, Instruction, Plan, Stream, VectorWork
+from ascemu.isa.plan import Access, Call, Field, Form, Instruction, Plan, RegisterUse, Stream, VectorWork
 from ascemu.isa.record import DATA, DONE, POINTER, READ, WRITE
 
 
@@ -48,7 +55,9 @@ def _plan(form: Form, cost_class: str, fold: Fold, slot_size: int, alignment: in
     call, shadow = folding_calls(fold, dtype, src, saturates(form, dtype, dtype))
     rule = None if fold.total else overlap.in_order(form, dst, (src,), packs=True)
     accesses = (*src.accesses(READ), *dst.accesses(WRITE))
-    return Plan(form, Pipe.V, work, accesses, (alignment, BLOCK_BYTES), call, shadow, rule)
+    offset = result_register(fold, dtype)
+    register = RegisterUse(WRITE, offset, dtype.sizeof()) if offset else None
+    return Plan(form, Pipe.V, work, accesses, (alignment, BLOCK_BYTES), call, shadow, rule, register=register)
 
 
 def _plan_repeats(form: Form, kind: ReduceType, total: bool = False) -> Plan:
