@@ -52,6 +52,9 @@ class _Regions:
         """That of an allocation's first byte."""
         return record.reference((self.first_region + number) % layout.REGION_NUMBERS, self._extents[number][0])
 
+    def holds(self, ref: int) -> bool:
+        return (record.region_of(ref) - self.first_region) % layout.REGION_NUMBERS < self.regions.count
+
     def number(self, ref: int) -> int:
         """Which allocation a reference is to."""
         number = (record.region_of(ref) - self.first_region) % layout.REGION_NUMBERS

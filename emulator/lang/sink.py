@@ -47,8 +47,11 @@ class Sink(Protocol):
     def poke(self, space: Space, ref: int, data: bytes, unwritten: bytes | None = None) -> None:
         """Change on-chip memory from outside the program. It costs no time, and is ordered before all later work."""
 
+    def data_registers(self) -> bytes:
+        """The registers that compiled loops write, such as the compare mask. Like `peek`, it is not checked."""
+
     def read_register(self, offset: int, site: int) -> int:
-        """Eight bytes of the registers that compiled loops write, such as the compare mask."""
+        """Eight bytes of those registers, as the scalar unit reads them."""
 
     def sync_area(self, ref: int, size: int) -> None:
         """These bytes of GM hold a barrier's counters, which every core may have zeroed."""

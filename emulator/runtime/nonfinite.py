@@ -125,7 +125,7 @@ class TrappingEngine(CoreEngine):
         for index, offsets in wanted.items():
             kind = plan.form.operands[index]
             memory = self.engine.memory if kind.space is Space.GM else self.memory
-            if not offsets.size or not 0 <= record.region_of(refs[index]) < memory.regions.count:
+            if not offsets.size or not memory.holds(refs[index]):
                 return None
             space, start, end, host, *_ = memory.region(refs[index]).item()
             first, size = int(offsets.min()), kind.dtype.sizeof()

@@ -95,7 +95,8 @@ class Polling:
 
     def acquire(self, core: int, step: int, read: Read) -> list[FlagWrite]:
         """For an atomic exchange, which sees every write at once and is ordered after them."""
-        writes = [each for history, index in self._unseen(core, read.low, read.high) for each in history[index:]]
+        unseen = self._unseen(core, read.low, read.high)
+        writes = [each for history, index in unseen for each in history[index:] if each.core != core]
         if writes:
             self._learn(core, step, writes)
             self.deliveries[core].append(Delivery(read, step, step, writes))

@@ -139,6 +139,9 @@ class CoreSink:
             return None
         return self._checker.shadow(space, record.address_of(ref), size)
 
+    def data_registers(self) -> bytes:
+        return self.engine.registers.tobytes()
+
     def read_register(self, offset: int, site: int) -> int:
         return self._scalar.read_register(offset, site)
 

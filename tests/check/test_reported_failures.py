@@ -172,7 +172,7 @@ def test_a_barrier_hangs_with_more_blocks_than_cores():
     assert codes(one_core_skips_the_barrier, floats(), True, blocks=48) == []
     diagnostic = only(one_core_skips_the_barrier, floats(), True, blocks=50)
     assert diagnostic.code == "deadlock"
-    assert "never arrived: AIV48-49" in diagnostic.message
+    assert "launch at most 48" in diagnostic.message
 
 
 @pytest.mark.parametrize(("index_type", "expected"), [(int, ["int-overflow"]), (asc.int64, [])])
