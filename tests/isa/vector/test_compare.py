@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from ascemu import asc
@@ -54,6 +54,7 @@ def test_whole_repeats_are_compared_whatever_the_mask(dtype, mode, scalar, shape
 @np.errstate(all="ignore")
 def test_comparing_into_the_register_honours_the_mask(dtype, shape, mode):
     shape.repeats, rng, lanes = 1, shape.rng, 256 // dtype.itemsize
+    assume(shape.lanes(lanes))  # with no lanes the register is not written
     a, b, bits = values(rng, dtype), values(rng, dtype), np.zeros(128, bool)
     bits[[lane for _, lane in shape.lanes(lanes)]] = MODES[mode](
         a[shape.elements(1, dtype, lanes)], b[shape.elements(2, dtype, lanes)]

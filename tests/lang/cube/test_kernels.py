@@ -98,7 +98,7 @@ def test_a_pipeline_that_lacks_one_ordering_is_refused(broken, code, pipe, words
 
 
 def test_a_flag_left_set_is_reported():
-    assert [each.code for each in run(*ping_pong(drained=(0,))).diagnostics] == ["flag-leak"]
+    assert error_of(*ping_pong(drained=(0,))).code == "flag-leak"
 
 
 def test_a_b_tile_must_fit_l0b_once_double_buffered():
