@@ -60,6 +60,10 @@ def our_own_work() -> Iterator[None]:
         raise InternalError(error) from error
 
 
+class OverwriteError(InputError):
+    """A command would replace a file that it reads."""
+
+
 def unknown(what: str, name: object, known: Iterable[str]) -> str:
     """A message for a name that is not among `known`, with the nearest one that is."""
     by_lower_case = {each.lower(): each for each in known}

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from ascemu import files
-from ascemu.errors import InputError
+from ascemu.errors import InputError, OverwriteError
 from ascemu.files import FilePath
 
 STANDARD_OUTPUT = "-"
@@ -111,7 +111,7 @@ class Destinations:
             for flag, destination in self._named:
                 if self._replaces(destination, real):
                     self._refused = True
-                    raise InputError(
+                    raise OverwriteError(
                         f"{flag} {destination.path} would overwrite a file that this command reads; choose another name"
                     )
 
@@ -153,6 +153,8 @@ class Destinations:
 
 
 _active: list[Destinations] = []
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_active.clear)  # a sweep's worker reports what it read to the command
 
 
 def protect(sources: Iterable[FilePath]) -> None:

@@ -33,6 +33,7 @@ class Array:
     host: int | None
     size: int
     read_only: bool = False
+    stale: bool = False  # an earlier launch, without values, should have written it
 
 
 _UNTOUCHED = (0,) * (len(layout.REGION) - 5)
@@ -119,8 +120,9 @@ class GlobalMemory(_Regions):
         return bool(self.regions.array[number]["written"])
 
     def holds_input(self, number: int) -> bool:
-        """Whether an array has data that the launch has not changed, and so is known even with values off."""
-        return self.arrays[number].host is not None and not self.written(number)
+        """Whether an array has data that no launch has changed, and so is known even with values off."""
+        array = self.arrays[number]
+        return array.host is not None and not array.stale and not self.written(number)
 
     def allocate(self, key: Hashable, size: int) -> int:
         """Zeroed memory that lives as long as the launch."""

@@ -13,6 +13,7 @@ from ascemu.engine.memory import Array, GlobalMemory
 from ascemu.engine.rows import address
 from ascemu.isa.dtypes import DType, as_dtype, bfloat16
 from ascemu.isa.fault import Fault
+from ascemu.runtime import skipped
 from ascemu.runtime.placeholder import Placeholder
 
 
@@ -87,10 +88,14 @@ class LaunchArrays:
         if packed is not array:
             self._copies.append((len(self._arrays), array, packed))
         self.placed.append(packed)
-        return Array(name, address(packed), packed.nbytes, not array.flags.writeable)
+        return Array(name, address(packed), packed.nbytes, not array.flags.writeable, skipped.is_stale(array))
 
     def write_back(self) -> None:
         """Update the non-contiguous arrays, of which the kernel saw packed copies."""
         for number, original, packed in self._copies:
             if self._values and self.memory.written(number):
                 original[...] = packed
+        originals = {number: original for number, original, _ in self._copies}
+        for number, array in enumerate(self.placed):
+            if isinstance(array, np.ndarray) and self.memory.written(number):
+                skipped.note_write(self._arrays[number].name, originals.get(number, array), not self._values)

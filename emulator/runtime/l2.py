@@ -74,12 +74,12 @@ class SharedL2:
         for known in self._allocations:
             if known.host <= host and host + array.nbytes <= known.host + known.size:
                 return known.address + host - known.host
-        owner, first, size = _owner(array)
+        owner, first, size = owner_of(array)
         self._allocations.append(_Allocation(weakref.ref(owner), first, size, self._allocate(size)))
         return self._allocations[-1].address + host - first
 
 
-def _owner(array: np.ndarray) -> tuple[Any, int, int]:
+def owner_of(array: np.ndarray) -> tuple[Any, int, int]:
     """The object that keeps an array's memory alive, and that memory's host address and size."""
     while isinstance(array.base, np.ndarray):
         array = array.base

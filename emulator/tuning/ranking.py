@@ -1,97 +1,91 @@
-"""A sweep's answer: its candidates in order."""
+"""A sweep's answer, with all that can be done with it."""
 
 from __future__ import annotations
 
 import json
-import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import IO, Any
 
 from ascemu import files, schema
+from ascemu.chips import figure_key, load_chip
+from ascemu.errors import InputError, unknown
 from ascemu.files import FilePath
-from ascemu.report import Report
-from ascemu.report.model import ratio
-from ascemu.tuning.space import Point, Space
-from ascemu.tuning.targets import Shape
-from ascemu.tuning.trial import OK, Job, Measurement, longest
+from ascemu.paths import RelativePaths
+from ascemu.report import terminal
+from ascemu.tuning import learning, page, views
+from ascemu.tuning.plan import dtype_label
+from ascemu.tuning.ranges import listed, make_shapes
+from ascemu.tuning.results import Results
+from ascemu.tuning.rule import Rule
+from ascemu.tuning.search import Search
 
 FORMAT, VERSION = "ascemu-ranking", 1
 
 
-@dataclass(frozen=True, kw_only=True)
-class Candidate(Measurement):
-    """`speedup` is over the shape's slowest candidate that ran. Those that tie share a `rank`; failures have none."""
-
-    name: str
-    params: dict[str, Any]
-    shape: Shape | None
-    rank: int | None = None
-    tie: bool = False
-    speedup: float | None = None
-
-    @property
-    def report(self) -> Report | None:
-        """That of its longest launch. None if it failed, or ran only for its time."""
-        return longest(self.reports) if self.reports else None
-
-    def to_dict(self) -> dict[str, Any]:
-        first = {"name": self.name, "params": _for_json(self.params), "shape": schema.plain(self.shape)}
-        rest = (each.name for each in fields(self) if each.name not in (*first, "reports"))
-        return first | {name: schema.plain(getattr(self, name)) for name in rest}
-
-
-def _for_json(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {str(key): _for_json(each) for key, each in value.items()}
-    if isinstance(value, list | tuple):
-        return [_for_json(each) for each in value]
-    if value is None or type(value) in (bool, int, str) or (type(value) is float and math.isfinite(value)):
-        return value
-    return str(getattr(value, "name", value))
-
-
 @dataclass(frozen=True)
-class Ranking:
-    """`candidates` go shape by shape, best first, failures last. `search` is "compare", "exhaustive" or "optuna"."""
+class Ranking(Results):
+    """What `compare` and `tune` return. `source` is the sweep itself, which a rule uses to run more."""
 
-    target: str
-    chip: str
-    calibrated: bool
-    resolution: float
-    search: str
-    space: int  # candidates for each shape, whether they were tried or not
-    candidates: list[Candidate] = field(repr=False)
+    source: Search | None = field(default=None, repr=False, compare=False)
 
-    @property
-    def by_shape(self) -> dict[Shape | None, list[Candidate]]:
-        groups: dict[Shape | None, list[Candidate]] = {}
-        for candidate in self.candidates:
-            groups.setdefault(candidate.shape, []).append(candidate)
-        return groups
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"source": None}
 
-    @property
-    def best_by_shape(self) -> dict[Shape | None, Candidate | None]:
-        """None for a shape on which every candidate failed."""
-        return {shape: group[0] if group[0].status == OK else None for shape, group in self.by_shape.items()}
+    def select(self, *, chip: Any = None, varied: Mapping[str, float] | None = None, dtype: Any = None) -> Ranking:
+        """The part of the sweep that has this chip, these values of varied figures, and this type."""
+        kept = self.candidates
+        if chip is not None:
+            names = list(dict.fromkeys(candidate.chip for candidate in kept))
+            if (name := chip if chip in names else load_chip(chip).name) not in names:
+                raise InputError(unknown("chip of this sweep", name, names))
+            kept = [candidate for candidate in kept if candidate.chip == name]
+        figures = {figure_key(key): value for key, value in (varied or {}).items()}
+        kept = [each for each in kept if figures.items() <= each.varied.items()]
+        kept = [each for each in kept if dtype is None or each.dtype == dtype_label(dtype)]
+        if not kept:
+            raise InputError(f"this sweep has no candidate with varied={varied!r} and dtype={dtype!r}")
+        chips = ", ".join(dict.fromkeys(candidate.chip for candidate in kept))
+        return replace(self, chip=chips, calibrated=all(candidate.calibrated for candidate in kept), candidates=kept)
 
-    @property
-    def best(self) -> Candidate | None:
-        """The winner of a sweep over one shape."""
-        first, *others = self.best_by_shape.values()
-        if others:
-            raise files.InputError("this sweep has several shapes, each with its own winner; use best_by_shape")
-        return first
+    def rule(self, max_loss: float = learning.USUAL_MAX_LOSS, *, held_out: Iterable[Any] | None = None) -> Rule:
+        """The fewest branches on the shape that stay within `max_loss` of the best tiling on every swept shape.
+
+        Its choices are run in full. It is then judged on `held_out` shapes, by default some between the swept ones.
+        """
+        shapes = None if held_out is None else make_shapes(listed(held_out, "held_out"))
+        return learning.learn(self, self.source, max_loss, shapes)
 
     def to_dict(self) -> dict[str, Any]:
-        head = {each.name: getattr(self, each.name) for each in fields(self) if each.name != "candidates"}
+        head = {each.name: getattr(self, each.name) for each in fields(Results) if each.name != "candidates"}
+        paths = RelativePaths()
         return {
             "format": FORMAT,
             "version": VERSION,
             **head,
-            "best": [winner.to_dict() for winner in self.best_by_shape.values() if winner],
-            "candidates": [candidate.to_dict() for candidate in self.candidates],
+            "best": [winner.to_dict(paths) for winner in self.winners],
+            "candidates": [candidate.to_dict(paths) for candidate in self.candidates],
         }
+
+    @classmethod
+    def from_dict(cls, data: Any, source: str = "the ranking") -> Ranking:
+        body = schema.unwrap(data, FORMAT, VERSION, source)
+        for implied in ("best", "rule"):
+            body.pop(implied, None)
+        found = schema.decode(Results, body, source)
+        if not found.candidates:
+            raise InputError(f"{source} has no candidates")
+        # The first release had one chip, and named it only at the top.
+        candidates = [
+            candidate if candidate.chip else replace(candidate, chip=found.chip, calibrated=found.calibrated)
+            for candidate in found.candidates
+        ]
+        return cls(**vars(found) | {"candidates": candidates})
+
+    @classmethod
+    def load(cls, path: FilePath) -> Ranking:
+        """From what `save_json` or `--json` wrote. Its candidates have no reports."""
+        return cls.from_dict(files.read_json(path), str(path))
 
     def to_json(self) -> str:
         return json.dumps(self.to_dict(), indent=1)
@@ -100,54 +94,17 @@ class Ranking:
         files.write_text(path, self.to_json() + "\n")
 
     def save_csv(self, path: FilePath) -> None:
-        from ascemu.tuning import views
-
         files.write_text(path, views.as_csv(self))
 
-    def save_html(self, path: FilePath) -> None:
-        from ascemu.tuning import views
-
-        files.write_text(path, views.as_page(self))
+    def save_html(self, path: FilePath, rule: Rule | None = None) -> None:
+        files.write_text(path, page.as_page(self, rule.blocks() if rule else ()))
 
     def show(self, file: IO[str] | None = None, *, top: int | None = None) -> None:
-        """Print the table: of a search its first ten rows for each shape, unless `top` says otherwise."""
-        from ascemu.report import terminal
-        from ascemu.tuning import views
-
+        """Print the tables. `top` asks for every case's table, with that many rows."""
         terminal.show(views.summarise(self, top), file)
 
     def __str__(self) -> str:
-        from ascemu.report import terminal
-        from ascemu.tuning import views
-
         return terminal.as_text(views.summarise(self))
 
     def _repr_html_(self) -> str:
-        from ascemu.tuning import views
-
-        return views.as_fragment(self)
-
-
-def rank(job: Job, space: Space, found: Mapping[Shape | None, Mapping[Point, Measurement]], search: str) -> Ranking:
-    chip, candidates = job.device.chip, []
-    for shape, measured in found.items():
-        group = []
-        for point in sorted(measured, key=lambda point: (measured[point].cycles or math.inf, point)):
-            name, params = space.at(point)
-            group.append(Candidate(name=name, params=params, shape=shape, **vars(measured[point])))
-        ran = [each for each in group if each.status == OK]
-        ranks = shared_ranks([each.cycles or 0 for each in ran], chip.resolution)
-        for index, (each, place) in enumerate(zip(ran, ranks, strict=True)):
-            tie = place in ranks[index + 1 : index + 2] or place != index + 1
-            candidates.append(replace(each, rank=place, tie=tie, speedup=ratio(ran[-1].cycles, each.cycles)))
-        candidates += [each for each in group if each.status != OK]
-    return Ranking(job.target.name, chip.name, chip.calibrated, chip.resolution, search, space.size, candidates)
-
-
-def shared_ranks(cycles: list[int], resolution: float) -> list[int]:
-    """Of ascending times. Each is held against the first of its group, so that small steps do not chain into a tie."""
-    ranks: list[int] = []
-    for index, time in enumerate(cycles):
-        ties = ranks and time <= cycles[ranks[-1] - 1] * (1 + resolution)
-        ranks.append(ranks[-1] if ties else index + 1)
-    return ranks
+        return page.as_fragment(self)

@@ -1,19 +1,21 @@
-"""Searching a space too large to run whole, with Optuna."""
+"""Searching a grid too large to run whole, with Optuna."""
 
 from __future__ import annotations
 
-import math
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import ModuleType
 from typing import Any
 
 from ascemu.errors import InputError
-from ascemu.tuning.space import Point, Space
-from ascemu.tuning.trial import Measurement
+from ascemu.tuning.results import Measurement, time_of
+from ascemu.tuning.space import Point
 
 # Fixed, so that the same points are asked for on any number of workers, and again when a sweep resumes.
 _BATCH = 8
+_MOST_STEPS = 20_000  # in search of a new point that the constraints allow
+
+Grid = Mapping[str, Sequence[Any]]
 
 
 def import_optuna() -> ModuleType:
@@ -27,45 +29,65 @@ def import_optuna() -> ModuleType:
     return optuna
 
 
+def shares(sizes: Sequence[int], trials: int) -> list[int]:
+    """Trials for each grid: equal shares, at least one, with what a small grid cannot use left to the others."""
+    result = [0] * len(sizes)
+    for done, index in enumerate(sorted(range(len(sizes)), key=sizes.__getitem__)):
+        result[index] = min(sizes[index], max(1, (trials - sum(result)) // (len(sizes) - done)))
+    return result
+
+
 def sample(
-    space: Space, trials: int, seed: int, measure: Callable[[Sequence[Point]], list[Measurement]]
+    grid: Grid,
+    trials: int,
+    seed: int,
+    allowed: Callable[[Point], bool],
+    measure: Callable[[Sequence[Point]], list[Measurement]],
 ) -> dict[Point, Measurement]:
-    """Measure `trials` distinct points."""
+    """Measure `trials` distinct points, or as many as can be found that are allowed."""
     optuna = import_optuna()
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     try:
         study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed, n_startup_trials=2 * _BATCH))
         found, chance = dict[Point, Measurement](), random.Random(seed)
-        while wanted := min(_BATCH, min(trials, space.size) - len(found)):
+        while len(found) < trials:
             asked: dict[Point, Any] = {}
-            while len(asked) < wanted:
+            while len(asked) < min(_BATCH, trials - len(found)):
                 trial = study.ask()
-                point = _suggested(trial, space)
-                if point in found or point in asked:  # a repeat would teach nothing: look somewhere new
+                suggested = _suggested(trial, grid)
+                nearby = _walk(suggested, grid, chance)
+                point = next((p for p in nearby if p not in found and p not in asked and allowed(p)), None)
+                if point is None:
+                    trials = len(found) + len(asked)
+                    break
+                if point != suggested:
                     study.tell(trial, state=optuna.trial.TrialState.FAIL)
-                    while point in found or point in asked:
-                        point = _neighbour(point, space, chance)
                     study.enqueue_trial({str(axis): index for axis, index in enumerate(point)})
-                    _suggested(trial := study.ask(), space)
+                    _suggested(trial := study.ask(), grid)
                 asked[point] = trial
             for (point, trial), measurement in zip(asked.items(), measure(list(asked)), strict=True):
                 found[point] = measurement
-                study.tell(trial, measurement.cycles or math.inf)
+                study.tell(trial, time_of(measurement))
         return found
     finally:
         optuna.logging.set_verbosity(verbosity)
 
 
-def _suggested(trial: Any, space: Space) -> Point:
+def _suggested(trial: Any, grid: Grid) -> Point:
     """Numbers are taken to be in order, so that a good value speaks for its neighbours."""
-    ordered = [False, *(all(type(value) in (int, float) for value in values) for values in space.grid.values())]
     return tuple(
-        trial.suggest_int(str(axis), 0, length - 1) if in_order else trial.suggest_categorical(str(axis), range(length))
-        for axis, (length, in_order) in enumerate(zip(space.lengths, ordered, strict=True))
+        trial.suggest_int(str(axis), 0, len(values) - 1)
+        if all(type(value) in (int, float) for value in values)
+        else trial.suggest_categorical(str(axis), range(len(values)))
+        for axis, values in enumerate(grid.values())
     )
 
 
-def _neighbour(point: Point, space: Space, chance: random.Random) -> Point:
-    axis = chance.randrange(len(point))
-    return (*point[:axis], chance.randrange(space.lengths[axis]), *point[axis + 1 :])
+def _walk(point: Point, grid: Grid, chance: random.Random) -> Iterator[Point]:
+    """The point, and then a random walk from it that changes one axis at a time."""
+    lengths = [len(values) for values in grid.values()]
+    for _ in range(_MOST_STEPS):
+        yield point
+        axis = chance.randrange(len(point))
+        point = (*point[:axis], chance.randrange(lengths[axis]), *point[axis + 1 :])

@@ -1,100 +1,157 @@
-"""The candidates of a sweep: every strategy, with every point of a grid."""
+"""The candidates of a sweep: for each strategy, the points of its grid."""
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
-import numbers
-import operator
 import reprlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
 from ascemu.errors import InputError, unknown
-from ascemu.tuning.targets import Shape, Target
+from ascemu.tuning.formulas import PROBLEM_NAMES, Formula
+from ascemu.tuning.ranges import listed
+from ascemu.tuning.results import value_text
+from ascemu.tuning.targets import Target
 
-Point = tuple[int, ...]  # a strategy's index, then an index into each axis of the grid
-MOST_CANDIDATES = 100_000  # for one shape; also the most values on one axis
+Point = tuple[int, ...]  # an index into each axis of a grid
 
 
-@dataclass(frozen=True)
-class Space:
-    strategies: list[tuple[str, dict[str, Any]]]
-    grid: dict[str, list[Any]]
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Strategy:
+    """A target with a grid. `name` is None in a sweep that has no strategies."""
 
-    @property
-    def lengths(self) -> list[int]:
-        return [len(self.strategies), *map(len, self.grid.values())]
+    name: str | None
+    target: Target
+    settings: dict[str, Any]  # what the user set for every candidate
+    params: dict[str, Any] = field(default_factory=dict)  # what the strategy fixes
+    grid: dict[str, list[Any]] = field(default_factory=dict)
+    where: Sequence[Formula] = ()
+    derive: dict[str, Formula] = field(default_factory=dict)
+    helpers: frozenset[str] = frozenset()  # axes and derived values that only the formulas use
+    default: bool = False
 
     @property
     def size(self) -> int:
-        return math.prod(self.lengths)
+        """Before the constraints."""
+        return math.prod(map(len, self.grid.values()))
+
+    @property
+    def names(self) -> list[str]:
+        """What its formulas may use."""
+        return [*PROBLEM_NAMES, *self.settings, *self.params, *self.grid, *self.derive]
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether it leaves the whole tiling to the target."""
+        return not (self.params or self.grid or self.derive)
 
     def points(self) -> Iterator[Point]:
-        if self.size > MOST_CANDIDATES:
-            raise InputError(
-                f"the grid has {self.size:,} candidates, more than the {MOST_CANDIDATES:,} that can all be run; "
-                "give fewer values, or let `tune` sample them"
-            )
-        return itertools.product(*map(range, self.lengths))
+        return itertools.product(*(range(len(values)) for values in self.grid.values()))
 
-    def at(self, point: Point) -> tuple[str, dict[str, Any]]:
-        """A candidate's name and parameters."""
-        strategy, params = self.strategies[point[0]]
-        chosen = {name: values[index] for (name, values), index in zip(self.grid.items(), point[1:], strict=True)}
-        words = [strategy, *(f"{name}={getattr(value, 'name', value)}" for name, value in chosen.items())]
-        return " ".join(filter(None, words)) or "default", params | chosen
+    def name_at(self, point: Point) -> str:
+        words = [self.name, *(labels[index] for labels, index in zip(self._labels, point, strict=True))]
+        return " ".join(filter(None, [*words, "default" if self.default else None])) or "default"
+
+    def params_at(self, point: Point, problem: Mapping[str, Any]) -> dict[str, Any] | None:
+        """None where a constraint rules the point out. `problem` has the shape, the dtype and the chip."""
+        chosen = {name: values[index] for (name, values), index in zip(self.grid.items(), point, strict=True)}
+        params = self.params | chosen
+        known = {**problem, **self.settings, **params}
+        # Constraints on the axes alone come first, so that they can guard a derived value against a division by zero.
+        if not all(formula(known) for formula in self.where if formula.names.isdisjoint(self.derive)):
+            return None
+        for name, formula in self.derive.items():
+            known[name] = params[name] = formula(known)
+        if not all(formula(known) for formula in self.where if not formula.names.isdisjoint(self.derive)):
+            return None
+        return {name: value for name, value in params.items() if name not in self.helpers}
+
+    @functools.cached_property
+    def _labels(self) -> list[list[str]]:
+        """For each axis, its values as they stand in a name. Those that would read alike are numbered."""
+        axes = []
+        for name, values in self.grid.items():
+            texts = [f"{name}={value_text(value)}" for value in values]
+            counts = Counter(texts)
+            axes.append([text if counts[text] == 1 else f"{text}#{index + 1}" for index, text in enumerate(texts)])
+        return axes
 
 
-def make_space(target: Target, grid: Any, strategies: Any) -> Space:
-    """`grid` maps a parameter to its values. `strategies` holds names of the target's, or maps names to parameters."""
-    if not isinstance(grid, Mapping):
-        raise InputError(f"grid must map each parameter to its values, not be {reprlib.repr(grid)}")
+def takes(target: Target, name: Any) -> bool:
+    names = target.parameters()
+    return names is None or str(name).strip().lower() in map(str.lower, names)
+
+
+def table(given: Any, what: str) -> dict[str, Any]:
+    if given is not None and not isinstance(given, Mapping):
+        raise InputError(f"{what} must be a table of names and values, not {reprlib.repr(given)}")
+    return dict(given or {})
+
+
+def constraints(given: Any) -> list[Formula]:
+    members = () if given is None else given if isinstance(given, list | tuple) else [given]
+    return [Formula(member, "the constraint") for member in members]
+
+
+def derivations(given: Any) -> dict[str, Formula]:
+    return {name: Formula(formula, f"the derived value {name}") for name, formula in table(given, "derive").items()}
+
+
+def make_strategy(
+    name: str | None,
+    target: Target,
+    settings: dict[str, Any],
+    params: Mapping[str, Any],
+    grid: Mapping[str, Any],
+    where: Sequence[Formula],
+    derive: Mapping[str, Formula],
+) -> Strategy:
+    """Checks every name against the target. A setting wins over what the strategy fixes, as it does in a call."""
+    source = f"the grid of {name or target.name}"
+    used = {needed for formula in derive.values() for needed in formula.names}
+    helpers = {key for key in grid if key in used and not takes(target, key)}
+    used.update(needed for formula in where for needed in formula.names)
+    helpers |= {key for key in derive if key in used and not takes(target, key)}
+
     axes: dict[str, list[Any]] = {}
-    for key, values in grid.items():
-        accepted = [target.checked({key: value}, f"the grid of {target.name}") for value in _listed(values, key)]
-        (name,) = accepted[0]
-        if name in axes:
-            raise InputError(f"the grid gives {name} twice; list all its values in one place")
-        axes[name] = list({repr(each[name]): each[name] for each in accepted}.values())
-    if not isinstance(strategies, Mapping):
-        strategies = dict.fromkeys(map(str, _listed(strategies, "strategies")) if strategies else ())
-    return Space([_strategy(target, str(name), params) for name, params in strategies.items()] or [("", {})], axes)
+    for key, given in grid.items():
+        values = listed(given, key)
+        if key not in helpers:
+            accepted = [target.checked({key: value}, source) for value in values]
+            (key,) = accepted[0]
+            values = [one[key] for one in accepted]
+        if key in axes:
+            raise InputError(f"the grid gives {key} twice; list all its values in one place")
+        axes[key] = list({repr(value): value for value in values}.values())
+    fixed = target.checked(params, f"the strategy {name}")
 
-
-def _listed(values: Any, name: str) -> list[Any]:
-    if isinstance(values, Mapping):
-        raise InputError(f"{name} must be a list of values, not a table")
-    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
-        return [values]
-    listed = list(itertools.islice(values, MOST_CANDIDATES + 1))
-    if not 0 < len(listed) <= MOST_CANDIDATES:
-        raise InputError(f"{name} must have from 1 to {MOST_CANDIDATES:,} values")
-    return [value.item() if isinstance(value, np.generic) else value for value in listed]
-
-
-def _strategy(target: Target, name: str, params: Any) -> tuple[str, dict[str, Any]]:
-    if params is not None:
-        return name, target.checked(params, f"the strategy {name}")
-    for known, values in target.strategies.items():
-        if known.lower() == name.lower():
-            return known, dict(values)
-    raise InputError(f"{target.name}: {unknown('strategy', name, target.strategies)}")
-
-
-def make_shapes(target: Target, shape: Any, shapes: Sequence[Any] | None) -> list[Shape | None]:
-    given = [*([] if shape is None else [shape]), *(() if shapes is None else _listed(shapes, "shapes"))]
-    return list(dict.fromkeys(map(_shape, given))) or [target.default_shape()]
-
-
-def _shape(given: Any) -> Shape:
-    try:
-        sizes = tuple(map(operator.index, [given] if isinstance(given, numbers.Integral) else given))
-    except TypeError:
-        sizes = (-1,)
-    if any(size < 0 for size in sizes):
-        raise InputError(f"a shape is a whole number or a list of them, none negative; not {reprlib.repr(given)}")
-    return sizes
+    known = [*PROBLEM_NAMES, *settings, *fixed, *axes]
+    for key, formula in derive.items():
+        if key in axes:
+            raise InputError(f"{key} is both derived and in the grid; leave one out")
+        if key not in helpers and (names := target.parameters()) is not None and key not in names:
+            raise InputError(f"the derived values of {name or target.name}: {unknown('parameter', key, names)}")
+        formula.check_names(known)
+        known.append(key)
+    for formula in where:
+        formula.check_names(known)
+    for key in (*axes, *derive):
+        if key in settings:
+            raise InputError(f"{key} is both set and in the grid; leave one out")
+    for key in (*axes, *derive, *fixed):
+        if key in target.attributes:
+            raise InputError(f"{key} changes what {target.name} computes, so it can be set but is no part of a tiling")
+    return Strategy(
+        name=name,
+        target=target,
+        settings=settings,
+        params={key: settings.get(key, value) for key, value in fixed.items()},
+        grid=axes,
+        where=where,
+        derive=dict(derive),
+        helpers=frozenset(helpers),
+    )

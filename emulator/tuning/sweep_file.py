@@ -2,33 +2,50 @@
 
 from __future__ import annotations
 
-import reprlib
 from pathlib import Path
 from typing import Any
 
-from ascemu import files
+import msgspec
+
+from ascemu import files, schema
 from ascemu.errors import InputError
-from ascemu.schema import NewerFormatError
-from ascemu.tuning.targets import names_file
+from ascemu.tuning.loading import names_file
 
 VERSION = 1
-_WANTED = {str: "text", int: "a whole number", bool: "true or false", list: "a list", dict: "a table"}
-_KEYS: dict[str, tuple[type, ...]] = {
-    "version": (int,),
-    "target": (str,),
-    "shape": (int, str, list),
-    "shapes": (list,),
-    "dtype": (str,),
-    "attributes": (dict,),
-    "grid": (dict,),
-    "strategies": (list, dict),
-    "chip": (str,),
-    "l2": (str,),
-    "values": (bool,),
-    "search": (str,),
-    "trials": (int,),
-    "seed": (int,),
-}
+
+
+class _Strategy(msgspec.Struct, omit_defaults=True):
+    """A strategy with a target of its own."""
+
+    target: str
+    grid: dict[str, Any] = {}
+    where: str | list[str] = []
+    derive: dict[str, str] = {}
+    params: str | dict[str, Any] = {}
+
+
+class _Sweep(msgspec.Struct):
+    version: int | None = None
+    target: str | None = None
+    strategies: list[str] | dict[str, dict[str, Any] | None] | None = None
+    grid: dict[str, Any] | None = None
+    where: str | list[str] | None = None
+    derive: dict[str, str] | None = None
+    attributes: dict[str, Any] | None = None
+    shape: int | str | list[Any] | None = None
+    shapes: str | list[Any] | None = None
+    dtype: str | None = None
+    dtypes: list[str] | None = None
+    chip: str | None = None
+    chips: list[str] | None = None
+    vary: dict[str, Any] | None = None
+    l2: str | None = None
+    values: bool | None = None
+    timeout: float | None = None
+    search: str | None = None
+    trials: int | None = None
+    seed: int | None = None
+    max_loss: float | None = None
 
 
 def is_sweep_file(target: str) -> bool:
@@ -36,21 +53,58 @@ def is_sweep_file(target: str) -> bool:
 
 
 def read_sweep(path: str) -> dict[str, Any]:
-    """Its keys, checked. The files that it names are relative to its own folder."""
+    """Its keys, as `compare` and `tune` take them. The files that it names are relative to its own folder."""
     table = files.read_toml(path) if path.lower().endswith(".toml") else files.read_json(path)
+    table = files.known_keys(_of_known_version(table, path), _Sweep.__struct_fields__, path)
+    decoded = msgspec.structs.asdict(schema.decode(_Sweep, table, path))
+    sweep = {key: value for key, value in decoded.items() if value is not None and key != "version"}
+    folder = Path(path).parent
+    if "target" in sweep:
+        sweep["target"] = _beside(folder, sweep["target"])
+    else:
+        sweep["target"] = _own_targets(sweep.pop("strategies", None), path)
+    for name in ("shape", "dtype", "chip"):
+        several = sweep.pop(f"{name}s", [])
+        given = [*([sweep.pop(name)] if name in sweep else []), *([several] if isinstance(several, str) else several)]
+        if given:
+            sweep[f"{name}s"] = given
+    if "chips" in sweep:
+        sweep["chips"] = [str(folder / chip) if chip.lower().endswith(".toml") else chip for chip in sweep["chips"]]
+    if "vary" in sweep:
+        sweep["vary"] = _dotted(sweep["vary"])
+    return sweep | {key: sweep[key].lower() for key in ("l2", "search") if key in sweep}
+
+
+def _of_known_version(table: Any, path: str) -> Any:
     for key, version in table.items() if isinstance(table, dict) else ():
         if key.lower() == "version" and type(version) is int and version > VERSION:
-            raise NewerFormatError(path, version, VERSION)
-    sweep = files.known_keys(table, _KEYS, path)
-    for key, value in sweep.items():
-        if type(value) not in _KEYS[key]:
-            wanted = " or ".join(_WANTED[kind] for kind in _KEYS[key])
-            raise InputError(f"{path}: {key} must be {wanted}, not {reprlib.repr(value)}")
-    if "target" not in sweep:
-        raise InputError(f'{path} lacks its target; add one such as target = "add" or target = "my_kernel.py:run"')
-    sweep.pop("version", None)
-    if names_file(sweep["target"]):
-        sweep["target"] = str(Path(path).parent / sweep["target"])
-    if sweep.get("chip", "").lower().endswith(".toml"):
-        sweep["chip"] = str(Path(path).parent / sweep["chip"])
-    return sweep | {key: sweep[key].lower() for key in ("l2", "search") if key in sweep}
+            raise schema.NewerFormatError(path, version, VERSION)
+    return table
+
+
+def _beside(folder: Path, target: str) -> str:
+    return str(folder / target) if names_file(target) else target
+
+
+def _own_targets(strategies: Any, path: str) -> dict[str, dict[str, Any]]:
+    tables = strategies.values() if isinstance(strategies, dict) else ()
+    if not any("target" in map(str.lower, table or ()) for table in tables):
+        raise InputError(
+            f'{path} lacks its target; add one such as target = "add" or target = "my_kernel.py:run", '
+            "or give each strategy its own"
+        )
+    found = {}
+    for name, table in strategies.items():
+        strategy = schema.decode(_Strategy, table, f"{path}, the strategy {name}")
+        found[name] = msgspec.structs.asdict(strategy) | {"target": _beside(Path(path).parent, strategy.target)}
+    return found
+
+
+def _dotted(vary: dict[str, Any]) -> dict[str, Any]:
+    """TOML reads an unquoted hbm.gb_per_s as a table within a table."""
+    flat = {}
+    for key, values in vary.items():
+        flat |= (
+            {f"{key}.{name}": inner for name, inner in values.items()} if isinstance(values, dict) else {key: values}
+        )
+    return flat

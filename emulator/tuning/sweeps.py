@@ -2,153 +2,119 @@
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
-from ascemu.errors import InputError, unknown
-from ascemu.files import known_keys
+from ascemu.files import FilePath, known_keys
 from ascemu.runtime.device import current_device
-from ascemu.tuning import sampling
-from ascemu.tuning.ranking import Ranking, rank
-from ascemu.tuning.runner import Runner, Running, start
-from ascemu.tuning.space import Point, Space, make_shapes, make_space
-from ascemu.tuning.targets import Shape, find, resolve
-from ascemu.tuning.trial import OK, Job, Measurement, Trial
+from ascemu.tuning.plan import Plan, nothing_left
+from ascemu.tuning.ranges import listed, make_shapes
+from ascemu.tuning.ranking import Ranking
+from ascemu.tuning.runner import Running
+from ascemu.tuning.search import Method, Search
+from ascemu.tuning.strategies import Strategies
 
-SEARCHES = ("auto", "exhaustive", "optuna")
-LARGEST_EXHAUSTIVE = 512
-USUAL_TRIALS = 128
-_MOST_VERIFIED_AT_ONCE = 8
-
-Grid = Mapping[str, Any]
-Strategies = Iterable[str] | Mapping[str, Mapping[str, Any] | None]
-Found = dict[Point, Measurement]
+Formula = str | Callable[..., Any]
 
 
-def compare(
-    target: Any,
-    grid: Grid | None = None,
-    *,
-    strategies: Strategies | None = None,
-    shape: int | Sequence[int] | None = None,
-    shapes: Sequence[int | Sequence[int]] | None = None,
-    dtype: Any = None,
-    attributes: Mapping[str, Any] | None = None,
-    inputs: Sequence[Any] | None = None,
-    chip: Any = None,
-    **running: Any,
-) -> Ranking:
-    """Run every candidate in full on the current device, and rank them for each shape.
+class SweepOptions(TypedDict, total=False):
+    """The keywords that `compare` and `tune` share."""
+
+    strategies: Iterable[str] | Mapping[str, Mapping[str, Any] | None] | None
+    where: Formula | Sequence[Formula] | None
+    derive: Mapping[str, Formula] | None
+    attributes: Mapping[str, Any] | None
+    inputs: Sequence[Any] | None
+    shape: Any
+    shapes: Iterable[Any] | None
+    dtype: Any
+    dtypes: Iterable[Any] | None
+    chip: Any
+    chips: Iterable[Any] | None
+    vary: Mapping[str, Any] | None
+    workers: int | None
+    executor: Any
+    scheduler: str | None
+    store: FilePath | bool
+    fresh: bool
+    progress: bool
+    timeout: float | None
+
+
+def compare(target: Any, grid: Mapping[str, Any] | None = None, **options: Unpack[SweepOptions]) -> Ranking:
+    """Run every candidate in full, and rank them by time for each shape, type and chip.
 
     `target` is an operator, its name, a function that takes a candidate's parameters and launches kernels, or a file
-    with either. The candidates are each of `strategies` with each point of `grid`. `running` takes `workers`,
-    `executor`, `scheduler`, `store`, `fresh` and `progress`.
+    with either. Its candidates are each of `strategies` with each point of `grid` that `where` allows. Or `target` maps
+    each strategy's name to a target and a grid of its own. `vary` maps figures of the chips to the values to try.
     """
-    job, how = _job(target, dtype, attributes, inputs, chip), _running(running)
-    if not grid and not strategies and job.target.strategies:
-        strategies = list(job.target.strategies)
-    space, sizes = _plan(job, grid, strategies, shape, shapes)
-    with start(job, how, space.size * len(sizes)) as runner:
-        found = _measure(runner, space, dict.fromkeys(sizes, tuple(space.points())), quick=False)
-    return rank(job, space, found, "compare")
+    return run(prepare(target, grid, options))
 
 
 def tune(
     target: Any,
-    grid: Grid | None = None,
+    grid: Mapping[str, Any] | None = None,
     *,
-    strategies: Strategies | None = None,
-    shape: int | Sequence[int] | None = None,
-    shapes: Sequence[int | Sequence[int]] | None = None,
-    dtype: Any = None,
-    attributes: Mapping[str, Any] | None = None,
-    inputs: Sequence[Any] | None = None,
-    chip: Any = None,
     search: str = "auto",
     trials: int | None = None,
     seed: int = 0,
-    **running: Any,
+    **options: Unpack[SweepOptions],
 ) -> Ranking:
-    """Find each shape's fastest candidate by time alone, then run it in full. If it fails, the next one is tried.
+    """Find the fastest candidates by time alone, then run each strategy's best in full. If it fails, the next is tried.
 
-    The arguments are those of `compare`. A space of more than 512 candidates, or of more than `trials`, is sampled by
-    Optuna unless `search` is "exhaustive".
+    The arguments are those of `compare`. An operator's default tiling is always a candidate. A space of more than 512
+    candidates, or of more than `trials`, is sampled by Optuna unless `search` is "exhaustive".
     """
-    job, how = _job(target, dtype, attributes, inputs, chip), _running(running)
-    space, sizes = _plan(job, grid, strategies, shape, shapes)
-    search, each = _choose_search(space, search, trials, seed)
-    with start(job, how, (each + 1) * len(sizes)) as runner:
-        if search == "exhaustive":
-            found = _measure(runner, space, dict.fromkeys(sizes, tuple(space.points())), quick=True)
-        else:
-            found = {s: sampling.sample(space, each, seed, functools.partial(_quick, runner, space, s)) for s in sizes}
-        at_once = 1
-        while any((leaders := {size: _unverified_leaders(found[size], at_once) for size in sizes}).values()):
-            for size, verified in _measure(runner, space, leaders, quick=False).items():
-                found[size] |= verified
-            at_once = min(2 * at_once, _MOST_VERIFIED_AT_ONCE)
-    return rank(job, space, found, search)
+    return run(prepare(target, grid, options, {"search": search, "trials": trials, "seed": seed}))
 
 
-def _job(target: Any, dtype: Any, attributes: Mapping[str, Any] | None, inputs: Sequence[Any] | None, chip: Any) -> Job:
-    device, subject = current_device(), find(target)
-    device = device.replace(timing=True, chip=device.chip if chip is None else chip)
-    return Job(resolve(subject.value, dtype, attributes or {}, inputs), device, subject.files)
+def prepare(target: Any, grid: Any, options: Mapping[str, Any], tuning: Mapping[str, Any] | None = None) -> Search:
+    """A checked sweep that has run nothing yet. `tuning` has the arguments that only `tune` takes."""
+    given = known_keys(options, SweepOptions.__annotations__, "the sweep's arguments")
+    how = Running(**{field.name: given[field.name] for field in fields(Running) if field.name in given})
+    strategies = Strategies(
+        target,
+        given.get("strategies"),
+        given.get("inputs"),
+        tuning is not None,
+        grid=grid,
+        settings=given.get("attributes"),
+        where=given.get("where"),
+        derive=given.get("derive"),
+    )
+    shapes = make_shapes(_one_and_several(given, "shape"))
+    dtypes, chips = (_one_and_several(given, name, flatten=True) for name in ("dtype", "chip"))
+    plan = Plan(strategies, current_device(), shapes, dtypes, chips, given.get("vary"))
+    method = Method("compare", plan.space) if tuning is None else Method.choose(plan.space, **tuning)
+    return Search(plan, method, how, plan.cases(method.trials))
 
 
-def _running(keywords: Mapping[str, Any]) -> Running:
-    return Running(**known_keys(keywords, [field.name for field in fields(Running)], "the sweep's arguments"))
+def run(search: Search) -> Ranking:
+    plan, cases = search.plan, search.cases
+    for case in cases if search.method.name != "optuna" else ():
+        if next(plan.choices(case), None) is None:
+            raise nothing_left(case)
+    with search.running():
+        search.solve(cases, quick=search.method.name != "compare")
+    for case in cases:
+        if not search.found[case]:
+            raise nothing_left(case)
+    chips = [machine.device.chip for machine in plan.machines.values()]
+    return Ranking(
+        target=plan.name,
+        chip=", ".join(dict.fromkeys(chip.name for chip in chips)),
+        calibrated=all(chip.calibrated for chip in chips),
+        resolution=max(chip.resolution for chip in chips),
+        search=search.method.name,
+        space=plan.space,
+        candidates=[candidate for case in cases for candidate in search.candidates(case)],
+        source=search,
+    )
 
 
-def _plan(job: Job, grid: Any, strategies: Any, shape: Any, shapes: Any) -> tuple[Space, list[Shape | None]]:
-    """Bad input is refused here, before anything runs."""
-    target = job.target
-    with job.device:
-        if not grid and not strategies:
-            grid = {name: values for name, values in target.default_grid().items() if name not in target.attributes}
-            strategies = () if grid else list(target.strategies)
-            if not grid and not strategies:
-                raise InputError(f"{target.name} offers no tilings of its own; give a grid, such as tile=1024,4096")
-        space, sizes = make_space(target, grid or {}, strategies), make_shapes(target, shape, shapes)
-        for name in space.grid.keys() & target.attributes.keys():
-            raise InputError(f"{name} is both set and in the grid; leave one out")
-        for size in sizes:
-            for strategy in range(len(space.strategies)):
-                target.check_call(size, space.at((strategy, *[0] * len(space.grid)))[1])
-    return space, sizes
-
-
-def _choose_search(space: Space, search: str, trials: int | None, seed: int) -> tuple[str, int]:
-    """The kind of search, and how many candidates it runs for each shape."""
-    if search not in SEARCHES:
-        raise InputError(unknown("search", search, SEARCHES))
-    if trials is not None and not (type(trials) is int and trials >= 1):
-        raise InputError(f"trials must be a whole number from 1, not {trials!r}")
-    if not (type(seed) is int and 0 <= seed < 1 << 32):
-        raise InputError(f"seed must be a whole number from 0 to 2^32 - 1, not {seed!r}")
-    if search == "exhaustive" or (search == "auto" and space.size <= (trials or LARGEST_EXHAUSTIVE)):
-        return "exhaustive", space.size
-    sampling.import_optuna()
-    return "optuna", min(trials or USUAL_TRIALS, space.size)
-
-
-def _measure(
-    runner: Runner, space: Space, points: Mapping[Shape | None, Sequence[Point]], *, quick: bool
-) -> dict[Shape | None, Found]:
-    """All shapes go to the workers together, so that none of them waits at the end of each."""
-    trials = [Trial(size, space.at(point)[1], quick) for size in points for point in points[size]]
-    measured = iter(runner.measure(trials))
-    return {size: {point: next(measured) for point in points[size]} for size in points}
-
-
-def _quick(runner: Runner, space: Space, size: Shape | None, points: Sequence[Point]) -> list[Measurement]:
-    return list(_measure(runner, space, {size: points}, quick=True)[size].values())
-
-
-def _unverified_leaders(found: Found, most: int) -> list[Point]:
-    """Of the fastest candidates, those that are ahead of every verified one."""
-    order = sorted((point for point in found if found[point].status == OK), key=lambda p: (found[p].cycles, p))
-    ahead = next((place for place, point in enumerate(order) if found[point].verified), len(order))
-    return order[: min(ahead, most)]
+def _one_and_several(given: Mapping[str, Any], name: str, flatten: bool = False) -> list[Any]:
+    """The values of a pair of keywords such as `chip` and `chips`."""
+    one, several = given.get(name), given.get(f"{name}s")
+    first = [] if one is None else listed(one, name) if flatten and isinstance(one, list | tuple) else [one]
+    return [*first, *(() if several is None else listed(several, f"{name}s"))]

@@ -1,32 +1,59 @@
-"""What a sweep runs: an operator, or any function that launches kernels."""
+"""What a sweep runs: an operator, a function that launches kernels, or anything else that is a `Target`."""
 
 from __future__ import annotations
 
 import copy
 import inspect
 import os
-import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from types import ModuleType
-from typing import Any
-
-import numpy as np
+from typing import Any, Protocol, runtime_checkable
 
 from ascemu import kernels, ops
-from ascemu.errors import InputError, unknown
+from ascemu.errors import InputError
 from ascemu.files import known_keys
-from ascemu.ops.prototype import typed
-from ascemu.ops.registry import choose, load_module
+from ascemu.ops.values import typed
 from ascemu.runtime.device import current_device
-from ascemu.tuning.fingerprint import is_users
+from ascemu.tuning.results import Shape
 
-Shape = tuple[int, ...]
-_USUAL_FUNCTION = "run"
+USUAL_FUNCTION = "run"
 
 
-class WrongResult(AssertionError):
-    """A candidate's output differs from the reference."""
+@runtime_checkable
+class Target(Protocol):
+    """Its pickle is its identity: stored trials are keyed on that, and on the files that `run` opens."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def strategies(self) -> Mapping[str, Mapping[str, Any]]:
+        """Its own named tilings."""
+
+    @property
+    def has_default(self) -> bool:
+        """Whether it chooses a tiling when it is given none. `tune` then always tries that."""
+
+    @property
+    def attributes(self) -> Collection[str]:
+        """Those of its parameters that change what it computes, and so may be set but not swept."""
+
+    def default_grid(self) -> dict[str, list[Any]]:
+        """What `tune` searches on the current device when it is given no grid."""
+
+    def default_shape(self) -> Shape | None: ...
+
+    def parameters(self) -> Collection[str] | None:
+        """The names that a grid or a setting may give. None if it takes any."""
+
+    def checked(self, params: Mapping[str, Any], source: str) -> dict[str, Any]:
+        """`params` under their own names and types. A name or a type that could never be right is an InputError."""
+
+    def check_call(self, shape: Shape | None, dtype: Any, params: Mapping[str, Any]) -> None:
+        """Refuse, without running anything, a call that no tiling would mend."""
+
+    def run(self, shape: Shape | None, dtype: Any, params: Mapping[str, Any]) -> Any:
+        """Launch on the current device, and return a verdict on the result, if there is one."""
 
 
 @dataclass
@@ -34,82 +61,92 @@ class OperatorTarget:
     """`operator` is a name if it is the library's, which every worker has."""
 
     operator: ops.Operator | str
-    dtype: Any = None
-    attributes: dict[str, Any] = field(default_factory=dict)
     inputs: Sequence[Any] | None = None
-    _generated: dict[Shape | None, list[Any]] = field(default_factory=dict)
+    _generated: dict[str, list[Any]] = field(default_factory=dict)
+
+    has_default = True
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_generated": {}}
 
     @property
-    def _operator(self) -> ops.Operator:
+    def definition(self) -> ops.Operator:
         return getattr(kernels, self.operator) if isinstance(self.operator, str) else self.operator
 
     @property
     def name(self) -> str:
-        return self._operator.name
+        return self.definition.name
 
     @property
     def strategies(self) -> Mapping[str, Mapping[str, Any]]:
-        return self._operator.strategies
+        return self.definition.strategies
+
+    @property
+    def attributes(self) -> Collection[str]:
+        return [attribute.name for attribute in self.definition.prototype.attributes]
 
     def default_grid(self) -> dict[str, list[Any]]:
-        return self._operator.search_space()
+        return self.definition.search_space()
 
     def default_shape(self) -> Shape | None:
-        return None if self.inputs is not None else tuple(self._operator.example.shape)
+        return None if self.inputs is not None else tuple(self.definition.example.shape)
+
+    def parameters(self) -> Collection[str]:
+        return [*(option.name for option in self.definition.options), *self.attributes]
 
     def checked(self, params: Mapping[str, Any], source: str) -> dict[str, Any]:
-        """A name or a type that no tiling could take is bad input. A value out of range fails one candidate."""
-        options = {option.name: option for option in self._operator.options}
-        return {
-            name: options[name].accept(str(value), current_device().chip)
-            if options[name].type == "string"
-            else typed(value, options[name].type, name)
-            for name, value in known_keys(params, options, source).items()
-        }
+        """A value out of range is let through, to fail one candidate."""
+        given = known_keys(params, self.parameters(), source)
+        for option in self.definition.options:
+            if option.name in given and option.type == "string":
+                given[option.name] = option.accept(str(given[option.name]), current_device().chip)
+            elif option.name in given:
+                given[option.name] = typed(given[option.name], option.type, option.name)
+        return given
 
-    def check_call(self, shape: Shape | None, params: Mapping[str, Any]) -> None:
+    def check_call(self, shape: Shape | None, dtype: Any, params: Mapping[str, Any]) -> None:
         if self.inputs is not None and shape is not None:
             raise InputError("give either inputs or shapes, not both")
-        self._operator.infer_outputs(*self._inputs(shape, values=False), **self._attributes())
+        attributes = {name: value for name, value in self._keywords(params).items() if name in self.attributes}
+        self.definition.infer_outputs(*self._inputs(shape, dtype, params, values=False), **attributes)
 
-    def run(self, shape: Shape | None, params: Mapping[str, Any]) -> bool | None:
-        """True if the outputs were checked, None if they could not be."""
-        operator, values = self._operator, current_device().values
+    def run(self, shape: Shape | None, dtype: Any, params: Mapping[str, Any]) -> Any:
+        operator, values = self.definition, current_device().values
         # Copies, so that a candidate which writes to its inputs spoils no other.
-        inputs, keywords = copy.deepcopy(self._inputs(shape, values)), self._attributes() | dict(params)
-        if not values or operator.reference is None:
-            operator.run(*inputs, **keywords)
-            return None
-        for comparison in operator.verify(*inputs, **keywords).comparisons or ():
-            _verdict(comparison)
-        return True
+        inputs = copy.deepcopy(self._inputs(shape, dtype, params, values))
+        call = operator.verify if values and operator.reference is not None else operator.run
+        return call(*inputs, **self._keywords(params))
 
-    def _attributes(self) -> dict[str, Any]:
-        return {**(self._operator.example.attributes if self.inputs is None else {}), **self.attributes}
+    def _keywords(self, params: Mapping[str, Any]) -> dict[str, Any]:
+        return {**(self.definition.example.attributes if self.inputs is None else {}), **params}
 
-    def _inputs(self, shape: Shape | None, values: bool) -> Sequence[Any]:
+    def _inputs(self, shape: Shape | None, dtype: Any, params: Mapping[str, Any], values: bool) -> Sequence[Any]:
         if self.inputs is not None:
             return self.inputs
+        attributes = {name: params[name] for name in self.attributes if name in params}
         if not values:
-            return self._operator.input_specs(shape, self.dtype, **self.attributes)
-        if shape not in self._generated:
-            self._generated = {shape: self._operator.make_inputs(shape, self.dtype, **self.attributes)}
-        return self._generated[shape]
+            return self.definition.input_specs(shape, dtype, **attributes)
+        key = repr((shape, dtype, attributes))
+        if key not in self._generated:
+            self._generated = {key: self.definition.make_inputs(shape, dtype, **attributes)}
+        return self._generated[key]
 
 
 @dataclass
 class FunctionTarget:
-    """A function that takes a candidate's parameters by name, and `shape` if the sweep has shapes."""
+    """A function that takes a candidate's parameters by name, and `shape` and `dtype` if the sweep has them."""
 
     function: Callable[..., Any]
-    attributes: dict[str, Any]
     strategies: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+
+    has_default = False
+    attributes = ()
 
     @property
     def name(self) -> str:
         name = getattr(self.function, "__name__", type(self.function).__name__)
         file = self.function.__code__.co_filename if inspect.isfunction(self.function) else ""
-        return f"{os.path.basename(file)}:{name}" if name == _USUAL_FUNCTION and file.endswith(".py") else name
+        return f"{os.path.basename(file)}:{name}" if name == USUAL_FUNCTION and file.endswith(".py") else name
 
     def default_grid(self) -> dict[str, list[Any]]:
         return {}
@@ -117,102 +154,42 @@ class FunctionTarget:
     def default_shape(self) -> Shape | None:
         return None
 
-    def checked(self, params: Mapping[str, Any], source: str) -> dict[str, Any]:
+    def parameters(self) -> Collection[str] | None:
         parameters = inspect.signature(self.function).parameters.values()
-        if isinstance(params, Mapping) and any(each.kind is each.VAR_KEYWORD for each in parameters):
-            return dict(params)
-        return known_keys(params, [each.name for each in parameters if each.name != "shape"], source)
+        if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
+            return None
+        return [parameter.name for parameter in parameters if parameter.name != "shape"]
 
-    def check_call(self, shape: Shape | None, params: Mapping[str, Any]) -> None:
+    def checked(self, params: Mapping[str, Any], source: str) -> dict[str, Any]:
+        names = self.parameters()
+        return (
+            dict(params) if names is None and isinstance(params, Mapping) else known_keys(params, names or (), source)
+        )
+
+    def check_call(self, shape: Shape | None, dtype: Any, params: Mapping[str, Any]) -> None:
         try:
-            inspect.signature(self.function).bind(**self._keywords(shape, params))
+            inspect.signature(self.function).bind(**_call_keywords(shape, dtype, params))
         except TypeError as error:
             raise InputError(f"{self.name} cannot be called with the sweep's parameters and shapes: {error}") from None
 
-    def run(self, shape: Shape | None, params: Mapping[str, Any]) -> bool | None:
-        result = self.function(**self._keywords(shape, params))
-        return _verdict(result) if current_device().values else None
-
-    def _keywords(self, shape: Shape | None, params: Mapping[str, Any]) -> dict[str, Any]:
-        return {**self.attributes, **({} if shape is None else {"shape": shape}), **params}
+    def run(self, shape: Shape | None, dtype: Any, params: Mapping[str, Any]) -> Any:
+        return self.function(**_call_keywords(shape, dtype, params))
 
 
-Target = OperatorTarget | FunctionTarget
+def _call_keywords(shape: Shape | None, dtype: Any, params: Mapping[str, Any]) -> dict[str, Any]:
+    problem = {"shape": shape, "dtype": dtype}
+    return {name: value for name, value in problem.items() if value is not None} | dict(params)
 
 
-def _verdict(result: Any) -> bool | None:
-    if isinstance(result, ops.Result):
-        return all(map(_verdict, result.comparisons)) if result.comparisons else None
-    if isinstance(result, ops.Comparison):
-        if not result.passed:
-            raise WrongResult("; first at ".join(line.strip() for line in str(result).split("\n")[:2]))
-        return True
-    if not isinstance(result, bool | np.bool_):
-        return None
-    if not result:
-        raise WrongResult("the function returned False")
-    return True
-
-
-def resolve(target: Any, dtype: Any, attributes: Mapping[str, Any], inputs: Sequence[Any] | None) -> Target:
-    if isinstance(target, ops.Operator):
-        known = [*(each.name for each in target.prototype.attributes), *(each.name for each in target.options)]
-        in_library = target.name in kernels.__all__ and getattr(kernels, target.name) is target
-        attributes = known_keys(attributes, known, f"the attributes of {target.name}")
-        return OperatorTarget(target.name if in_library else target, dtype, attributes, inputs)
-    if not callable(target) or hasattr(target, "__getitem__") or inputs is not None:
+def as_target(value: Any, inputs: Sequence[Any] | None) -> Target:
+    if isinstance(value, ops.Operator):
+        in_library = value.name in kernels.__all__ and getattr(kernels, value.name) is value
+        return OperatorTarget(value.name if in_library else value, inputs)
+    if isinstance(value, Target):
+        return value
+    if not callable(value) or hasattr(value, "__getitem__"):
         raise InputError(
-            f"cannot sweep {target!r}: give an operator, or a function that takes the tiling's parameters, "
+            f"cannot sweep {value!r}: give an operator, or a function that takes the tiling's parameters, "
             "makes its own inputs and launches the kernel"
         )
-    found = FunctionTarget(target, {})
-    found.attributes = found.checked({**attributes, **({} if dtype is None else {"dtype": dtype})}, found.name)
-    return found
-
-
-def names_file(target: Any) -> bool:
-    return isinstance(target, str | os.PathLike) and (os.fspath(target).endswith(".py") or ".py:" in os.fspath(target))
-
-
-@dataclass(frozen=True)
-class Subject:
-    """An operator or a function, and the files that it has just been loaded from, if any."""
-
-    value: Any
-    files: list[str] = field(default_factory=list)
-
-
-def find(target: Any) -> Subject:
-    """An operator or a function; or its name: NAME, FILE.py or FILE.py:NAME."""
-    if names_file(target):
-        text = os.fspath(target)
-        path, _, name = text.rpartition(":") if ".py:" in text else (text, "", "")
-        return Subject(_in_file(path, name), _files_beside(path))
-    if isinstance(target, str | os.PathLike):
-        return Subject(ops.find(target))
-    return target if isinstance(target, Subject) else Subject(target)
-
-
-def _files_beside(path: str) -> list[str]:
-    """Of the user's modules that are loaded, those in the folder of `path` or below it."""
-    folder = os.path.dirname(os.path.realpath(path)) + os.sep
-    loaded = (vars(module) for module in list(sys.modules.values()) if type(module) is ModuleType)
-    return sorted(
-        {each["__file__"] for each in loaded if str(each.get("__file__")).startswith(folder) and is_users(each)}
-    )
-
-
-def _in_file(path: str, name: str) -> Any:
-    module, operators = load_module(path)
-    functions = {key: value for key, value in vars(module).items() if callable(value) and not key.startswith("_")}
-    if name in operators or (operators and not name):
-        return choose(operators, name, path)
-    if (name or _USUAL_FUNCTION) in functions:
-        return functions[name or _USUAL_FUNCTION]
-    own = [key for key, value in functions.items() if getattr(value, "__module__", None) == module.__name__]
-    if name:
-        raise InputError(f"{path}: {unknown('operator or function', name, [*operators, *own])}")
-    raise InputError(
-        f"{path} registers no operator and has no function `{_USUAL_FUNCTION}`; "
-        f"name the function that launches the kernel, as in {path}:NAME"
-    )
+    return FunctionTarget(value)

@@ -1,71 +1,81 @@
-"""Running one candidate on one shape."""
+"""Running one candidate on one case."""
 
 from __future__ import annotations
 
 import traceback
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
-from ascemu.errors import Diagnostic, InputError, KernelError
+import numpy as np
+
+from ascemu import ops
+from ascemu.errors import InputError, KernelError, OverwriteError
 from ascemu.report import Report
 from ascemu.report.model import ratio
 from ascemu.runtime.device import Device, collect_reports
-from ascemu.tuning.targets import Shape, Target
+from ascemu.runtime.l2 import keep_l2
+from ascemu.runtime.skipped import watch_skipped_writes
+from ascemu.tuning.results import ERROR, OK, REFUSED, WRONG, Measurement, Shape
+from ascemu.tuning.targets import Target
 
-OK, WRONG, REFUSED, ERROR, CRASHED = "ok", "wrong", "refused", "error", "crashed"
 _KEPT_SLICES = 10_000
+
+
+class WrongResult(AssertionError):
+    """A candidate's output differs from the reference."""
 
 
 @dataclass(frozen=True)
 class Job:
-    """What all the trials of a sweep share."""
+    """What all the trials of a sweep share. A worker is sent it once.
 
-    target: Target
-    device: Device
-    files: list[str]  # those that the target has just been loaded from, if any
+    `objects` are the grids' values that are no plain data, such as an enum's members. They travel with the targets,
+    so that they stay the very objects that the targets' code knows, and a trial names them by a `Reference`.
+    """
+
+    targets: list[Target]
+    devices: list[Device]
+    objects: list[Any]
+
+
+@dataclass(frozen=True)
+class Reference:
+    index: int
 
 
 @dataclass(frozen=True)
 class Trial:
-    """A `quick` one is for a search: it needs only the time."""
+    """`target` and `device` are indices into the job's. A `quick` trial is for a search: it needs only the time."""
 
+    target: int
+    device: int
     shape: Shape | None
+    dtype: Any
     params: dict[str, Any]
     quick: bool = False
 
 
-@dataclass(frozen=True, kw_only=True)
-class Measurement:
-    """`status` is "ok", a diagnostic's code, "wrong", "refused", "error" or "crashed". Times add over launches."""
-
-    status: str
-    reason: str | None = None
-    cycles: int | None = None
-    duration_us: float | None = None
-    launches: int | None = None
-    bottleneck: str | None = None
-    gm_bytes: int | None = None
-    gm_gb_per_s: float | None = None
-    buffer_use: dict[str, float] = field(default_factory=dict)
-    correct: bool | None = None  # None if the values were not compared with anything
-    verified: bool = False  # whether it ran in full, and not only for its time
-    diagnostics: list[Diagnostic] = field(default_factory=list)
-    reports: list[Report] = field(default_factory=list, repr=False, compare=False)
-
-
 def measure(job: Job, trial: Trial) -> Measurement:
+    target, device = job.targets[trial.target], job.devices[trial.device]
+    params = {name: job.objects[v.index] if isinstance(v, Reference) else v for name, v in trial.params.items()}
+    trial = replace(trial, params=params)
     if trial.quick:
-        quick = _attempt(job.target, job.device.replace(values=False, checks=False, timeline=False), trial)
-        # It may have failed only for want of values: by reading one, or by checking its own result.
-        if quick.status not in ("not-modelled", WRONG, ERROR) or not job.device.values:
+        with watch_skipped_writes() as skipped:
+            quick = _attempt(target, device.replace(values=False, checks=False, timeline=False), trial)
+        # It may have failed only for want of values: by reading one, or by checking its own result. And where a
+        # launch left an array unwritten, the host code may have gone by the old contents for the next one.
+        misled = bool(skipped) and quick.launches != 1
+        if not device.values or not (misled or quick.status in ("not-modelled", WRONG, ERROR)):
             return replace(quick, reports=[])
-    return replace(_attempt(job.target, job.device, trial), verified=True)
+    return replace(_attempt(target, device, trial), verified=True)
 
 
 def _attempt(target: Target, device: Device, trial: Trial) -> Measurement:
     try:
-        with device, collect_reports() as reports:
-            correct = target.run(trial.shape, trial.params)
+        with device, keep_l2(afresh=True), collect_reports() as reports:
+            returned = target.run(trial.shape, trial.dtype, trial.params)
+            correct = verdict(returned) if device.values else None
     except KernelError as error:
         first = error.diagnostics[0]
         return Measurement(status=first.code, reason=first.message.partition("\n")[0], diagnostics=error.diagnostics)
@@ -73,14 +83,21 @@ def _attempt(target: Target, device: Device, trial: Trial) -> Measurement:
         if reports:
             return Measurement(status=WRONG, reason=_brief(error) or _described(error), correct=False)
         return Measurement(status=REFUSED, reason=_described(error))
+    except OverwriteError:
+        raise  # the command's fault, not the candidate's
     except InputError as error:
         return Measurement(status=REFUSED, reason=str(error))
     except (Exception, SystemExit) as error:
         return Measurement(status=ERROR, reason=_described(error))
     if not reports or any(report.cycles is None for report in reports):
         return Measurement(status=REFUSED, reason="it launched no kernel with timing on, so it has no time")
+    return _summed(reports, correct)
+
+
+def _summed(reports: list[Report], correct: bool | None) -> Measurement:
     duration = sum(report.duration_us or 0 for report in reports)
-    slowest, moved = longest(reports), sum(report.profile.gm_bytes for report in reports)
+    longest = max(reports, key=lambda report: report.duration_us or 0)
+    moved = sum(report.profile.gm_bytes for report in reports)
     use: dict[str, float] = {}
     for report in reports:
         for name, memory in report.profile.memories.items():
@@ -89,19 +106,35 @@ def _attempt(target: Target, device: Device, trial: Trial) -> Measurement:
         status=OK,
         cycles=sum(report.cycles or 0 for report in reports),
         duration_us=duration,
-        bottleneck=slowest.bottleneck.resource if slowest.bottleneck else None,
+        bottleneck=longest.bottleneck.resource if longest.bottleneck else None,
         launches=len(reports),
         gm_bytes=moved,
         gm_gb_per_s=ratio(moved / 1000, duration),
         buffer_use=use,
         correct=correct,
-        diagnostics=[each for report in reports for each in report.diagnostics],
+        diagnostics=[diagnostic for report in reports for diagnostic in report.diagnostics],
         reports=[report.abridged(_KEPT_SLICES) for report in reports],
     )
 
 
-def longest(reports: list[Report]) -> Report:
-    return max(reports, key=lambda report: report.cycles or 0)
+def verdict(returned: Any) -> bool | None:
+    """True if what a target returned says that it is right, None if it says nothing. Otherwise raises WrongResult."""
+    if isinstance(returned, ops.Result):
+        return verdict(returned.comparisons)
+    if isinstance(returned, ops.Comparison):
+        if returned.passed is not None and not returned.passed:
+            raise WrongResult("; first at ".join(line.strip() for line in str(returned).split("\n")[:2]))
+        return True if returned.passed else None
+    if isinstance(returned, list | tuple | Mapping):
+        verdicts = [verdict(member) for member in (returned.values() if isinstance(returned, Mapping) else returned)]
+        return True if True in verdicts else None
+    if not isinstance(returned, bool) and "bool" not in str(getattr(returned, "dtype", "")).lower():
+        return None
+    matches = np.asarray(returned, bool)
+    if wrong := matches.size - np.count_nonzero(matches):
+        where = f" for {wrong:,} of {matches.size:,} elements" if matches.size > 1 else ""
+        raise WrongResult(f"the function returned False{where}")
+    return True if matches.size else None
 
 
 def _brief(error: BaseException) -> str:

@@ -22,8 +22,8 @@ one = { buffers = 1 }
 def command(tmp_path, capfd):
     def run(*arguments):
         status = main([*map(str, arguments), "--store", str(tmp_path / "store"), "--json", "-"])
-        out, err = capfd.readouterr()
-        return status, json.loads(out) if out else err
+        document = json.loads(capfd.readouterr().out)
+        return status, document["error"]["message"] if "error" in document else document
 
     return run
 
@@ -44,8 +44,8 @@ def test_the_json_lists_candidates_best_first(command):
     assert found["best"] == candidates[:1]
 
 
-def test_with_no_candidate_ok_it_fails(command):
-    status, found = command("tune", "add", "--grid", "tile=65536")
+def test_it_fails_unless_every_shape_has_a_winner(command):
+    status, found = command("compare", "add", "--grid", "tile=65536")
     assert (status, found["best"]) == (1, [])
 
 
@@ -88,8 +88,8 @@ def test_a_sweep_file_finds_its_kernel_beside_it(command, kernel_file):
         (TOML.replace("tile", "tlie"), "did you mean 'tile'"),
         (TOML.replace("version = 1", "version = 2\nnovelty = 1"), "version 2, which is newer"),
         (TOML.replace('target = "add"', ""), "lacks its target"),
-        (TOML.replace('"910B4"', "4"), "chip must be text"),
-        (TOML.replace("{ buffers = 1 }", "1"), "must be a table"),
+        (TOML.replace('"910B4"', "4"), "chip: expected"),
+        (TOML.replace("{ buffers = 1 }", "1"), "strategies"),
         (TOML.replace("]\n", "\n", 1), "not valid TOML"),
     ],
 )

@@ -7,7 +7,7 @@ import pytest
 
 import ascemu
 from ascemu import InputError, kernels, ops
-from ascemu.tuning.ranking import shared_ranks
+from ascemu.tuning.results import shared_ranks
 from tests.report.browser import opened
 
 HERE = {"workers": 1, "store": False}

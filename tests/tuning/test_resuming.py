@@ -14,8 +14,8 @@ import pytest
 import ascemu
 from ascemu import InputError, asc
 from ascemu.tuning.fingerprint import Fingerprint
+from ascemu.tuning.results import Measurement
 from ascemu.tuning.store import Store
-from ascemu.tuning.trial import Measurement
 
 TILES = [64, 128, 256, 512, 1024, 2048]
 

@@ -15,7 +15,7 @@ def table(ranking):
 
 def test_the_search_agrees_with_full_runs_and_verifies_only_each_winner():
     tuned, compared = (sweep("add", GRID, shapes=[1000, 50_000], **HERE) for sweep in (ascemu.tune, ascemu.compare))
-    assert table(tuned) == table(compared)
+    assert [row for row in table(tuned) if "default" not in row] == table(compared)
     assert [each for each in tuned.candidates if each.verified] == list(tuned.best_by_shape.values())
     assert all(best.correct and best.report.cycles == best.cycles for best in tuned.best_by_shape.values())
 
@@ -52,15 +52,20 @@ def test_a_kernel_that_needs_values_gets_them(kernel_file):
 
 def test_the_operators_own_space_less_what_is_set():
     ranking = ascemu.tune("add", shape=512, attributes={"cores": 1, "tile": 256, "l2_hint": "normal"}, **HERE)
-    assert sorted(each.name for each in ranking.candidates) == ["buffers=1", "buffers=2"]
+    assert sorted(each.name for each in ranking.candidates) == ["buffers=1", "buffers=2", "default"]
 
 
 def test_a_large_space_is_sampled_the_same_way_each_time(tmp_path, capsys):
     pytest.importorskip("optuna")
     grid = {"tile": range(64, 16384, 64), "cores": [1, 2, 3, 4], "buffers": [1, 2], "l2_hint": ["normal", "bypass"]}
     first = ascemu.tune("add", grid, shape=65536, trials=40, workers=2, store=tmp_path)
-    assert (first.search, first.space, len({each.name for each in first.candidates})) == ("optuna", 4080, 40)
-    assert first.best.correct and first.best.params["cores"] >= 3
+    assert (first.search, first.space, len({each.name for each in first.candidates} - {"default"})) == (
+        "optuna",
+        4080,
+        40,
+    )
+    assert first.best.correct
+    assert next(each for each in first.candidates if not each.default).params["cores"] >= 3
     capsys.readouterr()
     assert table(ascemu.tune("add", grid, shape=65536, trials=40, workers=1, store=tmp_path)) == table(first)
     assert "0 run" in capsys.readouterr().err

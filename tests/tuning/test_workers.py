@@ -11,8 +11,8 @@ import pytest
 import ascemu
 from ascemu import InputError
 from ascemu.cli import main
-from ascemu.tuning import parcel, workers
-from ascemu.tuning.targets import find
+from ascemu.tuning import payload, runner, workers
+from ascemu.tuning.loading import find
 
 GRID = {"tile": [256, 2048, 65536], "flaw": ["", "races"]}
 
@@ -59,8 +59,8 @@ def test_a_dask_cluster_gives_the_same_table_without_the_users_files(kernel_file
         function = find(kernel_file).value
         expected = table(function, workers=1)
         with pytest.MonkeyPatch.context() as patch:  # the files go once the sweep has read them
-            sending = parcel._pickled
-            patch.setattr(parcel, "_pickled", lambda *job: (sending(*job), shutil.rmtree(kernel_file.parent))[0])
+            sending = runner.packed
+            patch.setattr(runner, "packed", lambda *job: (sending(*job), shutil.rmtree(kernel_file.parent))[0])
             assert table(function, scheduler=address) == expected
 
 
@@ -72,7 +72,7 @@ def test_what_cannot_be_sent_is_named():
 
 def test_a_worker_with_another_version_is_refused():
     with pytest.raises(InputError, match="another version"):
-        parcel.run(parcel.Parcel("token", "other", b""), None)
+        payload.opened(payload.Payload("token", "other"))
 
 
 def test_a_broken_executor_stops_the_sweep():
