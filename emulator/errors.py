@@ -20,6 +20,7 @@ CODES = (
     "capacity",
     "queue",
     "overlap",
+    "precondition",
     "dtype",
     "stale-cache",
     "not-modelled",

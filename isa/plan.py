@@ -207,6 +207,8 @@ class Plan:
     overlap: Callable[[Sequence[int]], str | None] | None = None
     # (code, message) of a warning that every use of this form earns.
     warning: tuple[str, str] | None = None
+    # The rules that the operands' contents must keep, which the loop checks. `{offset}` is the byte that breaks one.
+    preconditions: tuple[str, ...] = ()
     # The hardware orders this after earlier work of its own pipe on the same bytes (a large Mmad).
     chained: bool = False
     # Mmad's and Fixpipe's unit flag, 0, 2 or 3: L0C's full/empty bits then order the two.

@@ -65,7 +65,9 @@ REGISTER_BYTES = 512
 SCRATCH_BYTES = 4 << 20
 MAX_TOUCHED = 1 << 17
 
-DONE, OUT_OF_BOUNDS, MISALIGNED = 0, 1, 2  # what a loop returns
+# What a loop returns. BROKEN + n says that the data break its plan's nth precondition, at the last access that it
+# declared with `touch`.
+DONE, OUT_OF_BOUNDS, MISALIGNED, BROKEN = 0, 1, 2, 3
 
 
 @native.function

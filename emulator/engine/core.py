@@ -67,6 +67,7 @@ class Engine:
             return tables
         shared = {"journal": self.journal.state.address, "first_region": self.memory.first_region}
         tables = Tables(layout.CORE, frame=address(self.frame), **shared)
+        tables.fix("ub_bytes", self.capacity[Space.UB])
         tables.attach("recent_reads", np.empty(layout.RECENT_READS, np.int64))
         tables.attach("memory", aligned(self.offsets[kind][1] if self.values else 0), DIRTY)
         tables.attach("flags", np.empty((PIPES, PIPES, EVENT_IDS), np.int64))
@@ -190,6 +191,8 @@ class CoreEngine:
         space, at, low, high, modes, _ = self.bound[index].item()
         number = self.region_number(index)
         verb = "reads" if modes == 1 << record.READ else "writes"
+        if status >= layout.BROKEN:
+            return "precondition", f"{name} {self.plan.preconditions[status - layout.BROKEN].format(offset=low - at)}"
         if status == layout.MISALIGNED:
             alignment = self.plan.alignment[index] if index < len(self.plan.alignment) else 1
             if at % alignment == 0:
@@ -207,6 +210,11 @@ class CoreEngine:
                 return "dtype", f"{name} writes to {array.name}, which is a read-only array; pass a writable one"
             where = f"{self.engine.memory.describe(low, high, number)}, which has {array.size} bytes"
             return "out-of-bounds", f"{name} {verb} {where}; check the offset and the length of the last tile"
+        if not modes:
+            return "out-of-bounds", (
+                f"{name} is at byte {at}, outside UB, where the chip faults even if no lane is on; "
+                "skip the call when there is nothing to do"
+            )
         _, start, end, *_ = self.memory.regions.array[number].item()
         return "out-of-bounds", (
             f"{name} {verb} {Space(space).name} bytes {low}..{high}, but its {self.memory.buffers[number].label} is "

@@ -8,6 +8,7 @@ It cannot allocate or raise, so whenever it needs Python it sets `status` and re
 from ascemu.engine import auto_sync, flag_writes
 from ascemu.engine.layout import (
     BAD_REFERENCE,
+    BROKEN,
     FLAG_CLEAR,
     FLAG_SET_TWICE,
     MISALIGNED,
@@ -26,13 +27,13 @@ from ascemu.engine.layout import (
 )
 from ascemu.isa import native, record
 from ascemu.isa.instructions.sync import EVENT_IDS
-from ascemu.isa.machine import BLOCK_BYTES, PIPES, Space
+from ascemu.isa.machine import BLOCK_BYTES, PIPES, Pipe, Space
 from ascemu.isa.native import i64, u16
 from ascemu.isa.plan import SyncKind
 from ascemu.isa.record import access_at
 from ascemu.isa.trace import OFFSET_BITS, SPARE_BLOCKS, STEP
 
-_GM = int(Space.GM)
+_GM, _UB, _VECTOR = int(Space.GM), int(Space.UB), int(Pipe.V)
 _SET, _WAIT = int(SyncKind.SET), int(SyncKind.WAIT)
 _PLAN_BYTES, _REGION_BYTES, _STEP_BYTES = PLAN.itemsize, REGION.itemsize, STEP.itemsize
 _BLOCKS_OFFSET = STEP.fields["block"][1]  # type: ignore[index]
@@ -68,6 +69,10 @@ def _bind(core_address: int, words_address: int) -> int:
             return MISALIGNED
         if operand.modes and (bound.low < region.start or bound.high > region.end):
             return OUT_OF_BOUNDS
+        # A 910B2 faults on an address past UB even when the mask leaves the instruction nothing to touch.
+        is_vector = plan.pipe == _VECTOR and not plan.sync and operand.space == _UB
+        if is_vector and not operand.modes and not 0 <= address < core.ub_bytes:
+            return OUT_OF_BOUNDS
         if operand.modes > 1 << record.READ:
             if region.read_only:
                 return READ_ONLY
@@ -98,6 +103,8 @@ def _compute(core_address: int) -> int:
         core.culprit = access.operand
     if verdict == record.DONE:
         return RUNNING
+    if verdict >= record.BROKEN:
+        return BROKEN + verdict - record.BROKEN
     return MISALIGNED if verdict == record.MISALIGNED else OUT_OF_BOUNDS
 
 

@@ -69,6 +69,7 @@ CORE = native.words(
     "frame",
     "registers",
     "memory",  # all of the core's on-chip bytes
+    "ub_bytes",
     "observer",  # an entry called as observer(observer_state, core) after each instruction, or 0
     "observer_state",
     "journal",
@@ -96,3 +97,5 @@ RUNNING = 0
 BAD_REFERENCE, OUT_OF_BOUNDS, MISALIGNED, READ_ONLY, FLAG_CLEAR, SHARED_READ, JOURNAL_FULL = range(1, 8)
 # The record has run.
 FLAG_SET_TWICE, OBSERVED = 8, 9
+# Plus the number of the precondition at which the record's loop stopped.
+BROKEN = 16

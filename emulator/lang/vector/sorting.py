@@ -133,8 +133,12 @@ def get_sort_offset(elem_offset: int, dtype: DType = float32) -> UInt32:
 
 @vector_call("Concat", Task.SORTING)
 def concat(concat: LocalTensor, src: LocalTensor, tmp: LocalTensor, repeat_time: int) -> LocalTensor:
-    """Point `concat` at scores that `sort` can take, and return it. Only the 310P has to rearrange them, in `tmp`."""
-    operand_type(src, "Concat: src")
+    """Point `concat` at scores that `sort` can take, and return it.
+
+    Only the 310P has to rearrange them, in `tmp`, which is otherwise unused. Checked: the type and `repeat_time`.
+    """
+    _score_type("Concat", operand_type(src, "Concat: src").dtype)
+    REPEATS.checked(repeat_time, "Concat")
     if not isinstance(concat, LocalTensor):
         raise Fault(
             "dtype", f"Concat: concat must be a LocalTensor, such as LocalTensor(), not {type(concat).__name__}"
@@ -144,6 +148,12 @@ def concat(concat: LocalTensor, src: LocalTensor, tmp: LocalTensor, repeat_time:
         src = tmp
     concat._become(src)
     return concat
+
+
+def _score_type(name: str, dtype: DType) -> DType:
+    if dtype not in (float16, float32):
+        raise Fault("dtype", f"{name} has no {dtype.name} form; it takes float16, float32")
+    return dtype
 
 
 def _require_records(name: str) -> None:
@@ -204,9 +214,7 @@ def extract(dst_value: LocalTensor, dst_index: LocalTensor, sorted: LocalTensor,
     """
     _require_records("Extract")
     with OneSite() as core:
-        dtype = operand_type(sorted, "Extract: sorted").dtype
-        if dtype not in (float16, float32):
-            raise Fault("dtype", f"Extract has no {dtype.name} form; it takes float16, float32")
+        dtype = _score_type("Extract", operand_type(sorted, "Extract: sorted").dtype)
         repeats = REPEATS.checked(repeat_time, "Extract")
         split_records(dst_value, dst_index, sorted, repeats)
         if dtype is float16 and core.launch.spec.has(Feature.EXTRACT_OVERRUNS):

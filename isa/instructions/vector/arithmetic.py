@@ -1,25 +1,34 @@
 """Arithmetic on one or two tensors, or on a tensor and a scalar."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from ascemu.isa import native
+from ascemu.isa.arch import Feature
 from ascemu.isa.instructions.vector.fields import ARITHMETIC, FLOATS, everywhere, on
-from ascemu.isa.instructions.vector.lanewise import Operation, lanewise, planner
+from ascemu.isa.instructions.vector.lanewise import Operation, lanewise, plan_lanes, planner
 from ascemu.isa.instructions.vector.numerics import (
+    Formula,
     Lane,
     exponential,
     is_negative,
     logarithm,
     maximum,
     minimum,
+    reciprocal_estimate,
+    reciprocal_root_estimate,
     relu,
     square_root,
 )
+from ascemu.isa.plan import Form, Plan
 
 WITHIN_AN_ULP = "within 1 ulp of the true value; the chip's own approximation is not published, so its last bits differ"
-_COARSE = "correctly rounded; the chip's is coarser, by up to 0.4% in the vendor's printed half results"
+_COARSE = (
+    "an estimate with 8 fraction bits, up to 0.4% off, which equals the vendor's ten printed half results; that float "
+    "and the 310P use the same one is assumed. On the 950, correctly rounded"
+)
 
 _WIDE = "bfloat16 int64 uint64"
 _SUMS = everywhere(ARITHMETIC, f"int8 uint8 uint16 uint32 {_WIDE}")
@@ -109,14 +118,26 @@ VLN = lanewise(
 VSQRT = lanewise(
     "vsqrt", "Sqrt", "√src", everywhere(FLOATS), Operation("sqrt", lambda a: square_root(a)), accuracy=VDIV.accuracy
 )
+
+
+def _estimated(estimate: Formula, exact: Formula) -> Callable[[Form], Plan]:
+    coarse, fine = Operation("rec", estimate), Operation("rec", exact)
+    return lambda form: plan_lanes(form, coarse if form.spec.has(Feature.ESTIMATED_RECIPROCALS) else fine)
+
+
 VRSQRT = lanewise(
     "vrsqrt",
     "Rsqrt",
     "1 / √src",
     everywhere(FLOATS),
-    Operation("rec", lambda a: np.float32(1 / square_root(np.float64(a)))),
+    _estimated(lambda a: reciprocal_root_estimate(a), lambda a: np.float32(1 / square_root(np.float64(a)))),
     accuracy=_COARSE,
 )
 VREC = lanewise(
-    "vrec", "Reciprocal", "1 / src", everywhere(FLOATS), Operation("rec", lambda a: np.float32(1) / a), accuracy=_COARSE
+    "vrec",
+    "Reciprocal",
+    "1 / src",
+    everywhere(FLOATS),
+    _estimated(lambda a: reciprocal_estimate(a), lambda a: np.float32(1) / a),
+    accuracy=_COARSE,
 )

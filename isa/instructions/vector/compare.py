@@ -1,6 +1,7 @@
 """Comparisons into packed bits, and selection by them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from enum import IntEnum
 from functools import cache
 
@@ -114,7 +115,14 @@ def _plan_compare(form: Form) -> Plan:
         *_source_walks(form, dtype, range(1, 2 + len(others)), sweeps),
     ]
     operation = Operation("compare", _comparison(_OUTCOMES[mode]), scalar=not others, wraps=True, uses_mask=False)
-    return plan_lanes(form, operation, walks, (int1, dtype, *others))
+    plan = plan_lanes(form, operation, walks, (int1, dtype, *others))
+    if form["masking"] == Masking.COUNT_FORM and form["count"] % lanes:
+        message = (
+            f"{form.instruction.name} compares whole repeats of {lanes} elements, so of {form['count']} it drops the "
+            f"last {form['count'] % lanes}; round the count up, and pad the sources"
+        )
+        return replace(plan, warning=("truncated-copy", message))
+    return plan
 
 
 @cache
@@ -259,7 +267,8 @@ def _plan_select(form: Form, tensors: int) -> Plan:
     if 8 * size > SCRATCH_BYTES - _CHOICES_AT or (not has_bits and size > COMPARE_MASK_BYTES):
         raise Fault("out-of-bounds", f"Select: {8 * size} selection bits are more than one call can take")
     accesses = [*(access for walk in sources for access in walk.accesses(READ)), *dst.accesses(WRITE)]
-    accesses += [Access(tensors, READ, 0, size)] * has_bits
+    if has_bits:
+        accesses.append(Access(tensors, READ, 0, size))
     slots = (dst, *[*sources, None][:2], choices)
     inner = driven(raw_pass(_chosen, slots, tensors == 2), slots)
     header = (inner.loop, tensors if has_bits else -1, size, form.fields.get("scalar_in_register", 0))

@@ -1,4 +1,4 @@
-"""The fields that vector rows share, and the shorthand in which rows list their dtypes."""
+"""The fields that vector instructions share, and the shorthand in which they list their dtypes."""
 
 from enum import IntEnum
 from functools import cache
@@ -34,7 +34,7 @@ MASK_SETUPS = {
 SATURATE_FLOAT, SATURATE_INT, SATURATE_CAST = 1, 2, 4  # the bits of the `saturation` field
 
 REPEATS = Field("repeat_times", U8, mend="split the work into several calls, or use the count form")
-# Every masked row's fields start with these.
+# Every masked instruction's fields start with these.
 MASKED = (
     Field("count", I32),
     Field("saturation", SATURATE_FLOAT | SATURATE_INT | SATURATE_CAST),
@@ -67,7 +67,7 @@ Support = dict[Arch, str]
 
 
 def on(v2002: str = "", v2201: str = "", v3510: str = "") -> Support:
-    """The architectures that have a row, each with its dtypes. `half>float` is a source and a different destination."""
+    """The architectures that have an instruction, each with its dtypes. `half>float` is a source and a destination."""
     return {arch: names for arch, names in zip(Arch, (v2002, v2201, v3510), strict=True) if names}
 
 

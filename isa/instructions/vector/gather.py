@@ -34,6 +34,7 @@ from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES, Pipe
 from ascemu.isa.native import i64, memmove, memset, u8, u32
 from ascemu.isa.plan import Access, Call, Field, Form, Immediate, Instruction, Plan, Stream, VectorWork
 from ascemu.isa.record import (
+    BROKEN,
     DATA,
     DONE,
     MISALIGNED,
@@ -44,6 +45,7 @@ from ascemu.isa.record import (
     ROOM,
     SCALAR,
     SCRATCH,
+    TOUCHED_COUNT,
     WRITE,
     touch,
 )
@@ -51,6 +53,14 @@ from ascemu.isa.record import (
 _OFFSETS = 2  # the operand that holds the offsets or the pattern
 _OFFSET_BYTES = 4
 _SPARSE = 16  # elements spanned for each one touched
+_SHORT_REACH = 1 << 16  # elements
+
+_PRECONDITIONS = (
+    "has two lanes sent to its byte {offset}, and either may win; make the offsets distinct",
+    f"is addressed at byte {{offset}}, but offsets of 8-bit and 16-bit elements reach only {_SHORT_REACH} elements "
+    "on this chip; raise the base instead",
+)
+_REPEATED_OFFSET, _OFFSET_TOO_FAR = BROKEN, BROKEN + 1
 
 
 @native.inline
@@ -63,7 +73,7 @@ def _move(target: int, source: int, size: int) -> None:
         memmove(target, source, size)
 
 
-_BY_OFFSETS = native.words("size", "lanes", "lane_step", "repeat_step", "scatters", "shadow", "sweeps")
+_BY_OFFSETS = native.words("size", "lanes", "lane_step", "repeat_step", "scatters", "reach", "shadow", "sweeps")
 _by_offsets_at = native.struct(_BY_OFFSETS)
 _SWEEPS_AT = _BY_OFFSETS.itemsize
 
@@ -96,6 +106,21 @@ def _declare(frame: int, operand: int, mode: int, offsets: int, count: int, size
     return DONE
 
 
+@native.function
+def _require_distinct(frame: int, offsets: int, count: int, size: int) -> int:
+    """For a scatter, whose offsets are known to lie within dst."""
+    given, marks = i64(offsets), u8(offsets + 8 * count)
+    for index in range(count):
+        marks[given[index]] = 0
+    for index in range(count):
+        if marks[given[index]]:
+            i64(frame)[TOUCHED_COUNT] = 0
+            touch(frame, 0, WRITE, given[index], size)
+            return _REPEATED_OFFSET
+        marks[given[index]] = 1
+    return DONE
+
+
 @native.entry
 def _by_offsets(params: int, frame: int) -> int:
     """One operand is walked in order, and the other is addressed by the offsets, which are all read first."""
@@ -112,7 +137,11 @@ def _by_offsets(params: int, frame: int) -> int:
                         continue
                     index = repeat * header.lanes + lane
                     if not moving:
-                        offsets[count] = np.int64(u32(words[DATA + _OFFSETS])[index]) + words[SCALAR]
+                        offset = np.int64(u32(words[DATA + _OFFSETS])[index])
+                        offsets[count] = offset + words[SCALAR]
+                        if offset >= header.reach and not header.shadow:
+                            touch(frame, addressed, READ, offsets[count], size)
+                            return _OFFSET_TOO_FAR
                     # By the time of a shadow call the results may have overwritten the offsets.
                     elif offsets[count] + size <= words[ROOM + addressed]:
                         here = words[POINTER + walked] + repeat * header.repeat_step + lane * header.lane_step
@@ -125,6 +154,8 @@ def _by_offsets(params: int, frame: int) -> int:
                     count += 1
         if count and not moving and not header.shadow:
             verdict = _declare(frame, addressed, WRITE if header.scatters else READ, words[SCRATCH], count, size)
+            if verdict == DONE and header.scatters:
+                verdict = _require_distinct(frame, words[SCRATCH], count, size)
             if verdict != DONE:
                 return verdict
     return DONE
@@ -141,10 +172,19 @@ def _plan_by_offsets(form: Form, cost_class: str, walk: Walk, lanes: int, mask_s
     streams = (walk.stream(writes=not scatters), offsets.stream())
     work = VectorWork(cost_class, dtypes[0].bits, repeats_in(walk.sweeps), streams, mask_setups)
     accesses = (*offsets.accesses(READ), *walk.accesses(READ if scatters else WRITE))
-    header = (layout.bits // 8, lanes, layout.offset_of(1), layout.repeat_step, scatters)
+    size = layout.bits // 8
+    is_short = size <= 2 and form.spec.has(Feature.SHORT_GATHER_OFFSETS)
+    header = (
+        size,
+        lanes,
+        layout.offset_of(1),
+        layout.repeat_step,
+        scatters,
+        _SHORT_REACH * size if is_short else 1 << 32,
+    )
     values, shadow = (Call(_by_offsets, (*header, flag, *sweep_words(walk.sweeps))) for flag in (0, 1))
     rule = None if scatters else overlap.for_gather(form, walk, offsets)
-    return Plan(form, Pipe.V, work, accesses, (BLOCK_BYTES,) * 3, values, shadow, rule)
+    return Plan(form, Pipe.V, work, accesses, (BLOCK_BYTES,) * 3, values, shadow, rule, preconditions=_PRECONDITIONS)
 
 
 def _plan_elements(form: Form, cost_class: str, walked: int) -> Plan:
@@ -229,6 +269,10 @@ def _plan_pattern(form: Form) -> Plan:
         raise Fault(
             "dtype", f"GatherMask: the pattern for {dtype.name} is a uint{dtype.bits} tensor, not {bits[0].name}"
         )
+    if form["reduce_mode"] and not form["mask"]:
+        raise Fault(
+            "field-range", "GatherMask: with reduce_mode the mask is a count, of at least 1; skip the call at 0"
+        )
     sweeps = pattern_sweeps(form.spec, dtype, form["reduce_mode"], form["mask"], form["repeat_times"])
     src = Walk(1, Layout.strided(dtype.bits, form["src0_block_stride"], form["src0_repeat_stride"]), sweeps)
     pattern_step = form["src1_repeat_stride"] * BLOCK_BYTES
@@ -241,7 +285,8 @@ def _plan_pattern(form: Form) -> Plan:
     header = (size, src.layout.block_step, src.layout.repeat_step, _PATTERNS[pattern], pattern_step)
     table = [word for first, repeats, mask in sweeps for word in (first, repeats, mask.bit_length())]
     values, shadow = (Call(_by_pattern, (*header, flag, len(sweeps), *table)) for flag in (0, 1))
-    return Plan(form, Pipe.V, work, (*src.accesses(READ), *others), (BLOCK_BYTES,) * len(form.operands), values, shadow)
+    accesses, alignment = (*src.accesses(READ), *others), (BLOCK_BYTES,) * len(form.operands)
+    return Plan(form, Pipe.V, work, accesses, alignment, values, shadow, overlap.for_packing(form, src))
 
 
 VGATHER = Instruction(

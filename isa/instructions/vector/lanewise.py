@@ -1,4 +1,4 @@
-"""Rows whose every result lane depends on the same lane of their sources."""
+"""Instructions whose every result lane depends on the same lane of their sources."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ from ascemu.isa.record import READ, WRITE
 
 @dataclass(frozen=True)
 class Operation:
-    """What a row computes.
+    """What an instruction computes.
 
     `formula` takes those that it has of: the first source's lane, the scalar, the second source's lane and dst's lane.
     A fourth parameter gets a function that rounds an intermediate result as the chip does. The formula's own result
@@ -82,7 +82,11 @@ def raw_pass(formula: Formula, walks: Sequence[Walk | None], takes_scalar: bool 
 
 def _value_pass(form: Form, operation: Operation, dtypes: Sequence[DType]) -> Entry:
     target, source = dtypes[:2]
-    others = [operation.scalar_dtype or source] * operation.scalar + [*dtypes[2:]] + [target] * operation.reads_dst
+    others = list(dtypes[2:])
+    if operation.scalar:
+        others.insert(0, operation.scalar_dtype or source)
+    if operation.reads_dst:
+        others.append(target)
     formula = operation.formula if source.kind == "f" else operation.for_integers or operation.formula
     saturate = not operation.wraps and ((operation.scales and target.kind != "f") or saturates(form, source, target))
     gives_float = operation.scales or (source.kind == "f" and target.bits > 1)
@@ -128,7 +132,10 @@ def plan_lanes(
     if not dst.sweeps:
         return Plan(form, Pipe.V, work, (), alignment)
     accesses = (*(access for walk in reads for access in walk.accesses(READ)), *dst.accesses(WRITE))
-    slots = (dst, *reads[:1], *[None] * operation.scalar, *reads[1:], None, None, None)[:SLOTS]
+    slots: list[Walk | None] = [dst, *reads]
+    if operation.scalar:
+        slots.insert(2, None)  # the scalar is a formula's second input
+    slots += [None] * (SLOTS - len(slots))
     run = (
         raw_pass(operation.formula, slots, operation.scalar)
         if operation.bitwise
@@ -166,7 +173,7 @@ def lanewise(
     accuracy: str = "exact",
     immediate: Immediate | None = None,
 ) -> Instruction:
-    """A row with one or two source tensors. A row that needs more than an Operation passes its own plan function."""
+    """An instruction with one or two source tensors. One that needs more than an Operation passes a plan function."""
     if immediate is None and isinstance(operation, Operation) and operation.scalar:
         immediate = Immediate("scalar", 1)
     return Instruction(

@@ -99,6 +99,42 @@ def relu(value: Lane) -> Lane:
     return type(value)(0) if value <= 0 else value
 
 
+_SMALLEST_NORMAL = np.float32(2.0**-126)
+
+
+@native.inline
+def _middle_of_interval(value: Lane, kept_bits: int) -> Lane:
+    """The middle of the floats that share a value's sign, exponent and first `kept_bits` bits of fraction."""
+    is_subnormal = abs(value) < _SMALLEST_NORMAL
+    normal = value * np.float32(2.0**24) if is_subnormal else value
+    width = 1 << (23 - kept_bits)
+    middle = np.float64(bits_to_float((np.int64(float_bits(normal)) & -width) + width // 2))
+    return middle * 2.0**-24 if is_subnormal else middle
+
+
+@native.inline
+def _to_8_fraction_bits(value: Lane) -> Lane:
+    """Round a float64 to nearest, by Veltkamp's splitting: its other 44 bits are lost in the subtraction."""
+    spread = value * (2.0**44 + 1)
+    return np.float32(spread - (spread - value))
+
+
+@native.inline
+def reciprocal_estimate(value: Lane) -> Lane:
+    """The estimate that Arm's FRECPE defines, from 256 intervals in each binade."""
+    if (value == 0) | (not abs(value) < np.inf):
+        return np.float32(1) / value
+    return _to_8_fraction_bits(1 / _middle_of_interval(value, 8))
+
+
+@native.inline
+def reciprocal_root_estimate(value: Lane) -> Lane:
+    """The estimate that Arm's FRSQRTE defines, from 128 intervals in each binade."""
+    if not 0 < value < np.inf:
+        return np.float32(1) / square_root(value)
+    return _to_8_fraction_bits(1 / square_root(_middle_of_interval(value, 7)))
+
+
 _LN2 = math.log(2)
 _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(9, -1, -1))
 _ATANH_SERIES = tuple(2 / power for power in range(13, 0, -2))
@@ -119,7 +155,7 @@ def exponential(value: Lane) -> Lane:
 
 @native.inline
 def logarithm(value: Lane) -> Lane:
-    subnormal = value < np.float32(2.0**-126)
+    subnormal = value < _SMALLEST_NORMAL
     normal = value * np.float32(2.0**23) if subnormal else value
     doublings = (np.int32(float_bits(normal)) - 0x3F3504F3 >> 23) - (23 if subnormal else 0)  # 0x3F3504F3 is sqrt(1/2)
     mantissa = np.float64(value) * _power_of_two(-doublings)

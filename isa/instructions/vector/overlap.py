@@ -15,6 +15,9 @@ Rule = Callable[[Sequence[int]], str | None]
 # standing still.
 _MEMORY_BYTES = 1 << 19
 
+_IN_PART = "they overlap in part in repeat {}, where they must coincide exactly or be disjoint"
+_READS_RESULTS = "repeat {} reads bytes that an earlier repeat writes, and may see either value"
+
 
 def _bitmaps(walk: Walk, address: int) -> Iterator[int]:
     """For each repeat, an integer with a bit for each byte touched."""
@@ -45,9 +48,9 @@ def _clash(dst: Walk, src: Walk, distance: int, whole: bool, feeds_back: bool) -
     pairs = zip(_bitmaps(dst, max(0, -distance)), _bitmaps(src, max(0, distance)), strict=False)
     for repeat, (writes, reads) in enumerate(islice(pairs, _MEMORY_BYTES // BLOCK_BYTES)):
         if whole and writes & reads and writes != reads:
-            return f"they overlap in part in repeat {repeat}, where they must coincide exactly or be disjoint"
+            return _IN_PART.format(repeat)
         if reads & written and not feeds_back:
-            return f"repeat {repeat} reads bytes that an earlier repeat writes, and may see either value"
+            return _READS_RESULTS.format(repeat)
         written |= writes
     return None
 
@@ -89,8 +92,8 @@ def _bitmap(accesses: Sequence[Access], operand: int) -> int:
     return whole
 
 
-def disjoint(form: Form, accesses: Sequence[Access], *, in_place: bool = False) -> Rule:
-    """No source may share a byte with dst, unless `in_place` lets the two start together."""
+def disjoint(form: Form, accesses: Sequence[Access]) -> Rule:
+    """No source may share a byte with dst."""
 
     @lru_cache(maxsize=256)
     def meets(source: int, distance: int) -> bool:
@@ -100,9 +103,8 @@ def disjoint(form: Form, accesses: Sequence[Access], *, in_place: bool = False) 
     def rule(addresses: Sequence[int]) -> str | None:
         for source in sorted({access.operand for access in accesses if access.mode == READ} - {0}):
             distance = int(addresses[source] - addresses[0])
-            if (distance or not in_place) and meets(source, distance):
-                allowed = "allows only when they coincide" if in_place else "does not allow"
-                return _message(form, source, distance, f"they overlap, which this instruction {allowed}")
+            if meets(source, distance):
+                return _message(form, source, distance, "they overlap, which this instruction does not allow")
         return None
 
     return rule
@@ -116,5 +118,58 @@ def for_gather(form: Form, dst: Walk, offsets: Walk) -> Rule:
         if -offsets.reach < addresses[offsets.operand] - addresses[0] < dst.reach:
             return over_offsets(addresses)
         return _message(form, 1, int(addresses[1] - addresses[0]), "the elements gathered lie where dst is written")
+
+    return rule
+
+
+def for_packing(form: Form, src: Walk) -> Rule:
+    """Kept elements may be packed in place, where the writes trail the reads, but not further into their source."""
+
+    def rule(addresses: Sequence[int]) -> str | None:
+        distance = int(addresses[src.operand] - addresses[0])
+        if 0 < -distance < src.reach:
+            return _message(form, src.operand, distance, "the results overwrite elements that are still to be read")
+        return None
+
+    return rule
+
+
+def for_tiles(form: Form, repeats: int, steps: Sequence[int], rows: Sequence[Sequence[int]]) -> Rule:
+    """The general rule, for dst and src given as the offsets of their rows and the steps between their repeats."""
+
+    @lru_cache(maxsize=256)
+    def clash(distance: int) -> str | None:
+        written: set[int] = set()
+        for repeat in range(repeats):
+            writes = {offset + repeat * steps[0] for offset in rows[0]}
+            reads = {offset + repeat * steps[1] + distance for offset in rows[1]}
+            if writes & reads and writes != reads:
+                return _IN_PART.format(repeat)
+            if reads & written:
+                return _READS_RESULTS.format(repeat)
+            written |= writes
+        return None
+
+    def rule(addresses: Sequence[int]) -> str | None:
+        distance = int(addresses[1] - addresses[0])
+        problem = clash(distance)
+        return problem and _message(form, 1, distance, problem)
+
+    return rule
+
+
+def for_two_results(form: Form, lengths: Sequence[int], *, in_place: bool) -> Rule:
+    """Neither result may share a byte with the other, nor with a source unless `in_place` lets the two coincide."""
+    names = form.instruction.operands
+
+    def rule(addresses: Sequence[int]) -> str | None:
+        for result in (0, 1):
+            for other in range(result + 1, len(lengths)):
+                distance = int(addresses[other] - addresses[result])
+                coincides = in_place and other > 1 and distance == 0
+                if -lengths[other] < distance < lengths[result] and not coincides:
+                    pair = f"{names[result]} and {names[other]}"
+                    return f"{form.instruction.name}: {pair} overlap; give {names[result]} a buffer of its own"
+        return None
 
     return rule

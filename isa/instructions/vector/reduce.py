@@ -110,7 +110,7 @@ def _reduction(
         summary,
         Pipe.V,
         ("dst", "src"),
-        (*masked, *_STRIDES, *[_ORDER] * has_order),
+        (*masked, *_STRIDES, _ORDER) if has_order else (*masked, *_STRIDES),
         lambda form: plan(form, kind),
         fields.signatures(support, 2),
         accuracy=accuracy,
@@ -193,7 +193,7 @@ def _plan_collect(form: Form) -> Plan:
     table = (len(levels), *(word for level in levels for word in level))
     call, shadow = (Call(_collect, (size, with_index, form["repeat_elements"], flag, *table)) for flag in (0, 1))
     work = VectorWork("copy", 8 * size, 1, (Stream(0, True, blocks=1), Stream(1, False, blocks=1)))
-    return Plan(form, Pipe.V, work, accesses, (size, size), call, shadow)
+    return Plan(form, Pipe.V, work, accesses, (size << with_index, size), call, shadow)
 
 
 COLLECT = Instruction(

@@ -6,7 +6,7 @@ import numpy as np
 
 from ascemu.isa import native
 from ascemu.isa.fault import Fault
-from ascemu.isa.instructions.vector import fields
+from ascemu.isa.instructions.vector import fields, overlap
 from ascemu.isa.instructions.vector.fields import EVERY_TYPE, MASK_SETUPS, WORDS_ON_310P, on, ub_dtypes
 from ascemu.isa.instructions.vector.geometry import Walk, first_lanes, repeats_in, require_distinct_blocks, sweep_words
 from ascemu.isa.instructions.vector.lanewise import lanewise, walks_of
@@ -54,7 +54,9 @@ def _plan_two_results(form: Form, cost_class: str, action: int, shadow_action: i
     streams = tuple(Stream(access.operand, access.mode == WRITE) for access in accesses)
     work = VectorWork(cost_class, dtype.bits, 2 * -(-results * size // REPEAT_BYTES), streams)
     values, shadow = (Call(_two_results, (each, size, results, count)) for each in (action, shadow_action))
-    return Plan(form, Pipe.V, work, tuple(accesses), (BLOCK_BYTES,) * len(accesses), values, shadow)
+    is_product = action not in (_INTERLEAVE, _DEINTERLEAVE)
+    rule = overlap.for_two_results(form, [access.length for access in accesses], in_place=is_product)
+    return Plan(form, Pipe.V, work, tuple(accesses), (BLOCK_BYTES,) * len(accesses), values, shadow, rule)
 
 
 def _plan_product(form: Form) -> Plan:
@@ -117,8 +119,9 @@ def _plan_padding(form: Form) -> Plan:
     work = VectorWork("copy", dtypes[0].bits, repeats_in(dst.sweeps), streams, MASK_SETUPS[form["masking"]])
     steps = [step for walk in (dst, src) for step in (walk.layout.block_step, walk.layout.repeat_step)]
     call = Call(_pad, (dtypes[0].sizeof(), form["pad_mode"], form["pad_side"], *steps, *sweep_words(dst.sweeps)))
-    accesses = (*_whole_blocks(src).accesses(READ), *dst.accesses(WRITE))
-    return Plan(form, Pipe.V, work, accesses, (BLOCK_BYTES,) * 2, call, call)
+    src = _whole_blocks(src)
+    accesses, rule = (*src.accesses(READ), *dst.accesses(WRITE)), overlap.in_order(form, _whole_blocks(dst), (src,))
+    return Plan(form, Pipe.V, work, accesses, (BLOCK_BYTES,) * 2, call, call, rule)
 
 
 VINTLV = _two_result_row(

@@ -22,12 +22,16 @@ from ascemu.isa.instructions.vector.registers import MERGED_COUNTS
 from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES, Pipe
 from ascemu.isa.native import i64, memmove, memset, u32
 from ascemu.isa.plan import Access, Call, Field, Form, Instruction, Plan, Stream, VectorWork
-from ascemu.isa.record import DATA, DONE, OUT_OF_BOUNDS, POINTER, READ, REGISTERS, SCRATCH, WRITE, touch
+from ascemu.isa.record import BROKEN, DATA, DONE, OUT_OF_BOUNDS, POINTER, READ, REGISTERS, SCRATCH, WRITE, touch
 
 RECORD_BYTES = 8
 SORTED_AT_ONCE = 32
 PROPOSAL_ELEMENTS, PROPOSAL_SCORE, PROPOSALS_AT_ONCE = 8, 4, 16
 LISTS = 4
+_UNSORTED = (
+    "is not sorted: the record at its byte {offset} has a higher score than the one before; "
+    "merge only runs that a sort or an earlier merge made, at their own lengths"
+)
 _NAN_ORDER = "exact; a NaN is assumed to sort by its bits, beyond the infinity of its sign"
 
 
@@ -116,6 +120,11 @@ def _merge(params: int, frame: int) -> int:
                         best, best_rank = each, rank
                     if header.shadow and get_element(words[POINTER + 1 + each] + score_at, size):
                         is_garbage = True
+            following = (start + taken[best] + 1) * record
+            has_more = not header.shadow and taken[best] + 1 < lengths[best]
+            if has_more and _rank(words[DATA + 1 + best] + following + header.score_at, size) > best_rank:
+                touch(frame, 1 + best, READ, following, record)
+                return BROKEN
             if header.suspends and not header.shadow and not touch(frame, 0, WRITE, place * record, record):
                 return OUT_OF_BOUNDS
             memmove(words[POINTER] + place * record, words[POINTER + 1 + best] + (start + taken[best]) * record, record)
@@ -157,7 +166,9 @@ def _plan_merge(form: Form) -> Plan:
     header = (repeats, dtype.sizeof(), record, _score_offset(form.spec, dtype), suspends, total)
     values, shadow = (Call(_merge, (*header, flag, *lengths)) for flag in (0, 1))
     rule = overlap.disjoint(form, (*accesses, whole))
-    return Plan(form, Pipe.V, work, (*accesses, *[whole] * (not suspends)), alignment, values, shadow, rule)
+    if not suspends:  # otherwise the data decide how much is written
+        accesses.append(whole)
+    return Plan(form, Pipe.V, work, tuple(accesses), alignment, values, shadow, rule, preconditions=(_UNSORTED,))
 
 
 def _plan_proposal_field(form: Form, proposals: int) -> Plan:

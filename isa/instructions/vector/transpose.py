@@ -67,7 +67,7 @@ def _row_accesses(operand: int, mode: int, rows: Sequence[int], length: int, rep
     return [Access(operand, mode, offset, length, (repeats,)) for offset in sorted(set(rows))]
 
 
-def _plan_tiles(form: Form, repeats: int, steps: Sequence[int], rows: Sequence[Sequence[int]], in_place: bool) -> Plan:
+def _plan_tiles(form: Form, repeats: int, steps: Sequence[int], rows: Sequence[Sequence[int]]) -> Plan:
     bits = ub_dtypes(form)[0].bits
     accesses, streams = [], []
     for operand, mode in enumerate((WRITE, READ)):
@@ -79,7 +79,7 @@ def _plan_tiles(form: Form, repeats: int, steps: Sequence[int], rows: Sequence[S
     if not repeats:
         return Plan(form, Pipe.V, work, (), (BLOCK_BYTES,) * 2)
     call = Call(_tile_loop(bits), (repeats, *steps, *rows[0], *rows[1]))
-    rule = overlap.disjoint(form, accesses, in_place=True) if in_place else None
+    rule = overlap.for_tiles(form, repeats, steps, rows)
     return Plan(form, Pipe.V, work, tuple(accesses), (BLOCK_BYTES,) * 2, call, call, rule)
 
 
@@ -94,9 +94,11 @@ def _plan_5hd(form: Form) -> Plan:
             raise Fault("misaligned", f"TransDataTo5HD: every entry of {name}_list must start on a 32-byte boundary")
         steps.append(form[f"{name}_rep_stride"] * BLOCK_BYTES)
         # A lone repeat has its stride applied before it, as if it were the second.
-        shift = steps[-1] * (repeats == 1) + BLOCK_BYTES // 2 * (is_bytes and form[f"{name}_high_half"])
+        shift = steps[-1] if repeats == 1 else 0
+        if is_bytes and form[f"{name}_high_half"]:
+            shift += BLOCK_BYTES // 2
         rows.append([offset + shift for offset in offsets])
-    return _plan_tiles(form, repeats, steps, rows, in_place=False)
+    return _plan_tiles(form, repeats, steps, rows)
 
 
 @cache
@@ -143,7 +145,7 @@ VTRANSPOSE = Instruction(
     Pipe.V,
     ("dst", "src"),
     (),
-    lambda form: _plan_tiles(form, 1, (0, 0), [range(0, _TILE_BYTES, BLOCK_BYTES)] * 2, in_place=True),
+    lambda form: _plan_tiles(form, 1, (0, 0), [range(0, _TILE_BYTES, BLOCK_BYTES)] * 2),
     fields.signatures(everywhere("int16 uint16 half"), 2),
 )
 VNCHWCONV = Instruction(

@@ -45,7 +45,7 @@ def test_whole_repeats_are_compared_whatever_the_mask(dtype, mode, scalar, shape
         function, other = (asc.compare_scalar, b[0]) if scalar else (asc.compare, y)
         function(d, x, other, asc.CMPMODE[mode], *shape.arguments(2 if scalar else 3))
 
-    assert_same(run(body, dst, a, b)[0], np.concatenate([bits, dst[bits.size :]]))
+    assert_same(run(body, dst, a, b, silence=["truncated-copy"])[0], np.concatenate([bits, dst[bits.size :]]))
 
 
 @pytest.mark.parametrize("dtype", FLOATS, ids=str)

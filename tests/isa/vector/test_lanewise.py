@@ -86,8 +86,8 @@ CASES = [
     ("exp", "", FLOATS, lambda a, b, d: precisely(np.exp)(a), A2),
     ("ln", "", FLOATS, lambda a, b, d: precisely(np.log)(a), A2),
     ("sqrt", "", FLOATS, lambda a, b, d: precisely(np.sqrt)(a), A2),
-    ("rsqrt", "", FLOATS, lambda a, b, d: precisely(lambda x: 1 / np.sqrt(x))(a), A2),
-    ("reciprocal", "", FLOATS, lambda a, b, d: precisely(np.reciprocal)(a), A2),
+    ("rsqrt", "", FLOATS, lambda a, b, d: precisely(lambda x: 1 / np.sqrt(x))(a), A5),
+    ("reciprocal", "", FLOATS, lambda a, b, d: precisely(np.reciprocal)(a), A5),
     ("axpy", "scalar", INTO_DST, add_product, A2),
     ("mul_add_dst", "tensor", INTO_DST, add_product, A2),
     ("fused_mul_add", "tensor", FLOATS, lambda a, b, d: a * d + b, A2),
@@ -277,7 +277,7 @@ def test_every_half_is_within_an_ulp(function):
     every = np.arange(1 << 16, dtype=U16).view(HALF)
     reference = {"ln": np.log, "rsqrt": lambda x: 1 / np.sqrt(x)}.get(function) or getattr(np, function)
     expected = precisely(reference)(every)
-    (got,) = run(lambda x: getattr(asc, function)(x, x, every.size), every)
+    (got,) = run(lambda x: getattr(asc, function)(x, x, every.size), every, chip=A5)
     numbers = ~np.isnan(expected)
     assert np.isnan(got[~numbers]).all()
     assert np.abs(got.view(U16).astype(int) - expected.view(U16))[numbers].max() <= 1

@@ -62,9 +62,10 @@ def test_shifts_by_a_tensor(name, dtype, given, expected):
 @pytest.mark.parametrize("dtype", ["u1", "f4"])
 def test_interleave_and_back(dtype):
     a, b = np.arange(10).astype(dtype), np.arange(50, 60).astype(dtype)
-    mixed = run(lambda x, y: asc.interleave(x, y, x, y, 10), a, b, chip=A5)
+    mixed = run(lambda *tensors: asc.interleave(*tensors, 10), a, a, a, b, chip=A5)[:2]
     assert_same(np.concatenate(mixed), np.stack([a, b], 1).ravel())
-    assert_same(np.concatenate(run(lambda x, y: asc.de_interleave(x, y, x, y, 10), *mixed, chip=A5)), [*a, *b])
+    parted = run(lambda *tensors: asc.de_interleave(*tensors, 10), b, b, *mixed, chip=A5)[:2]
+    assert_same(np.concatenate(parted), [*a, *b])
     even, odd, _ = run(lambda x, y, z: asc.de_interleave(x, y, z, 10), a[:5], a[:5], b, chip=A5)
     assert (even.tolist(), odd.tolist()) == (b[::2].tolist(), b[1::2].tolist())
 

@@ -101,7 +101,7 @@ PATTERNS = {1: [1, 0], 2: [0, 1], 3: [1, 0, 0, 0], 4: [0, 1, 0, 0], 5: [0, 0, 1,
 @settings(max_examples=30)
 @given(shape=shapes(("counter",)), pattern=st.integers(-3, 7), counter=st.booleans(), pattern_stride=st.integers(0, 2))
 def test_gather_mask(dtype, shape, pattern, counter, pattern_stride):
-    rng, block = shape.rng, 32 // dtype.itemsize
+    rng, block, shape.mask = shape.rng, 32 // dtype.itemsize, max(shape.mask, 1)
     dst, src, table = values(rng, dtype), values(rng, dtype), rng.integers(0, 256, 1024, np.uint8)
     across, along, kept = shape.block_strides[1], shape.repeat_strides[1], []
     for repeat in range(shape.repeats):
