@@ -17,6 +17,10 @@ LINE = 512  # bytes: cores that split GM at multiples of this never queue for on
 MAX_REPEATS = 255
 FLOATS = ("float32", "float16", "bfloat16")
 _WORTH_A_CORE = 8192  # bytes: each further core lengthens the launch, so it should have at least this much to do
+# Default tiles stop growing at these sizes of memory. Larger tiles save no more fixed costs than they lose in filling
+# and draining the pipeline. A tile that is asked for may use all that the chip has.
+_ENOUGH_BYTES = {"ub": 192 << 10, "l1": 512 << 10, "l0a": 64 << 10, "l0b": 64 << 10, "l0c": 128 << 10}
+_UB_SLACK = 4096  # bytes that go to rounding and staggering the buffers
 
 
 def _core_counts(chip: ops.Chip) -> list[int]:
@@ -40,9 +44,23 @@ def round_down(value: int, unit: int) -> int:
     return value - value % unit
 
 
+def capacity(chip: ops.Chip, memory: str) -> int:
+    return int(chip[f"memory.{memory}_bytes"])
+
+
+def useful_capacity(chip: ops.Chip, memory: str) -> int:
+    """The bytes of an on-chip memory that are worth filling."""
+    return min(capacity(chip, memory), _ENOUGH_BYTES[memory])
+
+
 def ub_budget(chip: ops.Chip) -> int:
-    """The bytes of UB that a tiling may plan with. The rest goes to rounding and staggering the buffers."""
-    return int(chip["memory.ub_bytes"]) - 4096
+    """The bytes of UB that a default tiling plans with."""
+    return useful_capacity(chip, "ub") - _UB_SLACK
+
+
+def ub_limit(chip: ops.Chip) -> int:
+    """The most bytes of UB that a tiling can plan with."""
+    return capacity(chip, "ub") - _UB_SLACK
 
 
 def cores_for(chip: ops.Chip, nbytes: int) -> int:

@@ -13,6 +13,7 @@ import numpy as np
 
 from ascemu import asc, ops
 from ascemu.kernels.common import (
+    BLOCK,
     BUFFERING,
     BUFFERS,
     REPEAT,
@@ -21,8 +22,10 @@ from ascemu.kernels.common import (
     copy_rows,
     new_queue,
     padded,
+    round_down,
     round_up,
     scratch,
+    useful_capacity,
 )
 from ascemu.kernels.cube.core import Cube
 from ascemu.kernels.cube.operands import FRACTAL, Matrix
@@ -160,11 +163,12 @@ def interp_tiling(
     whole, leftover = divmod(batch, groups)
     cut_columns = min(columns, round_up(ceil_div(columns, groups // max(leftover, 1)), _CUT))
     slab_columns = min(SLAB_BYTES // (2 * n_rs * size), columns if whole else cut_columns)
+    fitting = useful_capacity(chip, "l0b") // (buffers * BLOCK)  # each column takes a block of depth at least
     tiles = cube_tiling(
         chip,
         size,
         FRACTAL,
-        min(_TILE_BYTES // size, round_up(slab_columns, FRACTAL)),
+        min(_TILE_BYTES // size, round_down(fitting, _CUT), round_up(slab_columns, FRACTAL)),
         2 * n_rs,
         blocks=groups if whole else leftover * ceil_div(columns, cut_columns),
         buffers=buffers,

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ascemu import asc, ops
-from ascemu.kernels.common import BUFFERING, ceil_div, copy_rows, new_queue, padded
+from ascemu.kernels.common import BUFFERING, ceil_div, copy_rows, new_queue, padded, ub_budget
 from ascemu.kernels.cube.accuracy import product_tolerance
 from ascemu.kernels.cube.core import Cube
 from ascemu.kernels.cube.operands import Left, Matrix, Right, copy_to_nz
@@ -18,12 +18,13 @@ from ascemu.kernels.matmul import MatmulTiling, matmul_tiling
 INPUTS = ("float16", "float16", "bfloat16", "float32")
 BIASES = ("float32", "float16", "float32", "float32")
 _TABLE_UNIT = 64  # bytes in which the bias table is filled
-_BAND = 8192  # elements that a vector core handles at once
+_LARGEST_BAND = 8192
 
 
 @dataclass(frozen=True, kw_only=True)
 class LeakyTiling(MatmulTiling):
     alpha: float
+    band: int  # elements that a vector core handles at once
 
     @property
     def slab_bytes(self) -> int:
@@ -69,7 +70,7 @@ def multiply(a: Matrix, b: Matrix, bias: Matrix, slabs: list[asc.GlobalTensor], 
 
 @asc.jit
 def activate(c: Matrix, slabs: list[asc.GlobalTensor], t: LeakyTiling) -> None:
-    pipe, band = asc.TPipe(), min(t.tile_m, _BAND // t.tile_n)
+    pipe, band = asc.TPipe(), min(t.tile_m, max(1, t.band // t.tile_n))
     in_queue = new_queue(pipe, asc.TPosition.VECIN, t.buffers, band * t.tile_n * ACCUMULATOR)
     out_queue = new_queue(pipe, asc.TPosition.VECOUT, t.buffers, band * t.tile_n * ACCUMULATOR)
     for (top, left), slab in empty_in_turn(slabs, t.corners(my_block())):
@@ -116,7 +117,9 @@ def infer(a: ops.TensorSpec, b: ops.TensorSpec, bias: ops.TensorSpec) -> tuple[i
 
 def leaky_tiling(chip: ops.Chip, a: ops.TensorSpec, b: ops.TensorSpec, alpha: float, **given: int) -> LeakyTiling:
     options = {option.name: given[option.name] for option in OPTIONS if option.name in given}
-    tiling = LeakyTiling(**vars(matmul_tiling(chip, a, b, **options)), alpha=alpha)
+    product = matmul_tiling(chip, a, b, **options)
+    band = min(_LARGEST_BAND, ub_budget(chip) // (2 * product.buffers * ACCUMULATOR))  # in and out
+    tiling = LeakyTiling(**vars(product), alpha=alpha, band=band)
     return replace(tiling, workspace=tiling.blocks * SLABS * tiling.slab_bytes)
 
 

@@ -30,6 +30,7 @@ from ascemu.kernels.common import (
     scratch,
     staggered,
     ub_budget,
+    ub_limit,
 )
 from ascemu.kernels.strips import LANES, PER_BLOCK, Walk, sweep
 
@@ -52,9 +53,12 @@ def split_rows(
     """Tile the last axis of `x`. `vectors` is the number of per-column weights that the kernel keeps in UB."""
     rows, columns = math.prod(x.shape[:-1]), x.shape[-1]
     blocks = min(rows, x.size, cores or cores_for(chip, x.nbytes))
-    room = ub_budget(chip)
     per_element = 2 * buffers * x.itemsize + 8  # the two queues, and the float32 values and their squares
     per_row = 4 * (LANES + PER_BLOCK + 1)
+    one_row = round_up(columns, 16) * (per_element + 4 * vectors) + per_row
+    # A row that stays whole is read only once, which is worth all of a large UB.
+    stays_whole = one_row <= ub_limit(chip) and columns <= MAX_REPEATS * LANES
+    room = max(one_row, ub_budget(chip)) if stays_whole else ub_budget(chip)
     widest = min(tile or (room - per_row) // (per_element + 4 * vectors), MAX_REPEATS * LANES)
     chunks = max(1, ceil_div(columns, max(16, round_down(widest, 16))))
     pitch = max(16, round_up(ceil_div(columns, chunks), 16))

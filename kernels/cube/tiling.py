@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import product
 
 from ascemu import ops
-from ascemu.kernels.common import BUFFERS, ceil_div, round_down, round_up
+from ascemu.kernels.common import BUFFERS, capacity, ceil_div, round_down, round_up, useful_capacity
 from ascemu.kernels.cube.operands import FRACTAL, square_side
 
 ACCUMULATOR = 4  # bytes in an element of L0C
@@ -46,12 +46,8 @@ class CubeTiling(ops.Tiling):
     accumulators: int  # buffers in L0C
 
 
-def _capacity(chip: ops.Chip, memory: str) -> int:
-    return int(chip[f"memory.{memory}_bytes"])
-
-
 def l1_budget(chip: ops.Chip) -> int:
-    return _capacity(chip, "l1") - _L1_RESERVED
+    return useful_capacity(chip, "l1") - _L1_RESERVED
 
 
 def require_multiples(unit: int, **sizes: int | None) -> None:
@@ -85,7 +81,7 @@ def result_tile(
 
     def cost(tile: tuple[int, int]) -> tuple[int, int, int]:
         rows, columns = tile
-        excess = max(0, rows * columns * ACCUMULATOR - _capacity(chip, "l0c"))
+        excess = max(0, rows * columns * ACCUMULATOR - useful_capacity(chip, "l0c"))
         tiles, fetched = ceil_div(m, rows) * ceil_div(n, columns), rows // reuse + columns
         busiest = ceil_div(tiles, cores) * (rows * columns + _OWN_FETCH * fetched)
         return excess, k * (busiest + _ANY_FETCH * tiles * fetched) + _START * min(tiles, cores), rows
@@ -109,7 +105,7 @@ def cube_tiling(
     side = square_side(itemsize)
     require_multiples(side, tile_k=tile_k)
     left, right = (buffers * itemsize * length for length in (tile_m, round_up(tile_n, side)))  # bytes for each k
-    fitting = min(_capacity(chip, "l0a") // left, _capacity(chip, "l0b") // right, _DEEPEST_STEP)
+    fitting = min(useful_capacity(chip, "l0a") // left, useful_capacity(chip, "l0b") // right, _DEEPEST_STEP)
     whole_k = round_up(max(k, 1), side)
     tile_k = min(whole_k, tile_k or max(side, round_down(fitting, side)))
     steps = max(1, min(_STEPS_IN_CHUNK, l1_budget(chip) // ((left + right) * tile_k)))
@@ -121,5 +117,5 @@ def cube_tiling(
         tile_k=tile_k,
         chunk_k=min(whole_k, steps * tile_k),
         buffers=buffers,
-        accumulators=max(1, min(buffers, _capacity(chip, "l0c") // (tile_m * tile_n * ACCUMULATOR))),
+        accumulators=max(1, min(buffers, capacity(chip, "l0c") // (tile_m * tile_n * ACCUMULATOR))),
     )

@@ -84,7 +84,8 @@ def attention_tiling(
         sharing = round_up(ceil_div(queries, max(1, cores // max(heads, 1))), FRACTAL)  # so that no core is idle
         tile_q = max(FRACTAL, min(_TILE_Q, sharing, round_down(2 * elements // value_pitch, FRACTAL)))
     tile_q = min(tile_q, round_up(max(queries, 1), FRACTAL))
-    tile_kv = min(tile_kv or _TILE_KV, round_up(keys, LANES))
+    fitting = max(LANES, round_down(elements // PER_BLOCK - LANES // 4, LANES))  # keys in the narrowest band
+    tile_kv = min(tile_kv or min(_TILE_KV, fitting), round_up(keys, LANES))
     band = round_down(elements // max(tile_kv + LANES // 4, value_pitch, 2 * LANES), PER_BLOCK)
     tile_n = min(_TILE_N, max(round_up(keys, FRACTAL), value_pitch))
     blocks = min(cores, heads * ceil_div(queries, tile_q))
