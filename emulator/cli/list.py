@@ -43,11 +43,11 @@ def _describe(operator: ops.Operator) -> None:
     tensors = [
         (
             tensor.name,
-            "output" if tensor in prototype.outputs else "input",
+            "input" if number < len(prototype.inputs) else "output",
             {"required": "", "dynamic": "a list"}.get(tensor.kind, tensor.kind),
             "" if tensor.shape is None else f"[{', '.join(map(str, tensor.shape))}]",
         )
-        for tensor in prototype.tensors
+        for number, tensor in enumerate(prototype.tensors)
     ]
     shape = f"{example.axes or 'any sizes'} (default: {','.join(map(str, example.shape))})"
     sections: dict[str, Sequence[Sequence[object]]] = {

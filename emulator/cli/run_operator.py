@@ -84,10 +84,10 @@ def run_and_check(operator: ops.Operator, args: argparse.Namespace, record: RunR
     for _, source in destinations:
         if not source.path.lower().endswith(SUFFIXES):
             raise InputError(f"--output {source.path}: the name must end in .npy, .npz or .bin, to give its format")
-    goldens = [
-        (name, source.path, _golden_tolerance(executor, outputs[name], args), _read_golden(source, name, outputs[name]))
-        for name, source in _files_by_name(args.golden, list(outputs), "output")
-    ]
+    goldens = []
+    for name, source in _files_by_name(args.golden, list(outputs), "output"):
+        golden = _read_golden(source, name, outputs[name])
+        goldens.append((name, source.path, _golden_tolerance(executor, outputs[name], golden, args), golden))
     _announce(operator, inputs, outputs, settings | ({"strategy": args.strategy} if args.strategy else {}), record)
     record.details["tiling"] = json_value(executor.tiling)
 
@@ -222,9 +222,11 @@ def _read_golden(source: Source, name: str, output: np.ndarray) -> np.ndarray:
     return golden.reshape(output.shape)
 
 
-def _golden_tolerance(executor: ops.Executor, output: np.ndarray, args: argparse.Namespace) -> ops.Tolerance:
+def _golden_tolerance(
+    executor: ops.Executor, output: np.ndarray, golden: np.ndarray, args: argparse.Namespace
+) -> ops.Tolerance:
     if args.tolerance == "samples":
         tolerance = _SAMPLES_16_BIT if output.itemsize == 2 else _SAMPLES_32_BIT
     else:
-        tolerance = replace(executor.tolerance(output.dtype), error_ratio=0.0)
+        tolerance = replace(executor.tolerance(output.dtype, golden), error_ratio=0.0)
     return replace(tolerance, **{name: getattr(args, name) for name in _LIMITS if getattr(args, name) is not None})

@@ -207,7 +207,7 @@ class CoreEngine:
         if space == Space.GM:
             array = self.engine.memory.arrays[number]
             if status == layout.READ_ONLY:
-                return "dtype", f"{name} writes to {array.name}, which is a read-only array; pass a writable one"
+                return "dtype", f"{name} writes to {array.name}, which {array.read_only}"
             where = f"{self.engine.memory.describe(low, high, number)}, which has {array.size} bytes"
             return "out-of-bounds", f"{name} {verb} {where}; check the offset and the length of the last tile"
         if not modes:

@@ -32,7 +32,7 @@ class Array:
     name: str
     host: int | None
     size: int
-    read_only: bool = False
+    read_only: str = ""  # if a kernel may not write it, the reason: "is a read-only array"
     stale: bool = False  # an earlier launch, without values, should have written it
 
 
@@ -114,7 +114,7 @@ class GlobalMemory(_Regions):
         self.arrays.append(array)
         self.starts.append(start)
         host = 0 if array.host is None else array.host - start
-        return self._append(Space.GM, start, start + array.size, host, array.read_only)
+        return self._append(Space.GM, start, start + array.size, host, bool(array.read_only))
 
     def written(self, number: int) -> bool:
         return bool(self.regions.array[number]["written"])

@@ -1,17 +1,20 @@
-"""Holding an output against the values that were expected."""
+"""Comparing an output with the values that were expected."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 
 from ascemu.errors import InputError
 
+NEVER_WRITTEN = "never written"
 _LISTED = 10
 _CHUNK = 1 << 20
+_NO_PLACES = np.zeros(0, np.intp)
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,7 @@ class Tolerance:
 
 
 EXACT = Tolerance()
-_USUAL = {
+_USUAL = {  # for values of about 1
     "float16": Tolerance(2e-3, 1e-3),
     "bfloat16": Tolerance(1.6e-2, 1e-2),
     "float32": Tolerance(1e-4, 1e-5),
@@ -44,9 +47,22 @@ _USUAL = {
 }
 
 
-def usual_tolerance(dtype: np.dtype[Any]) -> Tolerance:
-    """For an operator that states none: a few roundings in floats, and exactness in integers."""
-    return _USUAL.get(dtype.name, EXACT)
+def usual_tolerance(dtype: np.dtype[Any], expected: Any) -> Tolerance:
+    """For an operator that states none: exactness in integers, and in floats a few roundings of a typical value."""
+    if dtype.name not in _USUAL:
+        return EXACT
+    usual, least = _USUAL[dtype.name], float(ml_dtypes.finfo(dtype).smallest_subnormal)
+    return replace(usual, atol=max(usual.atol * _typical_size(np.asarray(expected)), least))
+
+
+def _typical_size(values: np.ndarray) -> float:
+    """The mean magnitude, which a few huge values may raise no higher than 1 or the median."""
+    wide = np.abs(values.astype(np.result_type(np.float32, values.dtype), copy=False))
+    sizes = wide[np.isfinite(wide) & (wide > 0)]
+    if not sizes.size:
+        return 1.0
+    mean = float(sizes.mean(dtype=np.float64))
+    return mean if mean <= 1 else min(mean, max(1.0, float(np.median(sizes))))
 
 
 @dataclass(frozen=True)
@@ -63,23 +79,29 @@ class Mismatch:
 
 @dataclass(frozen=True)
 class Comparison:
-    """`wrong` of the output's `size` elements are outside the tolerance, and `first` lists the earliest."""
+    """`wrong` of the output's `size` elements are outside the tolerance, and `first` lists the earliest.
+
+    `unwritten` of those were never written, which no tolerance forgives.
+    """
 
     name: str
     size: int
     wrong: int
     first: tuple[Mismatch, ...]
     tolerance: Tolerance
+    unwritten: int = 0
 
     @property
     def passed(self) -> bool:
-        return self.wrong <= self.tolerance.error_ratio * self.size
+        return not self.unwritten and self.wrong <= self.tolerance.error_ratio * self.size
 
     def __str__(self) -> str:
         if not self.wrong:
             return f"{self.name}: all {self.size:,} elements match ({self.tolerance})"
         lines = [f"{self.name}: {self.wrong:,} of {self.size:,} elements differ ({self.tolerance})"]
-        lines += [f"  {each}" for each in self.first]
+        if self.unwritten:
+            lines[0] += f", {self.unwritten:,} of them never written"
+        lines += [f"  {mismatch}" for mismatch in self.first]
         if self.wrong > len(self.first):
             lines.append(f"  and {self.wrong - len(self.first):,} more")
         return "\n".join(lines)
@@ -95,12 +117,21 @@ class Comparison:
             }
             for each in self.first
         ]
-        counts = {"size": self.size, "wrong": self.wrong, "first": first, "tolerance": asdict(self.tolerance)}
-        return {"output": self.name, "passed": self.passed, **counts}
+        counts = {"size": self.size, "wrong": self.wrong, "unwritten": self.unwritten, "first": first}
+        return {"output": self.name, "passed": self.passed, **counts, "tolerance": asdict(self.tolerance)}
 
 
-def compare(actual: np.ndarray, expected: Any, tolerance: Tolerance = EXACT, name: str = "output") -> Comparison:
-    """Compare element by element. More precise expected values are first rounded to the output's float type."""
+def compare(
+    actual: np.ndarray,
+    expected: Any,
+    tolerance: Tolerance = EXACT,
+    name: str = "output",
+    unwritten: np.ndarray = _NO_PLACES,
+) -> Comparison:
+    """Compare element by element. More precise expected values are first rounded to the output's float type.
+
+    `unwritten` holds the sorted flat indices of elements that are wrong whatever their value.
+    """
     expected = np.asarray(expected)
     if expected.shape != actual.shape:
         raise InputError(f"{name} has shape {list(actual.shape)}, but the expected values have {list(expected.shape)}")
@@ -110,11 +141,14 @@ def compare(actual: np.ndarray, expected: Any, tolerance: Tolerance = EXACT, nam
     wrong, first = 0, list[Mismatch]()
     for start in range(0, ours.size, _CHUNK):  # in pieces, so that a large output needs little more memory
         places = start + _outside(ours[start : start + _CHUNK], theirs[start : start + _CHUNK], tolerance)
+        missed = unwritten[slice(*np.searchsorted(unwritten, (start, start + _CHUNK)))]
+        if missed.size:
+            places = np.union1d(places, missed)
         wrong += len(places)
         for place in places[: _LISTED - len(first)]:
             index = tuple(map(int, np.unravel_index(place, actual.shape)))
-            first.append(Mismatch(index, theirs[place], ours[place]))
-    return Comparison(name, actual.size, wrong, tuple(first), tolerance)
+            first.append(Mismatch(index, theirs[place], ours[place], NEVER_WRITTEN if place in missed else None))
+    return Comparison(name, actual.size, wrong, tuple(first), tolerance, len(unwritten))
 
 
 def _outside(actual: np.ndarray, expected: np.ndarray, tolerance: Tolerance) -> np.ndarray:

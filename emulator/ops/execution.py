@@ -4,27 +4,30 @@ from __future__ import annotations
 
 import collections
 import functools
+import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-import ascemu
-from ascemu.ops.binding import Call, call_by_name
+from ascemu.engine.memory import DIRTY
+from ascemu.errors import Diagnostic, KernelError, Location
+from ascemu.ops.binding import Call, one_for_each_output
 from ascemu.ops.checking import Comparison, Tolerance, compare, usual_tolerance
+from ascemu.ops.spec import OperatorSpec, call_by_name
 from ascemu.ops.status import Status, refusing_as, require
-from ascemu.ops.tensors import TensorSpec, as_tensor, each, members, spec_of
+from ascemu.ops.tensors import TensorSpec, as_tensor, each, hand_back, members, spec_of
 from ascemu.ops.tiling import Tiling
-from ascemu.ops.writers import with_writers
-from ascemu.runtime.device import collect_reports
+from ascemu.ops.writers import poison, unwritten_elements, with_writers
+from ascemu.runtime.device import Device, announce, collect_reports
+from ascemu.runtime.host_tensors import is_foreign, note_write, read_only, view_of
+from ascemu.runtime.l2 import keep_l2
+from ascemu.runtime.placeholder import placeholder
+from ascemu.runtime.traces import keep_traces
 
 if TYPE_CHECKING:
-    from ascemu.errors import Diagnostic
-    from ascemu.ops.operator import Operator
     from ascemu.report import Report
-
-_DIRTY = 0xFF  # NaN in every float type, so that an element which a kernel fails to write cannot pass by luck
 
 
 @dataclass(frozen=True)
@@ -79,60 +82,74 @@ class Stream:
 class Executor:
     """A checked and tiled call, tied to the device that was current when it was made. It may run many times."""
 
-    def __init__(self, operator: Operator, call: Call, tiling: Tiling, device: ascemu.Device, dirty: bool) -> None:
+    def __init__(self, operator: OperatorSpec, call: Call, tiling: Tiling, device: Device) -> None:
         self.operator = operator
         self.tiling = tiling
         self._call = call
         self._device = device
-        self.outputs = tuple(
-            call.out[tensor.name] if tensor.name in call.out else self._allocate(call.specs[tensor.name], dirty)
+        self._outputs = {
+            tensor.name: call.out[tensor.name] if tensor.name in call.out else self._allocate(call.specs[tensor.name])
             for tensor in operator.prototype.outputs
-        )
+        }
+        self.outputs = tuple(self._outputs.values())
 
     def run(self, workspace: Any, stream: Stream) -> None:
         """Queue the call. `workspace` is a contiguous array of at least the size asked for, or None if that is 0."""
         with refusing_as(self.operator.name, self.operator.statuses):
             require(isinstance(stream, Stream), f"stream must be an ascemu.ops.Stream, not {type(stream).__name__}")
-            stream._pending.append(functools.partial(self._launch, self._checked_workspace(workspace)))
+            stream._pending.append(functools.partial(self._complete, self._checked_workspace(workspace)))
+
+    def poison_outputs(self) -> None:
+        """Those of its own, which would otherwise show old memory to a caller who forgets to synchronise."""
+        for name, output in self._outputs.items():
+            if self._device.values and name not in self._call.out:
+                poison(output)
 
     def run_now(self) -> Result:
         """Run at once, with a workspace of its own."""
-        return self._launch(self._allocate(TensorSpec((self.tiling.workspace,), np.uint8), dirty=True))
+        return self._complete(self._own_workspace())
 
     def verify(self) -> Result:
         """Run at once, and compare each output with the reference."""
-        expected = self._reference()  # first, because an output may be one of the inputs
-        result = self.run_now()
-        names = [tensor.name for tensor in self.operator.prototype.outputs]
-        comparisons = tuple(
-            with_writers(compare(actual, values, self.tolerance(actual.dtype), name), actual, result.reports)
-            for name, actual, values in zip(names, self.outputs, expected, strict=True)
-        )
-        return replace(result, comparisons=comparisons)
+        # These come first, because the kernel may update an input in place.
+        expected = dict(zip(self._outputs, self._reference(), strict=True))
+        tolerances = {name: self.tolerance(output.dtype, expected[name]) for name, output in self._outputs.items()}
+        result, unwritten = self._launch(self._own_workspace())
+        comparisons = []
+        for name, output in self._outputs.items():
+            comparison = compare(output, expected[name], tolerances[name], name, unwritten[name])
+            comparisons.append(with_writers(comparison, output, result.reports))
+        return replace(result, comparisons=tuple(comparisons))
 
     def _reference(self) -> list[np.ndarray]:
         with refusing_as(self.operator.name, self.operator.statuses):
             require(self._device.values, "a device with values=False computes nothing to check")
             require(self.operator.reference, "it has no reference to check against")
         assert self.operator.reference is not None
+        copies = {name: each(np.array, value) for name, value in self._call.inputs.items()}
         with np.errstate(all="ignore"):
-            expected = call_by_name(self.operator.reference, self._call.inputs | self._call.attributes)
-        keep = np.array if self._call.out else np.asarray  # a view of an input would change under an in-place call
-        return [keep(values) for values in ([expected] if len(self.outputs) == 1 else expected)]
+            expected = call_by_name(self.operator.reference, copies | self._call.attributes)
+        results = one_for_each_output(self.operator, "reference", [expected] if len(self.outputs) == 1 else expected)
+        return [view_of(values) if is_foreign(values) else np.asarray(values) for values in results]
 
-    def tolerance(self, dtype: np.dtype[Any]) -> Tolerance:
-        """The operator's tolerance in this call, for an output of this type."""
+    def tolerance(self, dtype: np.dtype[Any], expected: Any) -> Tolerance:
+        """The operator's tolerance in this call, for an output of this type that should hold `expected`."""
         stated = self.operator.tolerance
         if callable(stated):
-            return call_by_name(stated, self._call.specs | self._call.inputs | self._call.attributes)
-        return stated or usual_tolerance(dtype)
+            inputs = {name: each(read_only, value) for name, value in self._call.inputs.items()}
+            return call_by_name(stated, self._call.specs | inputs | self._call.attributes)
+        return stated or usual_tolerance(dtype, expected)
 
-    def _allocate(self, spec: TensorSpec, dirty: bool) -> Any:
+    def _allocate(self, spec: TensorSpec) -> Any:
         if not self._device.values:
-            return ascemu.placeholder(spec.shape, spec.dtype)
-        if dirty:
-            return np.full(spec.nbytes, _DIRTY, np.uint8).view(spec.dtype).reshape(spec.shape)
+            return placeholder(spec.shape, spec.dtype)
         return np.empty(spec.shape, spec.dtype)
+
+    def _own_workspace(self) -> Any:
+        workspace = self._allocate(TensorSpec((self.tiling.workspace,), np.uint8))
+        if self._device.values:
+            workspace.fill(DIRTY)
+        return workspace
 
     def _checked_workspace(self, workspace: Any) -> Any:
         needed = self.tiling.workspace
@@ -153,25 +170,70 @@ class Executor:
     def _input_tensors(self) -> list[Any]:
         return [tensor for value in self._call.inputs.values() for tensor in members(value)]
 
-    def _launch(self, workspace: Any) -> Result:
-        if not self.tiling.blocks:
-            return Result(self.outputs, (), self.tiling)
-        targets = [self._target(output) for output in self.outputs]
-        arguments = [each(_on_device, value) for value in (*self._call.inputs.values(), *targets, workspace)]
-        kernel = self.operator.kernel
-        with self._device, collect_reports() as reports:
-            (kernel[self.tiling.blocks] if hasattr(kernel, "__getitem__") else kernel)(*arguments, self.tiling)
-        for output, target in zip(self.outputs, targets, strict=True):
-            if target is not output and self._device.values:
-                output[...] = target
-        return Result(self.outputs, tuple(reports), self.tiling)
+    def _complete(self, workspace: Any) -> Result:
+        """Run, and fail if a part of an output would hold whatever the chip's memory held before."""
+        result, unwritten = self._launch(workspace)
+        errors = [self._never_written(name, places) for name, places in unwritten.items() if places.size]
+        if errors:
+            announce(error := KernelError([*errors, *result.diagnostics]))
+            raise error
+        return result
 
-    def _target(self, output: Any) -> Any:
-        """Where the kernel writes: the output itself, or a stand-in if it is strided or shares memory with an input."""
-        if not (self._call.out and isinstance(output, np.ndarray)):
+    def _never_written(self, name: str, places: np.ndarray) -> Diagnostic:
+        output = self._outputs[name]
+        first = [int(index) for index in np.unravel_index(places[0], output.shape)]
+        message = (
+            f"{self.operator.name} never writes {places.size:,} of the {output.size:,} elements of its output {name}, "
+            f"the first at {first}; check the last tile and the last core's share"
+        )
+        code = getattr(inspect.unwrap(self.operator.kernel), "__code__", None)
+        locations = (Location.read(code.co_filename, code.co_firstlineno, "the kernel"),) if code else ()
+        return Diagnostic("uninitialized", "error", message, locations=locations)
+
+    def _launch(self, workspace: Any) -> tuple[Result, dict[str, np.ndarray]]:
+        """Also returns the flat indices of each output's elements that were never written."""
+        prototype, kernel = self.operator.prototype, self.operator.kernel
+        targets = {name: self._target(name) for name in self._outputs}
+        on_device = {name: each(_read_only_on_device, value) for name, value in self._call.inputs.items()}
+        on_device |= {name: _on_device(target) for name, target in targets.items()}
+        arguments = [*(on_device[tensor.name] for tensor in prototype.tensors), _on_device(workspace), self.tiling]
+        for owner in self._call.owners.values() if self._device.values else ():
+            note_write(owner)  # now, since a launch that fails has written too
+        with self._device, keep_l2(), collect_reports() as reports, keep_traces() as traces:
+            if self.tiling.blocks:
+                (kernel[self.tiling.blocks] if hasattr(kernel, "__getitem__") else kernel)(*arguments)
+        self._deliver(targets)
+        unwritten = dict.fromkeys(targets, np.zeros(0, np.intp))
+        for tensor in prototype.outputs:
+            if self._device.values and not tensor.partial and tensor.name not in prototype.in_place:
+                unwritten[tensor.name] = unwritten_elements(targets[tensor.name], traces)
+        return Result(self.outputs, tuple(reports), self.tiling), unwritten
+
+    def _target(self, name: str) -> Any:
+        """Where the kernel writes: the output itself, or a stand-in if it is strided or shares memory with an input.
+
+        It starts as poison, or in place as the input.
+        """
+        target = output = self._outputs[name]
+        if not isinstance(output, np.ndarray):
             return output
-        shared = any(_may_overlap(output, tensor) for tensor in self._input_tensors())
-        return output if _is_plain(output) and not shared else self._allocate(spec_of(output), dirty=True)
+        source = self._call.inputs.get(name)
+        others = [tensor for key, value in self._call.inputs.items() if key != name for tensor in members(value)]
+        if not _is_plain(output) or any(_may_overlap(output, tensor) for tensor in others):
+            target = self._allocate(spec_of(output))
+        if self._device.values and source is None:
+            poison(target)
+        elif self._device.values:
+            target[...] = source
+        return target
+
+    def _deliver(self, targets: dict[str, Any]) -> None:
+        if not self._device.values:
+            return
+        for name, output in self._call.out.items():
+            if targets[name] is not output:
+                output[...] = targets[name]
+            hand_back(output, self._call.owners[name])
 
 
 def _may_overlap(array: np.ndarray, other: Any) -> bool:
@@ -180,6 +242,11 @@ def _may_overlap(array: np.ndarray, other: Any) -> bool:
 
 def _is_plain(array: np.ndarray) -> bool:
     return array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative
+
+
+def _read_only_on_device(tensor: Any) -> Any:
+    tensor = _on_device(tensor)
+    return read_only(tensor) if isinstance(tensor, np.ndarray) else tensor
 
 
 def _on_device(tensor: Any) -> Any:
@@ -191,4 +258,4 @@ def _on_device(tensor: Any) -> Any:
         shape, dtype = (*shape, 2), np.finfo(dtype).dtype
     if isinstance(tensor, np.ndarray):
         return tensor.reshape(-1).view(dtype).reshape(shape)
-    return ascemu.placeholder(shape, dtype)
+    return placeholder(shape, dtype)

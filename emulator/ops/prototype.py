@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import keyword
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -38,12 +39,14 @@ class Tensor:
     `dtypes` run in parallel across a prototype: position i of every tensor is one supported combination, and a single
     type is repeated. A "dynamic" input is a list of tensors of one type. `shape`, if given, fixes the rank: a number
     is that size, and a symbol is the same size wherever it appears, unless it starts with "_", which is any size.
+    A kernel must write all of an output, unless it is `partial`, as when its length depends on the data.
     """
 
     name: str
     dtypes: Sequence[str]
     kind: str = "required"
     shape: Sequence[str | int] | None = None
+    partial: bool = False
 
     def __post_init__(self) -> None:
         check_name(self.name, "a tensor")
@@ -90,6 +93,8 @@ class Attribute:
 
 @dataclass(frozen=True)
 class Prototype:
+    """An output that has an input's name is that input, updated in place."""
+
     name: str
     inputs: Sequence[Tensor]
     outputs: Sequence[Tensor]
@@ -99,10 +104,11 @@ class Prototype:
         check_name(self.name, "an operator")
         if not self.outputs:
             raise InputError(f"{self.name} has no output; give at least one")
+        output_names = [tensor.name for tensor in self.outputs]
         for name in self.names:
-            if self.names.count(name) > 1:
+            if self.names.count(name) > 1 or output_names.count(name) > 1:
                 raise InputError(f"{self.name} uses the name {name!r} twice; rename one")
-            if name in RESERVED_NAMES and not (name == "out" and any(name == each.name for each in self.outputs)):
+            if name in RESERVED_NAMES and not (name == "out" and name not in self.parameters):
                 raise InputError(f"{self.name}: the name {name!r} is reserved for calls; choose another")
         for tensor in self.outputs:
             if tensor.kind == "dynamic":
@@ -112,6 +118,13 @@ class Prototype:
                 raise InputError(
                     f"{self.name}: {tensor.name} lists {len(tensor.dtypes)} dtypes and another tensor "
                     f"{self.combinations}; the lists run in parallel, so give each {self.combinations} or one"
+                )
+        for name in self.in_place:
+            source, target = (tensor for tensor in self.tensors if tensor.name == name)
+            same_types = all(source.dtype_at(index) == target.dtype_at(index) for index in range(self.combinations))
+            if source.kind != "required" or not same_types:
+                raise InputError(
+                    f"{self.name}: {name} is updated in place, so it must be a required input with the output's dtypes"
                 )
 
     @property
@@ -125,7 +138,13 @@ class Prototype:
 
     @property
     def names(self) -> list[str]:
-        return self.parameters + [tensor.name for tensor in self.outputs]
+        return self.parameters + [tensor.name for tensor in self.outputs if tensor.name not in self.in_place]
+
+    @functools.cached_property
+    def in_place(self) -> list[str]:
+        """The names of the inputs that are also outputs."""
+        inputs = {tensor.name for tensor in self.inputs}
+        return [tensor.name for tensor in self.outputs if tensor.name in inputs]
 
     @property
     def combinations(self) -> int:
@@ -183,9 +202,9 @@ class Prototype:
     def has_known_shape(self, output: Tensor) -> bool:
         """Whether the required inputs' symbols give this output's shape."""
         symbols = {size for tensor in self.inputs if tensor.kind == "required" for size in tensor.shape or ()}
-        return output.shape is not None and all(
-            isinstance(size, int) or (size in symbols and not size.startswith("_")) for size in output.shape
-        )
+        if output.shape is None or output.name in self.in_place:
+            return output.name in self.in_place
+        return all(isinstance(size, int) or (size in symbols and not size.startswith("_")) for size in output.shape)
 
 
 def _match_shape(

@@ -33,9 +33,17 @@ class OperatorError(InputError):
         return f"{self.operator + ': ' if self.operator else ''}{self.reason} ({self.status.name})"
 
 
+def is_symbolic(value: object) -> bool:
+    """Whether this is a size that torch.compile or torch.export leaves open, or a condition on one."""
+    return type(value).__name__ in ("SymInt", "SymBool")
+
+
 def require(condition: object, reason: str, status: Status = Status.ACL_ERROR_INVALID_PARAM) -> None:
-    """Refuse the call unless `condition` holds. `reason` should name the argument, its value and the rule."""
-    if not condition:
+    """Refuse the call unless `condition` holds. `reason` should name the argument, its value and the rule.
+
+    A condition on symbolic sizes waits for the real call, since asking for its value would narrow those sizes.
+    """
+    if not (is_symbolic(condition) or condition):
         raise OperatorError(reason, status)
 
 

@@ -13,7 +13,8 @@ import numpy as np
 
 from ascemu.errors import InputError, unknown
 from ascemu.isa import dtypes
-from ascemu.ops.status import OperatorError, Status
+from ascemu.ops.status import OperatorError, Status, is_symbolic
+from ascemu.runtime.host_tensors import is_foreign, is_torch, read_only, view_of
 
 _NAMES = (*(dtype.name for dtype in dtypes.ALL if dtype.bits >= 8), "bool", "complex32", "complex64", "complex128")
 _SPELLINGS = {name: name for name in _NAMES} | {
@@ -48,7 +49,7 @@ class TensorSpec:
 
     def __init__(self, shape: Iterable[int], dtype: Any) -> None:
         name = dtype_name(dtype)
-        shape = tuple(map(operator.index, shape))
+        shape = tuple(size if is_symbolic(size) else operator.index(size) for size in shape)
         if name == "complex32":
             name, shape = "float16", (*shape, 2)
         object.__setattr__(self, "shape", shape)
@@ -94,11 +95,12 @@ def as_tensor(value: Any, name: str) -> Any:
     """`value` as an array that shares its memory where it has any. Placeholders and specs stay as they are."""
     if value is None:
         raise OperatorError(f"{name} is missing (None); pass an array", Status.ACLNN_ERR_PARAM_NULLPTR)
-    torch = sys.modules.get("torch")
     try:
-        if torch is not None and isinstance(value, torch.Tensor):
-            value = _from_torch(torch, value)
-        elif isinstance(value, np.generic | np.ndarray) or not (hasattr(value, "shape") and hasattr(value, "dtype")):
+        if is_foreign(value):
+            value = view_of(value.resolve_conj().resolve_neg() if is_torch(value) else value)
+        elif hasattr(type(value), "__array__") and not isinstance(value, np.ndarray):
+            value = read_only(np.asarray(value))  # it may be a copy, in which a write would be lost
+        elif isinstance(value, np.ndarray) or not (hasattr(value, "shape") and hasattr(value, "dtype")):
             value = np.asarray(value)
         dtype_name(value.dtype)
     except (ValueError, TypeError, RuntimeError) as error:
@@ -109,8 +111,9 @@ def as_tensor(value: Any, name: str) -> Any:
     return value
 
 
-def _from_torch(torch: Any, tensor: Any) -> np.ndarray:
-    tensor = tensor.detach().resolve_conj().resolve_neg()
-    if tensor.dtype == torch.bfloat16:
-        return tensor.view(torch.int16).numpy().view(dtypes.bfloat16.numpy)
-    return (torch.view_as_real(tensor) if tensor.dtype == torch.complex32 else tensor).numpy()
+def hand_back(array: np.ndarray, owner: Any) -> None:
+    """Complete a write to the array that `as_tensor` gave for `owner`."""
+    if is_torch(owner) and (owner.is_conj() or owner.is_neg()):  # such a view's values are not in memory
+        torch = sys.modules["torch"]
+        values = torch.from_numpy(array)
+        owner.detach().copy_(torch.view_as_complex(values) if owner.dtype == torch.complex32 else values)

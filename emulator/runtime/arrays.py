@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import sys
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,30 +10,29 @@ import numpy as np
 
 from ascemu.engine.memory import Array, GlobalMemory
 from ascemu.engine.rows import address
-from ascemu.isa.dtypes import DType, as_dtype, bfloat16
+from ascemu.isa.dtypes import DType, as_dtype
 from ascemu.isa.fault import Fault
 from ascemu.runtime import skipped
+from ascemu.runtime.host_tensors import is_foreign, note_write, overlap, overlaps_itself, view_of
 from ascemu.runtime.placeholder import Placeholder
+
+_READ_ONLY = (
+    "is a read-only array; pass a writable one. An operator's input is read-only, unless an output has the same name"
+)
 
 
 def is_array(value: Any) -> bool:
-    torch = sys.modules.get("torch")  # whoever holds a tensor has imported it
-    return isinstance(value, (np.ndarray, Placeholder, getattr(torch, "Tensor", np.ndarray)))
+    return isinstance(value, np.ndarray | Placeholder) or is_foreign(value)
 
 
 def as_array(name: str, value: Any) -> np.ndarray | Placeholder:
-    """A torch tensor becomes an array over the same memory, so that it is updated in place."""
-    if isinstance(value, np.ndarray | Placeholder):
+    """Another library's tensor becomes an array over the same memory, so that it is updated in place."""
+    if not is_foreign(value):
         return value
-    torch = sys.modules["torch"]
-    if value.device.type != "cpu":
-        raise Fault("dtype", f"the tensor {name} is on {value.device}, but kernels run on the CPU; move it with .cpu()")
     try:
-        if value.dtype == torch.bfloat16:
-            return value.detach().view(torch.int16).numpy().view(bfloat16.numpy)
-        return value.detach().numpy()
-    except (TypeError, RuntimeError) as error:
-        raise Fault("dtype", f"the tensor {name} has no plain dense memory that a kernel could use: {error}") from None
+        return view_of(value)
+    except TypeError as error:
+        raise Fault("dtype", f"the tensor {name} has no plain dense memory on the CPU for a kernel: {error}") from None
 
 
 @dataclass(frozen=True)
@@ -51,14 +49,15 @@ class LaunchArrays:
 
     def __init__(self, values: bool) -> None:
         self._values = values
-        self._arrays: list[Array] = []
         self.placed: list[np.ndarray | Placeholder] = []  # what `memory` holds, in its order
-        self._seen: dict[Any, int] = {}
-        self._copies: list[tuple[int, np.ndarray, np.ndarray]] = []
+        self._names: list[str] = []
+        self._numbers: dict[Any, int] = {}
+        self._strided: dict[int, np.ndarray] = {}  # the arrays of which a packed copy is placed
+        self._tensors: list[tuple[int, Any]] = []  # those of other libraries
 
     @functools.cached_property
     def memory(self) -> GlobalMemory:
-        return GlobalMemory(self._arrays)
+        return GlobalMemory([self._array(number) for number in range(len(self.placed))])
 
     def add(self, name: str, value: Any) -> Pointer:
         """Place an array, a tensor or a placeholder in GM. One that is given twice is placed once."""
@@ -75,27 +74,51 @@ class LaunchArrays:
             key: Any = array
         else:
             key = (address(array), array.shape, array.strides, array.itemsize, array.flags.writeable)
-        if key not in self._seen:
-            self._seen[key] = len(self._arrays)
-            self._arrays.append(self._array(name, array))
-        return Pointer(self._seen[key], dtype, array.shape)
-
-    def _array(self, name: str, array: np.ndarray | Placeholder) -> Array:
-        if isinstance(array, Placeholder):
+        number = self._numbers.setdefault(key, len(self.placed))
+        if number == len(self.placed):
+            self._names.append(name)
             self.placed.append(array)
-            return Array(name, None, array.nbytes)
-        packed = array if array.flags.c_contiguous else np.ascontiguousarray(array)
-        if packed is not array:
-            self._copies.append((len(self._arrays), array, packed))
-        self.placed.append(packed)
-        return Array(name, address(packed), packed.nbytes, not array.flags.writeable, skipped.is_stale(array))
+            if isinstance(array, np.ndarray) and not array.flags.c_contiguous:
+                self._strided[number], self.placed[number] = array, np.ascontiguousarray(array)
+        if value is not array:
+            self._tensors.append((number, value))
+        return Pointer(number, dtype, array.shape)
+
+    def _original(self, number: int) -> np.ndarray | Placeholder:
+        return self._strided.get(number, self.placed[number])
+
+    def _array(self, number: int) -> Array:
+        name, packed, original = self._names[number], self.placed[number], self._original(number)
+        if isinstance(packed, Placeholder) or isinstance(original, Placeholder):
+            return Array(name, None, packed.nbytes)
+        read_only = self._why_not_writable(number, original)
+        return Array(name, address(packed), packed.nbytes, read_only, skipped.is_stale(original))
+
+    def _why_not_writable(self, number: int, array: np.ndarray) -> str:
+        """A packed copy shares no memory in GM, so a view that overlaps it would miss its writes, or lose its own."""
+        if not array.flags.writeable:
+            return _READ_ONLY
+        if number in self._strided and overlaps_itself(array):
+            return "is a view whose elements share their memory; pass a copy"
+        for other in range(len(self.placed)) if number in self._strided else self._strided:
+            neighbour = self._original(other)
+            if other != number and isinstance(neighbour, np.ndarray) and overlap(array, neighbour):
+                return (
+                    f"shares memory with {self._names[other]}, and one of the two is strided, which GM cannot express; "
+                    "pass the array that they are views of, or a copy"
+                )
+        return ""
 
     def write_back(self) -> None:
-        """Update the non-contiguous arrays, of which the kernel saw packed copies."""
-        for number, original, packed in self._copies:
-            if self._values and self.memory.written(number):
-                original[...] = packed
-        originals = {number: original for number, original, _ in self._copies}
-        for number, array in enumerate(self.placed):
-            if isinstance(array, np.ndarray) and self.memory.written(number):
-                skipped.note_write(self._arrays[number].name, originals.get(number, array), not self._values)
+        """Update the strided arrays, of which the kernel saw packed copies, and tell torch what has changed."""
+        for number, name in enumerate(self._names):
+            if isinstance(original := self._original(number), np.ndarray) and self.memory.written(number):
+                skipped.note_write(name, original, not self._values)
+        if not self._values:
+            return
+        for number, original in self._strided.items():
+            if self.memory.written(number):
+                original[...] = self.placed[number]
+        for number, tensor in self._tensors:
+            if self.memory.written(number):
+                note_write(tensor)

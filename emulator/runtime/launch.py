@@ -20,6 +20,7 @@ from ascemu.runtime.findings import Findings
 from ascemu.runtime.kernel import Kernel, LaunchOptions
 from ascemu.runtime.l2 import shared_l2
 from ascemu.runtime.progress import Progress, note_compiling
+from ascemu.runtime.traces import offer_trace
 
 if TYPE_CHECKING:
     from ascemu.report import Report
@@ -143,6 +144,7 @@ def _report(
     from ascemu.report.outcome import Outcome
 
     device, shared, trace = execution.device, execution.launch, execution.trace()
+    offer_trace(trace)
     timing = _time(execution, trace, arrays, progress) if device.timing else None
     settings = {name: getattr(device, name) for name in ("values", "checks", "timing", "l2")}
     return build_report(
