@@ -8,8 +8,8 @@ import shlex
 from pathlib import Path
 
 from ascemu import ops
+from ascemu.cli.scaffold import source_files
 from ascemu.errors import InputError
-from ascemu.ops.scaffold import source_files
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import contextlib
 import math
 import os
@@ -21,6 +22,21 @@ from ascemu.ops.tensors import TensorSpec, dtype_name
 
 SUFFIXES = (".npy", ".npz", ".bin")
 _ZIP_MAGIC = b"PK"
+_RAW_SUFFIXES = (".bin", ".raw", ".dat", ".data", "")
+_TEXT_SUFFIXES = (".txt", ".csv", ".tsv", ".json")
+_SNIFFED_BYTES = 4096
+# How each kind of file starts. Each pattern fixes about four bytes or more, so that raw numbers do not match by chance.
+_CONTAINERS = {
+    "a zip archive, such as torch.save writes": rb"PK\x03\x04",
+    "a pickle": rb"\x80[\x04\x05]\x95.{4}\x00{4}|\x80[\x02\x03](c[a-z_.]{5}|\x8a\x0al|[]}]q\x00)",
+    "a safetensors file": rb'.{4}\x00{4}\{\s*"[\w.]',
+    "compressed": rb"\x1f\x8b\x08[\x00-\x1f]|BZh[1-9]1AY|\xfd7zXZ\x00|\x28\xb5\x2f\xfd|7z\xbc\xaf|\x04\x22\x4d\x18",
+    "a tar archive": rb".{257}ustar",
+    "an HDF5 or MATLAB file": rb"\x89HDF\r\n|MATLAB ",
+    "a GGUF, Parquet or Arrow file": rb"GGUF|PAR1|ARROW1",
+    "an image or a sound": rb"\x89PNG|\xff\xd8\xff[\xe0\xe1]..(JFIF|Exif)|RIFF....(WAVE|WEBP)",
+    "UTF-16 text": rb"\xff\xfe([\t-~]\x00){4}|\xfe\xff(\x00[\t-~]){4}",
+}
 _MAX_RANK = 32
 _SOURCE = re.compile(r"(?P<path>.+?\.\w+):(?P<first>[^:]+)(?::(?P<second>[^:]+))?", re.DOTALL)
 
@@ -104,10 +120,39 @@ def read_array(source: Source, name: str, expected: TensorSpec | None = None, dt
             if source.dtype:
                 raise InputError(f"{path} states its own dtype and shape; name it without them")
             return _read_npy(file, size, path)
-        if suffix in (".txt", ".csv", ".json", ".pt", ".pth", ".pkl"):
-            raise InputError(f"cannot read {path}: save the array as .npy, .npz or a raw .bin")
+        _require_raw(source, suffix, file.read(_SNIFFED_BYTES), expected)
+        file.seek(0)
         spec = _raw_spec(source, size, expected, dtype)
         return np.fromfile(file, np.uint8, size).view(spec.dtype).reshape(spec.shape)
+
+
+def _require_raw(source: Source, suffix: str, head: bytes, expected: TensorSpec | None) -> None:
+    """Any bytes can be read as numbers, so a container or text would give a wrong array and no error."""
+    advice = "save the array as .npy, .npz or a raw .bin"
+    for kind, pattern in _CONTAINERS.items():
+        if re.match(pattern, head, re.DOTALL):
+            raise InputError(f"{source.path} is {kind}, not raw numbers; {advice}")
+    is_described = source.shape is not None or expected is not None  # so its size must match exactly
+    may_be_characters = source.shape is not None and source.dtype in ("int8", "uint8")
+    if suffix in _TEXT_SUFFIXES or (_is_text(head) and not may_be_characters):
+        raise InputError(f"{source.path} is text, not raw numbers; {advice}")
+    if suffix not in _RAW_SUFFIXES and not is_described:
+        raise InputError(
+            f"{source.path} may not be raw numbers, to judge by its name; {advice}, "
+            f"or if it is raw give its shape, as in {source.path}:float16:8x2048"
+        )
+
+
+def _is_text(head: bytes) -> bool:
+    """A constant tensor can be printable bytes too, so text must also have a digit and something after a number."""
+    text = codecs.getincrementaldecoder("utf-8-sig")(errors="replace").decode(head)
+    printable = "\ufffd" not in text and "".join(text.split()).isprintable()
+    return printable and re.search(r"[0-9.][\s,;\]]", text) is not None and not _is_constant(head)
+
+
+def _is_constant(head: bytes) -> bool:
+    """Whether it repeats one 16-bit number, such as 0x2C31, which spells "1,". Lines of one digit are still text."""
+    return head[2:] == head[:-2] and b"\n" not in head
 
 
 def _read_npy(file: IO[bytes], size: int, source: str) -> np.ndarray:

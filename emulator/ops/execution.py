@@ -23,6 +23,7 @@ from ascemu.ops.writers import poison, unwritten_elements, with_writers
 from ascemu.runtime.device import Device, announce, collect_reports
 from ascemu.runtime.host_tensors import is_foreign, note_write, read_only, view_of
 from ascemu.runtime.l2 import keep_l2
+from ascemu.runtime.outputs import watch_outputs
 from ascemu.runtime.placeholder import placeholder
 from ascemu.runtime.traces import keep_traces
 
@@ -199,7 +200,7 @@ class Executor:
         arguments = [*(on_device[tensor.name] for tensor in prototype.tensors), _on_device(workspace), self.tiling]
         for owner in self._call.owners.values() if self._device.values else ():
             note_write(owner)  # now, since a launch that fails has written too
-        with self._device, keep_l2(), collect_reports() as reports, keep_traces() as traces:
+        with watch_outputs(targets), self._device, keep_l2(), collect_reports() as reports, keep_traces() as traces:
             if self.tiling.blocks:
                 (kernel[self.tiling.blocks] if hasattr(kernel, "__getitem__") else kernel)(*arguments)
         self._deliver(targets)

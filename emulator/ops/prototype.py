@@ -28,7 +28,7 @@ REQUIRED = _Default.REQUIRED
 
 
 def check_name(name: Any, what: str) -> None:
-    if not (isinstance(name, str) and name.isidentifier() and name.isascii()) or keyword.iskeyword(name):
+    if not (isinstance(name, str) and name.isidentifier()) or keyword.iskeyword(name):
         raise InputError(f"{name!r} cannot name {what}; use a Python identifier that is not a keyword")
 
 

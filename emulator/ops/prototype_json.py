@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import keyword
 import re
-from collections.abc import Mapping, Sequence
+import unicodedata
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from ascemu import files
 from ascemu.errors import InputError, unknown
 from ascemu.files import FilePath
-from ascemu.ops.prototype import REQUIRED, Attribute, Prototype, Tensor
+from ascemu.ops.prototype import REQUIRED, RESERVED_NAMES, Attribute, Prototype, Tensor
 from ascemu.ops.status import OperatorError
 from ascemu.ops.values import parse_value
 
@@ -32,6 +33,7 @@ _FORMATS = (
     *("NCDHW", "NDHWC", "DHWCN", "DHWNC", "NDC1HWC0", "FRACTAL_Z_3D", "FRACTAL_Z_C04"),
 )
 _ATTRIBUTE_TYPES = {"int32": "int", "int64": "int", "float32": "float", "double": "float", "str": "string"}
+_ATTRIBUTE_TYPES |= {"type": "dtype", "datatype": "dtype", "boolean": "bool"}
 _ANY_SIZE, _ANY_RANK = -1, -2
 
 
@@ -82,9 +84,17 @@ def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def _python_name(name: Any) -> Any:
-    """`lambda` and `in` are fair names in a prototype."""
-    return f"{name}_" if isinstance(name, str) and keyword.iskeyword(name) else name
+def _python_name(name: Any, taken: Collection[str]) -> Any:
+    """`lambda`, `out` and `pad-mode` are fair names in a prototype, but here a name is a keyword argument."""
+    if not isinstance(name, str):
+        return name
+    name = unicodedata.normalize("NFKC", name)  # as Python does with an identifier
+    name = "".join(letter if f"_{letter}".isidentifier() else "_" for letter in name)
+    if not name.isidentifier():
+        name = f"_{name}"
+    while keyword.iskeyword(name) or name in taken or name == "__debug__":
+        name += "_"
+    return name
 
 
 def _prototype(entry: Any) -> Prototype:
@@ -93,15 +103,20 @@ def _prototype(entry: Any) -> Prototype:
     if not isinstance(name, str):
         raise InputError("an operator needs its name, as a string under 'op' or 'opName'")
     name = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z0-9])(?=[A-Z][a-z])", "_", name).lower()
-    inputs, outputs = (
-        [_tensor(each, f"{role} {number} of {name}") for number, each in enumerate(_listed(table.get(key, [])), 1)]
-        for role, key in (("input", "input_desc"), ("output", "output_desc"))
-    )
-    attributes = [_attribute(each, f"an attribute of {name}") for each in _listed(table.get("attr", []))]
+    inputs = _tensors(table.get("input_desc", []), "input", name, RESERVED_NAMES)
+    # An output may be called `out`, unless it is the input of that name, in place.
+    reserved = [word for word in RESERVED_NAMES if word != "out" or any(tensor.name == "out_" for tensor in inputs)]
+    outputs = _tensors(table["output_desc"], "output", name, reserved)
+    taken = [*RESERVED_NAMES, *(tensor.name for tensor in (*inputs, *outputs))]
+    attributes = [_attribute(entry, f"an attribute of {name}", taken) for entry in _listed(table.get("attr", []))]
     return Prototype(f"{name}_op" if keyword.iskeyword(name) else name, inputs, outputs, attributes)
 
 
-def _tensor(entry: Any, what: str) -> Tensor:
+def _tensors(entries: Any, role: str, operator: str, taken: Collection[str]) -> list[Tensor]:
+    return [_tensor(entry, f"{role} {number} of {operator}", taken) for number, entry in enumerate(_listed(entries), 1)]
+
+
+def _tensor(entry: Any, what: str, taken: Collection[str]) -> Tensor:
     table = _table(entry, _TENSOR_KEYS, what, ["name", "type"])
     dtypes, formats = _listed(table["type"]), _listed(table.get("format", []))
     for layout in formats:
@@ -113,7 +128,8 @@ def _tensor(entry: Any, what: str) -> Tensor:
         raise InputError(f"{what} lists {len(dtypes)} types and {len(formats)} formats, but the lists run in parallel")
     kind = str(table.get("param_type") or "required").lower()
     try:
-        return Tensor(_python_name(table["name"]), dtypes, kind, _shape(table["shape"]) if "shape" in table else None)
+        shape = _shape(table["shape"]) if "shape" in table else None
+        return Tensor(_python_name(table["name"], taken), dtypes, kind, shape)
     except InputError as error:
         raise InputError(f"in {what}, {error}") from None
 
@@ -135,9 +151,9 @@ def _shape(value: Any) -> tuple[str | int, ...] | None:
     return tuple(sizes) or None
 
 
-def _attribute(entry: Any, what: str) -> Attribute:
+def _attribute(entry: Any, what: str, taken: Collection[str]) -> Attribute:
     table = _table(entry, _ATTRIBUTE_KEYS, what, ["name", "type"])
-    name, spelling = _python_name(table["name"]), _plain(str(table["type"]))
+    name, spelling = _python_name(table["name"], taken), _plain(str(table["type"]))
     depth = (len(spelling) - len(member := re.sub("^(list)+", "", spelling))) // len("list")
     type_name = "list_" * depth + _ATTRIBUTE_TYPES.get(member, member)
     kind = str(table.get("param_type") or "required").lower()
@@ -147,6 +163,15 @@ def _attribute(entry: Any, what: str) -> Attribute:
     default = table.get("default_value")
     if default is None or (default == "" and type_name != "string"):
         return attribute
-    if isinstance(default, str):  # msopgen's own samples quote their numbers
-        default = parse_value(default, type_name, f"the default of {name}")
-    return Attribute(name, type_name, default)
+    return Attribute(name, type_name, _default(default, type_name, f"the default of {name}"))
+
+
+def _default(value: Any, type_name: str, what: str) -> Any:
+    """msopgen pastes a default into C++, so numbers come quoted, alone or in a list, and a list may be one number."""
+    if isinstance(value, str):
+        return parse_value(value, type_name, what)
+    if type_name.startswith("list_"):
+        return [_default(member, type_name.removeprefix("list_"), what) for member in _listed(value)]
+    if type_name == "int" and isinstance(value, float) and value.is_integer():
+        return int(value)
+    return value

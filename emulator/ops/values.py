@@ -41,16 +41,19 @@ def typed(value: Any, type_name: str, name: str) -> Any:
 
 
 def parse_value(text: str, type_name: str, name: str) -> Any:
-    """An attribute's or option's value from its spelling on a command line or in a file."""
+    """An attribute's or option's value from its spelling on a command line, in Python, or in C++, as in "{0, 1}"."""
+    if type_name == "list_list_int":
+        rows = re.split(r"[\]})]\s*,\s*[\[{(]|;", text) if re.sub(r"\s", "", text) not in ("", "[]", "{}") else []
+        return [parse_value(row, "list_int", name) for row in rows]
+    if type_name.startswith("list_"):
+        members = [member.strip().strip("\"'") for member in text.strip("[](){} ").split(",")]
+        return [parse_value(member, type_name.removeprefix("list_"), name) for member in members if member]
     try:
-        if type_name == "list_list_int":
-            return [parse_value(row, "list_int", name) for row in re.split(r"\]\s*,\s*\[|;", text)]
-        if type_name.startswith("list_"):
-            members = [member.strip() for member in text.strip("[]() ").split(",")]
-            return [parse_value(member, type_name.removeprefix("list_"), name) for member in members if member]
         if type_name == "bool":
             return _BOOLEANS[text.strip().lower()]
-        return int(text) if type_name == "int" else float(text) if type_name == "float" else text
+        if type_name == "float":
+            return float(re.sub(r"(?<=[\d.])[fF]$", "", text.strip()))
+        return int(text) if type_name == "int" else text
     except (KeyError, ValueError):
         needed = {"bool": "true or false", "int": "a whole number", "float": "a number"}[type_name]
         raise InputError(f"{name} must be {needed}, not {text!r}") from None

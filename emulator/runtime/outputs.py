@@ -13,6 +13,7 @@ import numpy as np
 from ascemu.check.shadows import Extent, Shadows
 from ascemu.engine.rows import address
 from ascemu.errors import Diagnostic, KernelError
+from ascemu.runtime.device import announce
 from ascemu.runtime.findings import Findings
 
 
@@ -45,7 +46,8 @@ def watch_outputs(outputs: Mapping[str, Any]) -> Iterator[None]:
         _watch.reset(token)
     errors = [_error(watch, name, array) for name, array in outputs.items() if isinstance(array, np.ndarray)]
     if any(errors):
-        raise KernelError([each for each in errors if each])
+        announce(failure := KernelError([error for error in errors if error]))
+        raise failure
 
 
 def _error(watch: Watch, name: str, array: np.ndarray) -> Diagnostic | None:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterator
+import functools
+import weakref
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -11,6 +13,8 @@ if TYPE_CHECKING:
     from ascemu.report import Report
     from ascemu.runtime.device import Device
     from ascemu.testing.instructions import InstructionResult
+
+_prepared: weakref.WeakSet[pytest.Item] = weakref.WeakSet()  # the tests whose device has been asked for
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -62,31 +66,44 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    """Only marked tests are touched, and by no hook wrapper, whose form differs between versions of pluggy."""
     for item in items:
-        if isinstance(item, pytest.Function) and item.get_closest_marker("ascemu_device"):
-            item.fixturenames.insert(0, "ascemu_device")
+        if not isinstance(item, pytest.Function):
+            continue
+        if item.get_closest_marker("ascemu_device") and "ascemu_device" not in item.fixturenames:
+            item.fixturenames.append("ascemu_device")
+        if marker := item.get_closest_marker("cycle_budget"):
+            item.runtest = functools.partial(_within_budget, item.runtest, marker)  # type: ignore[method-assign]
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
+def _within_budget(test: Callable[[], None], marker: pytest.Mark) -> None:
     __tracebackhide__ = True
-    marker = item.get_closest_marker("cycle_budget")
-    if marker is None:
-        return (yield)
     from ascemu.testing.budgets import cycle_budget
 
     with cycle_budget(*marker.args, **marker.kwargs):
-        return (yield)
+        test()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_fixture_setup(request: pytest.FixtureRequest) -> None:
+    """A marked test's device is entered after the fixtures of wider scope, and before the test's own."""
+    node = request.node
+    if request.scope != "function" or not node.get_closest_marker("ascemu_device") or node in _prepared:
+        return
+    _prepared.add(node)
+    if request.fixturename != "ascemu_device":
+        request.getfixturevalue("ascemu_device")
 
 
 @pytest.fixture
 def ascemu_device(request: pytest.FixtureRequest) -> Iterator[Device]:
-    """The device of the test's launches: that of --ascemu-chip, changed by the `ascemu_device` mark."""
-    from ascemu.runtime.device import current_device
+    """The device of the test's launches, in any thread: that of --ascemu-chip, changed by the `ascemu_device` mark."""
+    from ascemu.runtime.device import current_device, in_every_thread
 
     marker = request.node.get_closest_marker("ascemu_device")
     settings = {} if marker is None else dict(zip(["chip"], marker.args, strict=bool(marker.args))) | marker.kwargs
-    with current_device().replace(**settings) as device:
+    device = current_device().replace(**settings)
+    with in_every_thread(device):
         yield device
 
 

@@ -30,6 +30,15 @@ AWKWARD = {
         "output_desc": [tensor("result")],
         "attr": [{"name": name, "type": "list_int"} for name in ("shape", "dtype", "cores", "self")],
     },
+    "names that the host functions use": {
+        "input_desc": [tensor("x"), tensor("np")],
+        "output_desc": [tensor("y"), tensor("numbers")],
+        "attr": [{"name": name, "type": "float"} for name in ("min", "max", "max_", "ops", "strategy", "x", "seed")],
+    },
+    "in place": {
+        "input_desc": [tensor("updates"), tensor("table"), tensor("moment"), tensor("table_ref")],
+        "output_desc": [tensor("table"), tensor("moment"), tensor("y")],
+    },
 }
 
 

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from ascemu import InputError, ops
-from ascemu.ops.scaffold import source_files
+from ascemu.cli.scaffold import source_files
 from tests.ops.prototypes import MSOPGEN, TUTORIAL
 
 SCALE = ops.Prototype(
@@ -35,12 +35,49 @@ def test_the_tutorials_form(read):
     assert read(json.dumps(TUTORIAL)) == [ops.Prototype("add_dynamic", [a, b], [c], [])]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_as_people_save_it(read, encoding):
+def test_as_people_save_it(read):
     text = json.dumps(MSOPGEN[0], indent=2).replace('"\n', '",\n').replace("\n", "\r\n")
     for clean, typed in (("input_desc", "InputDesc"), ("fp16", "DT_FLOAT16"), ("optional", "Optional"), ("ND", "nd")):
         text = text.replace(clean, typed)
-    assert read(text, encoding) == [SCALE]
+    assert read(text, "utf-8-sig") == [SCALE]
+    with pytest.raises(InputError, match="save it as UTF-8"):
+        read(text, "utf-16")
+
+
+@pytest.mark.parametrize(
+    ("type_name", "default", "value"),
+    [
+        ("list_int", "{0}", [0]),
+        ("list_int", "{}", []),
+        ("listInt", "{1, -2}", [1, -2]),
+        ("list_int", ["1", 2], [1, 2]),
+        ("list_int", 3, [3]),
+        ("list_float", "{1.5f, 2}", [1.5, 2.0]),
+        ("list_bool", "[true, False]", [True, False]),
+        ("list_string", '{"a", "b"}', ["a", "b"]),
+        ("list_list_int", "{{1, 2}, {3}}", [[1, 2], [3]]),
+        ("list_list_int", "{}", []),
+        ("float", "1e-5f", 1e-5),
+    ],
+)
+def test_defaults_as_cpp_spells_them(read, type_name, default, value):
+    attribute = {"name": "a", "type": type_name, "default_value": default}
+    (prototype,) = read(json.dumps(MSOPGEN[0] | {"attr": [attribute]}))
+    assert prototype.attributes[0].default == value
+
+
+def test_any_name_becomes_one_that_a_call_can_use(read):
+    names = {
+        "lambda": "lambda_",
+        "out": "out_",
+        "chip": "chip_",
+        "pad-mode": "pad_mode",
+        "2d": "_2d",
+        "x": "x_",
+        "轴": "轴",
+    }
+    (prototype,) = read(json.dumps(MSOPGEN[0] | {"attr": [{"name": name, "type": "int"} for name in names]}))
+    assert [attribute.name for attribute in prototype.attributes] == list(names.values())
 
 
 @pytest.mark.parametrize(
@@ -52,7 +89,8 @@ def test_as_people_save_it(read, encoding):
         ('"ND", "ND", "ND"', '"ND", "ND"', "3 types and 2 formats"),
         ('["ND"]', '["NDD"]', "did you mean 'ND'"),
         ('"bias"', '"x"', "uses the name 'x' twice"),
-        ('"bias"', '"a b"', "cannot name a tensor"),
+        ('"bias"', "7", "cannot name a tensor"),
+        ('"name": "y"', '"name": "bias"', "bias is updated in place, so it must be a required input"),
         ("ScaleCustom", "../Scale", "cannot name an operator"),
         ('"0.5"', '"half"', "the default of factor must be a number"),
         ("listInt", "tensor", "unknown attribute type"),

@@ -21,11 +21,11 @@ def stripes(y, workspace, tiling):
 
 
 def origins(places):
-    expected = np.full((8, 16), np.nan)
-    expected[[0, 1, 2, 4, 5, 6], :8] = 1
+    expected = np.ones((8, 16))
+    expected[:, 8:] = expected[[3, 7]] = np.nan
     expected[tuple(zip(*places, strict=True))] = 7
     operator = ops.Operator(
-        ops.Prototype("stripes", [], [ops.Tensor("y", "float32", shape=(8, 16))]),
+        ops.Prototype("stripes", [], [ops.Tensor("y", "float32", shape=(8, 16), partial=True)]),
         tiling=lambda: ops.Tiling(blocks=2),
         kernel=stripes,
         reference=lambda: expected,
