@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ascemu import asc, ops
-from ascemu.kernels.common import BUFFERING, FLOATS, float32_tolerance, staggered
+from ascemu.kernels.common import BUFFERING, FLOATS, float32_tolerance, largest, staggered
 from ascemu.kernels.elementwise import OPTIONS, FlatTiling, for_each_tile, in_float32, split_flat
 
 _SLOPE, _CUBIC = math.sqrt(2 / math.pi), 0.044715
@@ -99,6 +99,13 @@ def reference(x: np.ndarray, approximate: str) -> np.ndarray:
     return np.maximum(x, -_FLAT_BEYOND) * np.vectorize(math.erfc, otypes=[float])(-x / math.sqrt(2)) / 2
 
 
+def tolerance(x: np.ndarray) -> ops.Tolerance:
+    size = min(1.0, largest(x))
+    return (
+        ops.Tolerance(2e-3, max(1e-4 * size, 2.0**-23)) if x.dtype == np.float16 else float32_tolerance(x.dtype, size)
+    )
+
+
 gelu = ops.register(
     ops.Operator(
         ops.Prototype(
@@ -112,7 +119,7 @@ gelu = ops.register(
         tiling=gelu_tiling,
         kernel=gelu_kernel,
         reference=reference,
-        tolerance=lambda x: ops.Tolerance(2e-3, 1e-4) if x.dtype == np.float16 else float32_tolerance(x.dtype, 1),
+        tolerance=tolerance,
         options=OPTIONS,
         strategies=BUFFERING,
         example=ops.Example(shape=(1 << 20,), span=6),

@@ -27,6 +27,7 @@ from ascemu.kernels.common import (
     scratch,
     useful_capacity,
 )
+from ascemu.kernels.cube.accuracy import product_tolerance
 from ascemu.kernels.cube.core import Cube
 from ascemu.kernels.cube.operands import FRACTAL, Matrix
 from ascemu.kernels.cube.slabs import SLABS, empty_in_turn, fill_in_turn, my_block, my_half, my_slabs
@@ -187,14 +188,19 @@ def interp_tiling(
 
 
 def reference(x: np.ndarray, coefficient: np.ndarray) -> np.ndarray:
-    if x.dtype.kind == "c":
-        return coefficient.astype(np.complex128) @ x
-    y = reference(*(parts[..., 0].astype(np.complex128) + 1j * parts[..., 1] for parts in (x, coefficient)))
-    return np.stack([y.real, y.imag], axis=-1)
+    """Part by part, since NumPy's complex product makes NaN of infinities that the formula keeps."""
+    (a, b), (p, q) = (_parts(tensor) for tensor in (x, coefficient))
+    y = np.stack([p @ a - q @ b, p @ b + q @ a], axis=-1)
+    return y.view(np.complex128)[..., 0] if x.dtype.kind == "c" else y
 
 
-def tolerance(x: np.ndarray) -> ops.Tolerance:
-    return ops.Tolerance(1e-3, 1e-3) if x.dtype.kind == "c" else ops.Tolerance(1e-2, 1e-2)
+def _parts(tensor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    real, imaginary = (tensor.real, tensor.imag) if tensor.dtype.kind == "c" else (tensor[..., 0], tensor[..., 1])
+    return real.astype(np.float64), imaginary.astype(np.float64)
+
+
+def tolerance(x: np.ndarray, coefficient: np.ndarray) -> ops.Tolerance:
+    return product_tolerance(x.dtype, x, coefficient, 2 * x.shape[1])
 
 
 def example_inputs(shape: tuple[int, ...]) -> list[Any]:

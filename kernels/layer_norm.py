@@ -46,7 +46,8 @@ def tolerance(x: np.ndarray, gamma: np.ndarray | None, epsilon: float) -> ops.To
     """The mean's rounding error follows the size of x, and is then divided by the row's spread."""
     with np.errstate(all="ignore"):
         spread = np.sqrt(np.square(_centred(x)).sum(axis=-1, keepdims=True) / max(1, x.shape[-1]) + epsilon)
-        return norm_tolerance(x, gamma, growth=1 + largest(x.astype(np.float64) / spread))
+        size = largest(x.astype(np.float64) / spread)
+    return norm_tolerance(x, gamma, growth=min(1.0, 2 * size) + size)
 
 
 layer_norm = ops.register(

@@ -100,6 +100,8 @@ class KernelPulseConv:
             asc.gather(self.shifted, self.window, self.offsets, 4 * (zeros + halo - k), count)
             tap = Walk(self.tap_blocks[k % PER_BLOCK * PER_BLOCK :], 0, 0, block_stride=0)
             sweep(asc.mul, shifted, shifted, tap, 1, count)
+            if k > halo:  # before the signal's start a tap adds nothing, even if it is infinite
+                asc.duplicate(self.shifted, 0, min(count, k - halo))
             asc.add(self.total, self.total, self.shifted, count)
         out = self.out_queue.alloc_tensor(self.dtype)
         convert(out, self.total, count)

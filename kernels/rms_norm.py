@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ascemu import asc, ops
-from ascemu.kernels.common import BUFFERING, FLOATS
+from ascemu.kernels.common import BUFFERING, FLOATS, largest
 from ascemu.kernels.norms import NormTiling, infer_norm, norm_tiling, norm_tolerance, normalise, normalised
 from ascemu.kernels.rows import OPTIONS, Rows
 
@@ -26,6 +26,11 @@ def rms_norm_kernel(
         rows.store()
 
 
+def tolerance(x: np.ndarray, gamma: np.ndarray | None, epsilon: float) -> ops.Tolerance:
+    """Rows far below epsilon stay small."""
+    return norm_tolerance(x, gamma, growth=min(1.0, largest(x) / epsilon**0.5) if epsilon > 0 else 1.0)
+
+
 rms_norm = ops.register(
     ops.Operator(
         ops.Prototype(
@@ -39,7 +44,7 @@ rms_norm = ops.register(
         tiling=norm_tiling,
         kernel=rms_norm_kernel,
         reference=lambda x, gamma, epsilon: normalised(x.astype(np.float64), epsilon, gamma),
-        tolerance=norm_tolerance,
+        tolerance=tolerance,
         options=OPTIONS,
         strategies=BUFFERING,
         aliases={"weight": "gamma", "eps": "epsilon"},

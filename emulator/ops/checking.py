@@ -161,4 +161,8 @@ def _outside(actual: np.ndarray, expected: np.ndarray, tolerance: Tolerance) -> 
             return places
         wide = np.complex128 if actual.dtype.kind == "c" else np.float64
         ours, theirs = actual[places].astype(wide), expected[places].astype(wide)
-        return places[~np.isclose(ours, theirs, tolerance.rtol, tolerance.atol, equal_nan=True)]
+        close = np.isclose(ours, theirs, tolerance.rtol, tolerance.atol, equal_nan=True)
+        if actual.dtype.kind == "c":  # a number with one infinite part is close to nothing as a whole
+            parts = np.isclose(ours.view(float), theirs.view(float), tolerance.rtol, tolerance.atol, equal_nan=True)
+            close |= parts.reshape(-1, 2).all(axis=1)
+        return places[~close]

@@ -27,7 +27,7 @@ _TEXT_SUFFIXES = (".txt", ".csv", ".tsv", ".json")
 _SNIFFED_BYTES = 4096
 # How each kind of file starts. Each pattern fixes about four bytes or more, so that raw numbers do not match by chance.
 _CONTAINERS = {
-    "a zip archive, such as torch.save writes": rb"PK\x03\x04",
+    "a zip archive (torch.save writes one)": rb"PK\x03\x04",
     "a pickle": rb"\x80[\x04\x05]\x95.{4}\x00{4}|\x80[\x02\x03](c[a-z_.]{5}|\x8a\x0al|[]}]q\x00)",
     "a safetensors file": rb'.{4}\x00{4}\{\s*"[\w.]',
     "compressed": rb"\x1f\x8b\x08[\x00-\x1f]|BZh[1-9]1AY|\xfd7zXZ\x00|\x28\xb5\x2f\xfd|7z\xbc\xaf|\x04\x22\x4d\x18",

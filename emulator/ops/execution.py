@@ -20,6 +20,7 @@ from ascemu.ops.status import Status, refusing_as, require
 from ascemu.ops.tensors import TensorSpec, as_tensor, each, hand_back, members, spec_of
 from ascemu.ops.tiling import Tiling
 from ascemu.ops.writers import poison, unwritten_elements, with_writers
+from ascemu.runtime import skipped
 from ascemu.runtime.device import Device, announce, collect_reports
 from ascemu.runtime.host_tensors import is_foreign, note_write, read_only, view_of
 from ascemu.runtime.l2 import keep_l2
@@ -229,12 +230,16 @@ class Executor:
         return target
 
     def _deliver(self, targets: dict[str, Any]) -> None:
-        if not self._device.values:
-            return
+        """Copy each stand-in to the caller's array."""
         for name, output in self._call.out.items():
+            if not isinstance(output, np.ndarray):
+                continue
             if targets[name] is not output:
-                output[...] = targets[name]
-            hand_back(output, self._call.owners[name])
+                skipped.note_write(name, output, not self._device.values)
+            if self._device.values:
+                if targets[name] is not output:
+                    output[...] = targets[name]
+                hand_back(output, self._call.owners[name])
 
 
 def _may_overlap(array: np.ndarray, other: Any) -> bool:
@@ -253,7 +258,9 @@ def _read_only_on_device(tensor: Any) -> Any:
 def _on_device(tensor: Any) -> Any:
     """A tensor as GM holds it: contiguous, little-endian, and a complex number as its two parts."""
     if isinstance(tensor, np.ndarray) and not _is_plain(tensor):
-        tensor = np.array(tensor, tensor.dtype.newbyteorder("="), order="C")
+        original, tensor = tensor, np.array(tensor, tensor.dtype.newbyteorder("="), order="C")
+        if skipped.is_stale(original):
+            skipped.note_write("a packed copy", tensor, skipped=True)
     shape, dtype = tensor.shape, np.dtype(tensor.dtype)
     if dtype.kind == "c":
         shape, dtype = (*shape, 2), np.finfo(dtype).dtype

@@ -112,7 +112,8 @@ def tolerance(q: np.ndarray, k: np.ndarray, v: np.ndarray, scale: float | None) 
     rounding = {"float16": 2.0**-11, "bfloat16": 2.0**-8, "float32": 2.0**-20}[q.dtype.name]
     root = math.sqrt(q.shape[-1])
     scores = largest(q) * largest(k) * root * (1 / root if scale is None else abs(scale))
-    return ops.Tolerance(rtol=2 * rounding, atol=largest(v) * (rounding + min(1, 2.0**-21 * scores)) + 2.0**-24)
+    least = 2.0**-24 if q.dtype == np.float16 else 1e-37
+    return ops.Tolerance(rtol=2 * rounding, atol=largest(v) * (rounding + min(1, 2.0**-21 * scores)) + least)
 
 
 flash_attention = ops.register(

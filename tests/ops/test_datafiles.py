@@ -1,7 +1,10 @@
 import contextlib
+import gzip
 import io
 import os
+import pickle
 import random
+import zipfile
 
 import numpy as np
 import pytest
@@ -96,3 +99,42 @@ def test_a_damaged_file_gives_an_array_or_a_message(save, name, tmp_path):
         with contextlib.suppress(InputError):
             arrays += isinstance(read(tmp_path / name), np.ndarray)
     assert 0 < arrays < 400
+
+
+def _zipped(data):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        archive.writestr("x/data/0", data)
+    return buffer.getvalue()
+
+
+NUMBERS = np.arange(512, dtype=np.float16)
+NOT_RAW = {
+    "a zip archive": _zipped(NUMBERS.tobytes()),
+    "a safetensors file": (8).to_bytes(8, "little") + b'{"x":{}}' + NUMBERS.tobytes(),
+    "compressed": gzip.compress(NUMBERS.tobytes()),
+    "a pickle": pickle.dumps(NUMBERS),
+    "text": "# 输入\r\n1.5\t2.0\r\n".encode("utf-8-sig"),
+    "UTF-16 text": "1.5, 2.0\n".encode("utf-16"),
+}
+
+
+@pytest.mark.parametrize("kind", NOT_RAW)
+def test_a_container_or_text_is_not_read_as_raw_numbers(kind, tmp_path):
+    (tmp_path / "x.bin").write_bytes(NOT_RAW[kind])
+    with pytest.raises(InputError, match=f"is {kind}.*, not raw numbers"):
+        read_array(Source(str(tmp_path / "x.bin"), dtype="uint8"), "x")
+
+
+def test_raw_numbers_are_not_mistaken_for_anything_else(tmp_path):
+    rng, path = np.random.default_rng(0), tmp_path / "x.bin"
+    constants = [np.full(64, bits, np.uint16).view(np.float16) for bits in (0, 0x3C00, 0x2C31, 0x2020, 0x8B1F)]
+    for array in (*constants, *(rng.standard_normal(16).astype(np.float16) for _ in range(200))):
+        array.tofile(path)
+        assert read_array(Source(str(path), dtype="float16"), "x").tobytes() == array.tobytes()
+
+
+def test_an_unusual_name_is_raw_only_with_a_shape(tmp_path):
+    NUMBERS.tofile(path := str(tmp_path / "x.onnx"))
+    with pytest.raises(InputError, match="give its shape"):
+        read_array(Source(path, dtype="float16"), "x")
+    np.testing.assert_array_equal(read_array(Source(path, dtype="float16", shape=(512,)), "x"), NUMBERS)

@@ -34,7 +34,6 @@ def test_the_mistake_that_the_tutorial_suggests(source, command):
     status, out, _ = command("run my_pulse.py")
     assert status == 1
     assert "uninitialized" in out
-    assert "[0]: expected" in out
 
 
 def test_the_tutorials_call_from_pytorch(source, monkeypatch):

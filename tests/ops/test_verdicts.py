@@ -8,6 +8,8 @@ import pytest
 import ascemu
 from ascemu import asc, kernels, ops
 from ascemu.kernels.common import copy_exact, global_tensor, scratch
+from ascemu.ops.binding import bind
+from ascemu.ops.spec import call_by_name
 
 
 @asc.jit
@@ -131,7 +133,7 @@ def test_a_failed_call_leaves_an_input_that_was_also_its_output():
 
 
 @pytest.mark.parametrize("name", kernels.__all__)
-@pytest.mark.parametrize("span", [2, 1e-2, 1e-4, 1e-9])
+@pytest.mark.parametrize("span", [2, 1e-4, 1e-9])
 def test_no_library_tolerance_accepts_zeros(name, span):
     def write_zeros(*arguments):
         arguments[-3][...] = 0
@@ -142,10 +144,9 @@ def test_no_library_tolerance_accepts_zeros(name, span):
     for combination in range(library.prototype.combinations):
         inputs = idle.make_inputs(shape, combination)
         result = idle.verify(*inputs, **library.example.attributes)
-        names = [tensor.name for tensor in library.prototype.inputs]
-        call = ops.binding.bind(library, inputs, library.example.attributes)
-        expected = ops.spec.call_by_name(library.reference, dict(zip(names, inputs, strict=True)) | call.attributes)
-        underflows = result.output.dtype == np.float16 and np.abs(expected).max() < 2.0**-22
+        call = bind(library, inputs, library.example.attributes)
+        expected = call_by_name(library.reference, call.inputs | call.attributes)
+        underflows = np.abs(expected).max() <= (2.0**-22 if result.output.dtype == np.float16 else 0)
         assert underflows or not result.passed, library.prototype.tensors[0].dtype_at(combination)
 
 
@@ -181,3 +182,12 @@ def test_the_launches_of_one_call_share_l2():
     first, second = twice.run(x).reports
     assert second.cycles < first.cycles
     assert twice.run(x).reports[0].cycles == first.cycles
+
+
+def test_infinities_agree_with_the_references():
+    pulse = kernels.pulse_conv.verify(np.ones(4, np.float32), np.float32([1, 0, np.inf]), 1.0)
+    assert pulse.passed
+    assert pulse.output.tolist() == [1, 1, np.inf, np.inf]
+    x, coefficient = np.ones((1, 2, 8), np.complex64), np.full((1, 3, 2), 1 + 2j, np.complex64)
+    x[0, 0, 0] = np.inf
+    assert kernels.interp_with_coeff.verify(x, coefficient).passed

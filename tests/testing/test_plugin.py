@@ -84,3 +84,36 @@ def test_a_budget_cannot_pass_for_want_of_a_measurement():
         busy[1]()
     with pytest.raises(ascemu.InputError, match="above 0"), cycle_budget(float("nan")):
         pass
+
+
+ORDER = """
+import ascemu, pytest
+from concurrent.futures import ThreadPoolExecutor
+
+def chip():
+    return ascemu.current_device().chip.name
+
+@pytest.fixture(scope="module")
+def wide():
+    assert chip() == "910B1"
+    with ascemu.Device("910B4"):
+        yield
+
+@pytest.fixture
+def own():
+    yield chip()
+    assert chip() == "910B3"
+
+@pytest.mark.ascemu_device("910B3")
+def test_marked(own, wide):
+    assert own == chip() == "910B3"
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(chip).result() == "910B3"
+
+def test_the_next(wide):
+    assert chip() == "910B4"
+"""
+
+
+def test_the_mark_holds_for_its_test_its_fixtures_and_its_threads_alone(tmp_path):
+    assert "2 passed in" in pytest_on(tmp_path, ORDER).stdout
