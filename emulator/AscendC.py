@@ -231,7 +231,7 @@ def _set_field(name: str, structure: Any, value: Any) -> None:
 def _alias_all_classes() -> None:
     exported = (value for value in (*_BASIC.values(), *_HIGH_LEVEL.values()) if isinstance(value, type))
     for kind in dict.fromkeys(base for value in exported for base in value.__mro__):
-        if kind.__module__.startswith(("ascemu.lang", host.__name__)) and not issubclass(kind, enum.Enum):
+        if kind.__module__.startswith(("ascemu.lang", "ascemu.asc.lib")) and not issubclass(kind, enum.Enum):
             _alias_members(kind)
 
 

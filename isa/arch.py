@@ -11,13 +11,14 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from ascemu.isa.fault import Fault
-from ascemu.isa.machine import Arch
+from ascemu.isa.machine import PIPES_OF, SPACES_OF, Arch, CoreKind, Pipe, Space
 
 
 class Feature(Enum):
     """Something that only some architectures have or do."""
 
     BFLOAT16 = auto()
+    ONE_CORE = auto()  # one scalar unit drives the cube and the vector unit, and C leaves L0C through UB
     CROSS_CORE_FLAGS = auto()  # and with them the SyncAll that needs no workspace
     SCALAR_GM_BYPASS = auto()  # scalar reads and writes of GM that go past the data cache
     ATOMIC_CACHE_LINES = auto()  # the data cache has lines for scalar atomics, which can be flushed apart
@@ -29,9 +30,33 @@ class Feature(Enum):
     PADDED_COPY = auto()  # DataCopyPad
     BACKWARD_GM_GAP = auto()  # DataCopyPad can step back in a GM source, to read a burst again
     L1_TO_GM = auto()
+    UB_TO_L1 = auto()  # elsewhere the Matmul library carries such a copy through GM
+    ND_TO_NZ_BYTES = auto()  # the copy from ND to NZ takes 8-bit types
+    LONG_ND_ROWS = auto()  # and rows more than 65535 elements apart
     WIDE_FLOAT_COLUMNS = auto()  # the library copies ND to NZ in UB sixteen float32 elements at a time
 
+    DIRECT_CUBE_VECTOR_PATHS = auto()  # a cube core writes its vector cores' UB, and they write its L1
+
+    # The cube
+    FIXPIPE = auto()  # and with it the bias table, the unit flag and HF32
+    FIXPIPE_ANY_LAYOUT = auto()  # column-major output, any type and layout into L1, and 32-bit matrix strides
+    FIXPIPE_SHIFTS = auto()  # bits 32 to 36 of a quantisation word shift an integer sum
+    NZ_IN_L0A = auto()  # elsewhere A lies in ZZ fractals
+    OPTIONAL_GEMV = auto()
+    GM_TO_L0 = auto()
+    FILL_L0 = auto()
+    FILL_WITH_GAPS = auto()  # elsewhere each repeat of Fill is one fractal
+    LOAD_2D_GAP = auto()  # the first LoadData 2D obeys dst_gap
+    LOAD_3D_V1 = auto()
+    LOAD_3D_REPEATS = auto()
+    LOAD_3D_TURNS_BYTES = auto()
+    LOAD_BOUNDARY = auto()
+    BFLOAT16_BIAS = auto()
+    MATMUL_RELU = auto()
+    CONV2D = auto()
+
     # The vector unit
+    VECTOR_REGISTERS = auto()  # whose own instructions are not modelled
     SCALAR_FIRST = auto()  # a call with a scalar may have it before the tensor
     COPY_COUNT_FORM = auto()
     COUNT_FORMS_IN_HARDWARE = auto()  # elsewhere those of Gather, Scatter and CreateVecIndex are series of mask forms
@@ -58,10 +83,15 @@ class Feature(Enum):
     EXTREME_REGISTER = auto()
 
 
+_ONE_CORE_PIPES = (Pipe.S, Pipe.V, Pipe.M, Pipe.MTE1, Pipe.MTE2, Pipe.MTE3)
+_ONE_CORE_SPACES = (Space.UB, Space.L1, Space.L0A, Space.L0B, Space.L0C)
+
+
 @dataclass(frozen=True, eq=False)
 class ArchSpec:
     arch: Arch
     features: frozenset[Feature]
+    soc_version: str  # the family's name in host code
     core_version: int  # what GetArchVersion gives; assumed from the compiler's names for the cores
     system_clock_mhz: int  # of GetSystemCycle
     system_workspace_bytes: int  # the start of a workspace, which the library keeps
@@ -71,6 +101,17 @@ class ArchSpec:
     gather_patterns: int  # GatherMask's built-in patterns are 1 to this
     most_gm_gap: int  # of DataCopyPad, in bytes
     most_ub_gap: int  # of DataCopyPad, in blocks
+    host_reserved_bytes: int = 0  # of UB and of L1, which the host's sizes leave out
+    bias_unit_bytes: int = 0  # what the length of a copy to the bias table counts
+    scale_unit_bytes: int = 0  # and of a copy to the Fixpipe buffer
+    nd_stride_bytes: int = 0  # what Fixpipe's distance between matrices in L0C counts
+
+    def pipes_of(self, kind: CoreKind) -> tuple[Pipe, ...]:
+        """Where one core does everything it counts as a vector core, whose scalar unit and auto-sync it has."""
+        return _ONE_CORE_PIPES if self.has(Feature.ONE_CORE) else PIPES_OF[kind]
+
+    def spaces_of(self, kind: CoreKind) -> tuple[Space, ...]:
+        return _ONE_CORE_SPACES if self.has(Feature.ONE_CORE) else SPACES_OF[kind]
 
     def has(self, feature: Feature) -> bool:
         return feature in self.features
@@ -86,6 +127,13 @@ _V2002 = ArchSpec(
     Arch.V2002,
     features=frozenset(
         {
+            Feature.ONE_CORE,
+            Feature.GM_TO_L0,
+            Feature.FILL_L0,
+            Feature.LOAD_2D_GAP,
+            Feature.LOAD_3D_V1,
+            Feature.CONV2D,
+            Feature.UB_TO_L1,
             Feature.INT32_ORDERING,
             Feature.SHIFT_ROUNDING,
             Feature.GATHER_MASK_COUNTS_ALL_REPEATS,
@@ -95,6 +143,7 @@ _V2002 = ArchSpec(
             Feature.EXTREME_REGISTER,
         }
     ),
+    soc_version="ASCEND310P",
     core_version=0x200,
     system_clock_mhz=50,  # assumed
     system_workspace_bytes=2 << 20,
@@ -113,6 +162,10 @@ _SINCE_2201 = frozenset(
         Feature.SCALAR_GM_BYPASS,
         Feature.CTRL_REGISTER,
         Feature.PADDED_COPY,
+        Feature.ND_TO_NZ_BYTES,
+        Feature.FIXPIPE,
+        Feature.FILL_WITH_GAPS,
+        Feature.LOAD_3D_REPEATS,
         Feature.TRANSPOSE_USES_TEMPORARY,
         Feature.REDUCE_ONLY_VALUE_OR_INDEX,
         Feature.SUM_REGISTER,
@@ -125,6 +178,11 @@ _V2201 = ArchSpec(
     | {
         Feature.SATURATION_FLAGS,
         Feature.L1_TO_GM,
+        Feature.FIXPIPE_SHIFTS,
+        Feature.GM_TO_L0,
+        Feature.FILL_L0,
+        Feature.LOAD_2D_GAP,
+        Feature.LOAD_BOUNDARY,
         Feature.WIDE_FLOAT_COLUMNS,
         Feature.LOGIC_ON_16_BIT_LANES,
         Feature.ESTIMATED_RECIPROCALS,
@@ -135,6 +193,7 @@ _V2201 = ArchSpec(
         Feature.SUM_THROUGH_REGISTER,
         Feature.EXTREME_REGISTER,
     },
+    soc_version="ASCEND910B",
     core_version=0x220,
     system_clock_mhz=50,
     system_workspace_bytes=16 << 20,
@@ -144,6 +203,10 @@ _V2201 = ArchSpec(
     gather_patterns=7,
     most_gm_gap=(1 << 32) - 1,
     most_ub_gap=(1 << 32) - 1,
+    host_reserved_bytes=256,
+    bias_unit_bytes=64,
+    scale_unit_bytes=128,
+    nd_stride_bytes=1024,
 )
 
 _V3510 = ArchSpec(
@@ -153,6 +216,16 @@ _V3510 = ArchSpec(
         Feature.INTEGER_SATURATION_BITS,
         Feature.ATOMIC_CACHE_LINES,
         Feature.BACKWARD_GM_GAP,
+        Feature.DIRECT_CUBE_VECTOR_PATHS,
+        Feature.FIXPIPE_ANY_LAYOUT,
+        Feature.NZ_IN_L0A,
+        Feature.OPTIONAL_GEMV,
+        Feature.LOAD_3D_TURNS_BYTES,
+        Feature.MATMUL_RELU,
+        Feature.BFLOAT16_BIAS,
+        Feature.UB_TO_L1,
+        Feature.LONG_ND_ROWS,
+        Feature.VECTOR_REGISTERS,
         Feature.SCALAR_FIRST,
         Feature.COPY_COUNT_FORM,
         Feature.COUNT_FORMS_IN_HARDWARE,
@@ -164,6 +237,7 @@ _V3510 = ArchSpec(
         Feature.REDUCE_FILLS_MASKED,
         Feature.REDUCE_IN_ONE_INSTRUCTION,
     },
+    soc_version="ASCEND950",
     core_version=0x310,
     system_clock_mhz=1000,
     system_workspace_bytes=16 << 20,
@@ -173,6 +247,9 @@ _V3510 = ArchSpec(
     gather_patterns=7,
     most_gm_gap=(1 << 40) - 1,
     most_ub_gap=65535,
+    bias_unit_bytes=32,
+    scale_unit_bytes=64,
+    nd_stride_bytes=64,
 )
 
 SPECS = {spec.arch: spec for spec in (_V2002, _V2201, _V3510)}

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from ascemu.isa.arch import SPECS, ArchSpec, who_has
 from ascemu.isa.dtypes import DType
 from ascemu.isa.fault import Fault
-from ascemu.isa.machine import PIPES_OF, SPACES_OF, Arch, CoreKind, Pipe, Space
+from ascemu.isa.machine import Arch, CoreKind, Pipe, Space
 from ascemu.isa.native import Entry
 from ascemu.isa.record import READ
 
@@ -217,6 +217,8 @@ class Plan:
     lease: int = 0
     # The data registers that the loop reads or writes, so that garbage can be followed through them.
     register: RegisterUse | None = None
+    # Operand 0 lies in a memory of the block's other kind of core: that of the core with this sub-block index.
+    remote: int | None = None
 
     @property
     def reads_gm(self) -> bool:
@@ -224,9 +226,10 @@ class Plan:
 
     def runs_on(self, kind: CoreKind) -> bool:
         """False where the vendor's headers compile it to nothing: vector work on a cube core, and the reverse."""
+        spec, own = self.form.spec, self.form.operands if self.remote is None else self.form.operands[1:]
         pipes = (self.work.source, self.work.target) if isinstance(self.work, SyncWork) else (self.pipe,)
-        return all(pipe in PIPES_OF[kind] for pipe in pipes) and all(
-            each.space is Space.GM or each.space in SPACES_OF[kind] for each in self.form.operands
+        return all(pipe in spec.pipes_of(kind) for pipe in pipes) and all(
+            each.space is Space.GM or each.space in spec.spaces_of(kind) for each in own
         )
 
 

@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from ascemu.chips.schema import checked, figure_key
+from ascemu.isa.arch import SPECS, ArchSpec
 from ascemu.isa.dtypes import DType
 from ascemu.isa.machine import Arch, Space
 
@@ -66,6 +67,10 @@ class Chip:
         """Changes whenever anything that could change a result does."""
         values = sorted((key, float(figure.value)) for key, figure in self.figures.items())
         return hashlib.sha256(repr((int(self.arch), self.calibrated, values)).encode()).hexdigest()[:16]
+
+    @property
+    def spec(self) -> ArchSpec:
+        return SPECS[self.arch]
 
     @property
     def clock_mhz(self) -> float:

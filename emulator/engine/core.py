@@ -16,6 +16,7 @@ from ascemu.engine.plans import PlanTable
 from ascemu.engine.rows import Rows, address, aligned
 from ascemu.engine.tables import Tables
 from ascemu.isa import record
+from ascemu.isa.arch import ArchSpec
 from ascemu.isa.instructions.sync import EVENT_IDS
 from ascemu.isa.machine import PIPES, CoreKind, Pipe, Space
 from ascemu.isa.plan import Plan, SyncWork
@@ -31,6 +32,7 @@ class Engine:
         self,
         plans: Sequence[Plan],
         memory: GlobalMemory,
+        spec: ArchSpec,
         capacity: Mapping[Space, int],
         report: Callable[[Finding], None],
         *,
@@ -42,6 +44,7 @@ class Engine:
     ) -> None:
         self.table = PlanTable(plans, values)
         self.memory = memory
+        self.spec = spec
         self.capacity = capacity
         self.report = report
         self.cores = cores
@@ -53,7 +56,7 @@ class Engine:
         self.auto_sync = auto_sync
         self.insert_sync = insert_sync
         self.spare: dict[CoreKind, list[Tables]] = {kind: [] for kind in CoreKind}
-        self.offsets = {kind: memory_offsets(kind, capacity) for kind in CoreKind}
+        self.offsets = {kind: memory_offsets(spec.spaces_of(kind), capacity) for kind in CoreKind}
         self._scratch = aligned(record.SCRATCH_BYTES if values else 0)
         self._touched = np.empty(record.MAX_TOUCHED if values else 0, record.ACCESS)
         self.frame = np.zeros(record.FRAME_WORDS, np.int64)

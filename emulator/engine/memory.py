@@ -14,7 +14,7 @@ from ascemu.engine import layout
 from ascemu.engine.rows import Rows, address
 from ascemu.isa import record
 from ascemu.isa.fault import Fault
-from ascemu.isa.machine import SPACES_OF, CoreKind, Space
+from ascemu.isa.machine import Space
 
 ARRAY_ALIGNMENT = 512
 DIRTY = 0xFF  # NaN in every float type, so that unwritten memory shows
@@ -161,10 +161,10 @@ class Buffer(NamedTuple):
     site: int
 
 
-def memory_offsets(kind: CoreKind, capacity: Mapping[Space, int]) -> tuple[dict[Space, int], int]:
+def memory_offsets(spaces: Sequence[Space], capacity: Mapping[Space, int]) -> tuple[dict[Space, int], int]:
     """Where each of a core's memories lies in one block of bytes, and that block's size."""
     offsets, size = {}, 0
-    for space in SPACES_OF[kind]:
+    for space in spaces:
         offsets[space] = size
         size += -(-capacity.get(space, 0) // 1024) * 1024
     return offsets, size

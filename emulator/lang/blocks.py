@@ -2,6 +2,7 @@
 
 from enum import IntEnum
 
+from ascemu.isa.arch import ArchSpec, Feature
 from ascemu.isa.fault import Fault
 from ascemu.isa.machine import CoreKind
 from ascemu.isa.trace import CoreId
@@ -34,8 +35,10 @@ class KernelType(IntEnum):
     MIX_AIC_1_2 = 7
 
 
-def cores_of(kernel_type: KernelType) -> tuple[int, int]:
-    """The cube cores and vector cores in one block."""
+def cores_of(kernel_type: KernelType, spec: ArchSpec) -> tuple[int, int]:
+    """The cube cores and vector cores in one block. A core that does everything counts as a vector core."""
+    if spec.has(Feature.ONE_CORE):
+        return 0, 1
     if kernel_type in (KernelType.MIX_AIC_1_1, KernelType.MIX_AIC_1_2):
         return 1, int(kernel_type.name[-1])
     return (1, 0) if "AIC" in kernel_type.name else (0, 1)
@@ -81,7 +84,7 @@ def get_sub_block_idx() -> int:
 @api(cpp="GetTaskRatio", task=Task.KERNELS, cpp_aliases=("GetTaskRation", "GetSubBlockNum"))
 def get_task_ratio() -> int:
     """How many cores of this kind a block has."""
-    return current().launch.vectors if ascend_is_aiv() else 1
+    return 1 if ascend_is_aic() else current().launch.vectors
 
 
 get_task_ration = get_sub_block_num = get_task_ratio
@@ -89,11 +92,12 @@ get_task_ration = get_sub_block_num = get_task_ratio
 
 @api(cpp="ASCEND_IS_AIC", task=Task.KERNELS, unit=Unit.EITHER)
 def ascend_is_aic() -> bool:
-    """Whether this is a cube core."""
+    """Whether this is a cube core. The 310P's one core is neither that nor a vector core."""
     return current().core_id.kind is CoreKind.AIC
 
 
 @api(cpp="ASCEND_IS_AIV", task=Task.KERNELS, unit=Unit.EITHER)
 def ascend_is_aiv() -> bool:
-    """Whether this is a vector core."""
-    return current().core_id.kind is CoreKind.AIV
+    """Whether this is a vector core. It is false on the 310P."""
+    core = current()
+    return core.core_id.kind is CoreKind.AIV and not core.launch.spec.has(Feature.ONE_CORE)

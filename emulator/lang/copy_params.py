@@ -13,7 +13,7 @@ from ascemu.isa.fault import Fault
 from ascemu.lang.api import Task, api
 
 
-def _alias(name: str) -> property:
+def field_alias(name: str) -> property:
     return property(lambda self: getattr(self, name), lambda self, value: setattr(self, name, value))
 
 
@@ -27,8 +27,8 @@ class DataCopyParams:
     src_stride: int = 0
     dst_stride: int = 0
 
-    src_gap = _alias("src_stride")
-    dst_gap = _alias("dst_stride")
+    src_gap = field_alias("src_stride")
+    dst_gap = field_alias("dst_stride")
 
 
 @api(cpp="DataCopyExtParams", task=Task.COPIES, no_ops=("rsv",))
@@ -187,7 +187,7 @@ class pad_t(IntEnum):
 )
 @dataclass(slots=True)
 class DataCopyEnhancedParams:
-    """Conversions on the way out of L0C on older chips. Copies among GM, UB and L1 ignore them, as the chip does."""
+    """How the 310P converts C on its way from L0C to UB. Other copies ignore it, as the chip does."""
 
     block_mode: BlockMode = BlockMode.BLOCK_MODE_NORMAL
     deq_scale: DeqScale = DeqScale.DEQ_NONE
@@ -196,9 +196,10 @@ class DataCopyEnhancedParams:
     is_relu_in: bool = False
     pad_mode_in: pad_t = pad_t.PAD_NONE
     pad_value_in: int = 0
+    deq_tensor_addr: int = 0
 
-    deq_value = _alias("deq_value_in")
-    sid_store_mode = _alias("sid_store_mode_in")
-    is_relu = _alias("is_relu_in")
-    pad_mode = _alias("pad_mode_in")
-    pad_value = _alias("pad_value_in")
+    deq_value = field_alias("deq_value_in")
+    sid_store_mode = field_alias("sid_store_mode_in")
+    is_relu = field_alias("is_relu_in")
+    pad_mode = field_alias("pad_mode_in")
+    pad_value = field_alias("pad_value_in")

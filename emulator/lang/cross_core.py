@@ -40,6 +40,13 @@ class _OwnFlags:
     def __init__(self) -> None:
         self.count: Counter[int] = Counter()
         self.mode: dict[int, int] = {}
+        self.held, self.holder = range(0), ""
+
+
+def hold_flags(core: Core, ids: range, holder: str) -> None:
+    """Keep the kernel off flags that a library uses. `holder` starts a sentence, as in "1 Matmul object holds"."""
+    own = core.state(_OwnFlags)
+    own.held, own.holder = ids, holder
 
 
 def _flag_id(core: Core, flag_id: Any, call: str) -> int:
@@ -50,6 +57,13 @@ def _flag_id(core: Core, flag_id: Any, call: str) -> int:
             "field-range",
             f"{call}: the flag id is {number}, but the field holds 0..{sync.CROSS_CORE_IDS - 1}, and the chip would "
             f"use {number % sync.CROSS_CORE_IDS}",
+        )
+    own = core.state(_OwnFlags)
+    if number in own.held:
+        raise Fault(
+            "flag-leak",
+            f"{call} uses cross-core flag {number}, but {own.holder} flags {own.held[0]} to {own.held[-1]}, so each "
+            f"could release the other's wait; use an id from {own.held.stop} to {_SYNC_ALL_IDS[0] - 1}",
         )
     return number
 

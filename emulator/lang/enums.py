@@ -2,8 +2,10 @@
 
 from enum import IntEnum
 
+from ascemu.isa.arch import Feature
 from ascemu.isa.fault import Fault
 from ascemu.isa.machine import Pipe, Space
+from ascemu.lang.core import Core, current
 
 __all__ = [
     "CacheLine",
@@ -172,6 +174,8 @@ EVENT_PIPES = {event: (Pipe[event.name.split("_")[0]], Pipe[event.name.split("_"
 def space_of(position: TPosition) -> Space:
     if not isinstance(position, int) or position not in _SPACES:
         raise Fault("dtype", f"{position!r} is not a position in memory; use a TPosition such as TPosition.VECIN")
+    if position == TPosition.CO2 and isinstance(core := current(), Core) and core.launch.spec.has(Feature.ONE_CORE):
+        return Space.UB
     return _SPACES[position]
 
 

@@ -5,7 +5,7 @@ from typing import Any, overload
 from ascemu.isa.arch import Feature
 from ascemu.isa.fault import Fault
 from ascemu.isa.instructions import scalar, sync
-from ascemu.isa.machine import PIPES_OF, Pipe, Space
+from ascemu.isa.machine import Pipe, Space
 from ascemu.lang.api import Task, api
 from ascemu.lang.core import Core, current, operand_type
 from ascemu.lang.enums import EVENT_PIPES, CacheLine, DcciDst, HardEvent, MemDsbT, PipeID, pipe_of
@@ -81,7 +81,7 @@ def _require_pipe(core: Core, pipe: Pipe) -> None:
     """The vendor's library drops a barrier for the block's other kind of core, but not a vector kernel's for a cube."""
     kind = core.core_id.kind
     if not core.launch.cubes:
-        pipes = ", ".join(f"PIPE_{each.name}" for each in PIPES_OF[kind] if each is not Pipe.S)
+        pipes = ", ".join(f"PIPE_{each.name}" for each in core.launch.spec.pipes_of(kind) if each is not Pipe.S)
         raise Fault("field-range", f"pipe_barrier: an {kind.name} has no PIPE_{pipe.name}; use {pipes} or PIPE_ALL")
 
 

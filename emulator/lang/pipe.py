@@ -351,6 +351,11 @@ def get_tpipe_ptr() -> TPipe:
     return pipe
 
 
+def free_event_id(core: Core, event: HardEvent) -> int:
+    """An id that no queue holds, whether or not there is a TPipe."""
+    return core.state(_CoreState).ids(event).lowest()
+
+
 def stack_bounds(core: Core, space: Space) -> tuple[int, int]:
     """The part of a memory above every buffer, which library calls take their temporaries from."""
     pipe = core.state(_CoreState).pipe

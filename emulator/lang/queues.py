@@ -40,6 +40,7 @@ _ENDS = {
     TPosition.C2: (TPosition.C1, TPosition.C2),
     TPosition.C2PIPE2GM: (TPosition.B1, TPosition.C2PIPE2GM),
     TPosition.CO1: (TPosition.CO1, TPosition.CO2),
+    TPosition.CO2: (TPosition.CO2, TPosition.GM),
 }
 # The event that EnQue sets and DeQue waits for. FreeTensor and the next AllocTensor use its reverse.
 _FORWARD = {
@@ -55,6 +56,7 @@ _FORWARD = {
     (Space.L1, Space.BT): HardEvent.MTE1_M,
     (Space.L1, Space.FB): HardEvent.MTE1_FIX,
     (Space.L0C, Space.GM): HardEvent.M_FIX,
+    (Space.L0C, Space.UB): HardEvent.M_V,
 }
 _FREE, _HELD, _QUEUED = range(3)
 _new = object.__new__
@@ -114,7 +116,7 @@ class TQueBind:
         mask: int = 0,
     ) -> None:
         self._event = _forward_event(src, dst)
-        self._position = TPosition(src if space_of(dst) is Space.GM else dst)
+        self._position = TPosition(src if space_of(dst) is Space.GM or src == TPosition.CO1 else dst)
         self._depth = 0 if depth is None else whole_number(depth, "a queue's depth")
         if self._depth < 0:
             raise Fault("field-range", f"a queue's depth is {depth}, but cannot be negative")

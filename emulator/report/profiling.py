@@ -10,7 +10,7 @@ from statistics import fmean
 
 import numpy as np
 
-from ascemu.isa.machine import PIPES, PIPES_OF, CoreKind, Pipe
+from ascemu.isa.machine import PIPES, CoreKind, Pipe
 from ascemu.isa.plan import CubeWork, MoveWork, VectorWork
 from ascemu.report.advice import advise
 from ascemu.report.bottleneck import find_bottleneck
@@ -161,7 +161,10 @@ def _cores(outcome: Outcome, timing: Timing, counts: Tally, moved: Sequence[dict
     for row, ((kind, number), indices) in enumerate(ran.items()):
         times, place = [timing.cores[index] for index in indices], outcome.trace.programs[indices[0]].core_id
         busy, waiting, stalled = (
-            {pipe.name: int(sum(getattr(each, what)[pipe] for each in times)) for pipe in PIPES_OF[kind]}
+            {
+                pipe.name: int(sum(getattr(each, what)[pipe] for each in times))
+                for pipe in outcome.chip.spec.pipes_of(kind)
+            }
             for what in ("busy", "waiting", "stalled")
         )
         cores.append(

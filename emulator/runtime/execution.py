@@ -36,6 +36,7 @@ class Execution:
         self.engine = Engine(
             launch.plans,
             memory,
+            launch.spec,
             launch.capacity,
             findings.add,
             cores=launch.blocks * (launch.cubes + launch.vectors),

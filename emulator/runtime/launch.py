@@ -73,7 +73,7 @@ def _describe(device: Device, blocks: Any, options: LaunchOptions, sites: Sites)
     if not 1 <= int(blocks) <= limit:
         hint = "; raise the limit with Device(limits=Limits(blocks=...))" if int(blocks) > 0 else ""
         raise Fault("field-range", f"the number of blocks is {blocks}, but must be 1..{limit}{hint}")
-    cubes, vectors = cores_of(options.kernel_type)
+    cubes, vectors = cores_of(options.kernel_type, chip.spec)
     wave = min(have // need for have, need in ((chip.cube_cores, cubes), (chip.vector_cores, vectors)) if need)
     if wave == 0:
         raise Fault("not-modelled", f"{chip.name} does not have the cores for a {options.kernel_type.name} kernel")

@@ -16,7 +16,7 @@ from ascemu.engine.scheduler import CoreScheduler
 from ascemu.errors import InternalError
 from ascemu.isa import record
 from ascemu.isa.fault import Fault
-from ascemu.isa.machine import SPACES_OF, Pipe, Space
+from ascemu.isa.machine import Pipe, Space
 from ascemu.isa.plan import OperandType
 from ascemu.isa.trace import CoreId, Trace
 from ascemu.lang.registers import Registers
@@ -52,6 +52,7 @@ class CoreSink:
             self.engine = CoreEngine(stages.engine, core_id)
         self._stages = stages
         self._core_id = core_id
+        self._spaces = stages.engine.spec.spaces_of(core_id.kind)
         self._global = stages.engine.memory
         self._checker = None if stages.checker is None else CoreChecker(stages.checker, self.engine)
         self._scalar = ScalarPort(stages.device, stages.polling, self.engine, self._checker)
@@ -120,7 +121,7 @@ class CoreSink:
 
     def peek(self, space: Space, ref: int, size: int) -> bytes:
         """Zeros where there is nothing to show: with values off, or in a memory of the block's other core."""
-        if not self._stages.engine.values or space not in (Space.GM, *SPACES_OF[self._core_id.kind]):
+        if not self._stages.engine.values or space not in (Space.GM, *self._spaces):
             return bytes(max(0, size))
         return (self._global if space is Space.GM else self.engine.memory).read(ref, size)
 
@@ -129,13 +130,13 @@ class CoreSink:
         return bytes(size) if shadow is None else shadow.tobytes()
 
     def poke(self, space: Space, ref: int, data: bytes, unwritten: bytes | None = None) -> None:
-        if self._stages.engine.values and space in SPACES_OF[self._core_id.kind]:
+        if self._stages.engine.values and space in self._spaces:
             self.engine.memory.write(ref, data)
         if (shadow := self._shadow(space, ref, len(data))) is not None:
             shadow[:] = 0 if unwritten is None else np.frombuffer(unwritten, np.uint8)
 
     def _shadow(self, space: Space, ref: int, size: int) -> np.ndarray | None:
-        if self._checker is None or not self._stages.engine.values or space not in SPACES_OF[self._core_id.kind]:
+        if self._checker is None or not self._stages.engine.values or space not in self._spaces:
             return None
         return self._checker.shadow(space, record.address_of(ref), size)
 

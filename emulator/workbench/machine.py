@@ -24,7 +24,7 @@ from ascemu.chips import Chip
 from ascemu.errors import InputError, unknown
 from ascemu.isa.dtypes import DType, as_dtype, packed, unpacked
 from ascemu.isa.fault import Fault
-from ascemu.isa.machine import SPACES_OF, CoreKind, Space
+from ascemu.isa.machine import CoreKind, Space
 from ascemu.isa.plan import operand
 from ascemu.lang.blocks import KernelType
 from ascemu.lang.core import Core
@@ -82,7 +82,7 @@ class _Session:
     def run(self, core: Core) -> None:
         self._launcher, self._waiting = self._waiting, getcurrent()
         core.registers, capacity = self._memories.registers, core.launch.capacity
-        own = [space for space in SPACES_OF[core.core_id.kind] if capacity.get(space)]
+        own = [space for space in core.launch.spec.spaces_of(core.core_id.kind) if capacity.get(space)]
         self.refs = {space: core.sink.reserve(space, 0, None, f"all of {space.name}", 0) for space in Space if space}
         self.refs[Space.GM] = self._arrays.memory.reference(self._gm)
         for space, (data, unwritten) in self._memories.on_chip.items():
@@ -238,7 +238,9 @@ class Machine:
 
     def _locate(self, memory: str, address: int, size: int) -> tuple[Space, int]:
         space, capacity = memory_named(str(getattr(memory, "name", memory))), self.device.chip.capacity
-        own = {Space.GM: len(self._memories.gm)} | {each: capacity.get(each, 0) for each in SPACES_OF[self._kind]}
+        own = {Space.GM: len(self._memories.gm)} | {
+            each: capacity.get(each, 0) for each in self.device.chip.spec.spaces_of(self._kind)
+        }
         if space not in own:
             other = CoreKind(1 - self._kind).name
             raise InputError(f'an {self._kind.name} has no {space.name}; make a Machine with core="{other}"')

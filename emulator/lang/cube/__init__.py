@@ -1,20 +1,170 @@
 """The basic cube API."""
 
-from ascemu.lang.api import Unit, declare_remaining
-from ascemu.lang.cube import formats, loads, multiply, params, results, unmodelled
-from ascemu.lang.cube.formats import *
-from ascemu.lang.cube.loads import *
-from ascemu.lang.cube.multiply import *
-from ascemu.lang.cube.params import *
-from ascemu.lang.cube.results import *
-from ascemu.lang.cube.unmodelled import *
+from ascemu.isa.instructions.cube.fixpipe import QuantModes
+from ascemu.lang.cube.conv import Conv2dParams, Conv2dTilling, LoopMode, conv2d, get_conv2d_tiling
+from ascemu.lang.cube.copies import broad_cast_vec_to_mm, data_copy_l1_to_ub
+from ascemu.lang.cube.formats import (
+    BatchMode,
+    BatchOutMode,
+    CubeFormat,
+    IterateMode,
+    IterateOrder,
+    LayoutMode,
+    MatmulConfigMode,
+    MatmulPolicy,
+    ScheduleType,
+)
+from ascemu.lang.cube.load_params import (
+    FmatrixMode,
+    InitConstValueParams,
+    IsResetLoad3dConfig,
+    LoadData2DParams,
+    LoadData2dParams,
+    LoadData2DParamsV2,
+    LoadData2dTransposeParams,
+    LoadData2dTransposeParamsV2,
+    LoadData3DParamsV1,
+    LoadData3DParamsV2,
+    LoadData3DParamsV2Pro,
+    LoadDataRepeatParam,
+    LoadDataRepeatParamWithStride,
+)
+from ascemu.lang.cube.loads import (
+    fill,
+    init_const_value,
+    load_data,
+    load_data_with_stride,
+    load_data_with_transpose,
+    set_fmatrix,
+    set_load_data_boundary,
+    set_load_data_padding_value,
+    set_load_data_repeat,
+    set_load_data_repeat_with_stride,
+)
+from ascemu.lang.cube.multiply import (
+    mmad,
+    set_hf32_mode,
+    set_hf32_trans_mode,
+    set_mm_column_major,
+    set_mm_layout_transform,
+    set_mm_row_major,
+)
+from ascemu.lang.cube.params import (
+    CFG_COLUMN_MAJOR,
+    CFG_NZ,
+    CFG_ROW_MAJOR,
+    CO2Layout,
+    DataCopyCO12DstParams,
+    FixpipeConfig,
+    FixpipeParamsArch3510,
+    FixpipeParamsC310,
+    FixpipeParamsV220,
+    HF32Mode,
+    HF32TransMode,
+    MmadParams,
+    Nz2DnParams,
+    Nz2NdParams,
+    QuantMode_t,
+)
+from ascemu.lang.cube.results import (
+    fixpipe,
+    set_fix_pipe_config,
+    set_fix_pipe_pre_quant_flag,
+    set_fixpipe_nz2nd_flag,
+    set_fixpipe_pre_quant_flag,
+)
+from ascemu.lang.cube.unmodelled import (
+    CubeResGroupHandle,
+    GroupBarrier,
+    KfcWorkspace,
+    LoadData2DMxParams,
+    LoadImageToLocalParams,
+    create_cube_res_group,
+    gemm,
+    load_data_with_sparse,
+    load_image_to_local,
+    mmad_mx,
+    mmad_with_sparse,
+    set_aipp_functions,
+)
 
-__all__: list[str] = []
-__all__ += formats.__all__
-__all__ += loads.__all__
-__all__ += multiply.__all__
-__all__ += params.__all__
-__all__ += results.__all__
-__all__ += unmodelled.__all__
-
-declare_remaining({name: globals()[name] for name in __all__}, Unit.CUBE)
+__all__ = [
+    "CFG_COLUMN_MAJOR",
+    "CFG_NZ",
+    "CFG_ROW_MAJOR",
+    "BatchMode",
+    "BatchOutMode",
+    "CO2Layout",
+    "Conv2dParams",
+    "Conv2dTilling",
+    "CubeFormat",
+    "CubeResGroupHandle",
+    "DataCopyCO12DstParams",
+    "FixpipeConfig",
+    "FixpipeParamsArch3510",
+    "FixpipeParamsC310",
+    "FixpipeParamsV220",
+    "FmatrixMode",
+    "GroupBarrier",
+    "HF32Mode",
+    "HF32TransMode",
+    "InitConstValueParams",
+    "IsResetLoad3dConfig",
+    "IterateMode",
+    "IterateOrder",
+    "KfcWorkspace",
+    "LayoutMode",
+    "LoadData2DMxParams",
+    "LoadData2DParams",
+    "LoadData2DParamsV2",
+    "LoadData2dParams",
+    "LoadData2dTransposeParams",
+    "LoadData2dTransposeParamsV2",
+    "LoadData3DParamsV1",
+    "LoadData3DParamsV2",
+    "LoadData3DParamsV2Pro",
+    "LoadDataRepeatParam",
+    "LoadDataRepeatParamWithStride",
+    "LoadImageToLocalParams",
+    "LoopMode",
+    "MatmulConfigMode",
+    "MatmulPolicy",
+    "MmadParams",
+    "Nz2DnParams",
+    "Nz2NdParams",
+    "QuantMode_t",
+    "QuantModes",
+    "ScheduleType",
+    "broad_cast_vec_to_mm",
+    "conv2d",
+    "create_cube_res_group",
+    "data_copy_l1_to_ub",
+    "fill",
+    "fixpipe",
+    "gemm",
+    "get_conv2d_tiling",
+    "init_const_value",
+    "load_data",
+    "load_data_with_sparse",
+    "load_data_with_stride",
+    "load_data_with_transpose",
+    "load_image_to_local",
+    "mmad",
+    "mmad_mx",
+    "mmad_with_sparse",
+    "set_aipp_functions",
+    "set_fix_pipe_config",
+    "set_fix_pipe_pre_quant_flag",
+    "set_fixpipe_nz2nd_flag",
+    "set_fixpipe_pre_quant_flag",
+    "set_fmatrix",
+    "set_hf32_mode",
+    "set_hf32_trans_mode",
+    "set_load_data_boundary",
+    "set_load_data_padding_value",
+    "set_load_data_repeat",
+    "set_load_data_repeat_with_stride",
+    "set_mm_column_major",
+    "set_mm_layout_transform",
+    "set_mm_row_major",
+]

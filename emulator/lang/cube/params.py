@@ -1,51 +1,29 @@
-"""The parameter structures and enumerations of the cube instructions. Positional order is pyasc's."""
+"""The parameter structures of Mmad and Fixpipe. Positional order is pyasc's, where it has the type."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any
 
+from ascemu.isa.fault import Fault
 from ascemu.isa.instructions.cube.fixpipe import QuantModes
+from ascemu.lang.api import Task, api
+from ascemu.lang.copy_params import field_alias
 
-__all__ = [
-    "CFG_NZ",
-    "CFG_ROW_MAJOR",
-    "CO2Layout",
-    "DataCopyCO12DstParams",
-    "FixpipeConfig",
-    "FixpipeParamsV220",
-    "FmatrixMode",
-    "HF32Mode",
-    "HF32TransMode",
-    "InitConstValueParams",
-    "IsResetLoad3dConfig",
-    "LoadData2DParams",
-    "LoadData2dParams",
-    "LoadData2dTransposeParams",
-    "LoadData3DParamsV2",
-    "LoadData3DParamsV2Pro",
-    "LoadDataRepeatParam",
-    "MmadParams",
-    "QuantMode_t",
-    "QuantModes",
-]
-
-QuantMode_t = QuantModes
+QuantMode_t = api(cpp="QuantMode_t", task=Task.CUBE)(QuantModes)
 
 
+@api(cpp="CO2Layout", task=Task.CUBE)
 class CO2Layout(IntEnum):
+    """The layout in which Fixpipe writes C."""
+
     NZ = 0
     ROW_MAJOR = 1
     COLUMN_MAJOR = 2
 
 
-class FmatrixMode(IntEnum):
-    FMATRIX_LEFT = 0
-    FMATRIX_RIGHT = 1
-
-
+@api(cpp="HF32Mode", task=Task.CUBE)
 class HF32Mode(IntEnum):
     """Numbered to agree with the older calls, which take a bool."""
 
@@ -53,120 +31,30 @@ class HF32Mode(IntEnum):
     ENABLE = 1
 
 
+@api(cpp="HF32TransMode", task=Task.CUBE)
 class HF32TransMode(IntEnum):
+    """Where ties go in the rounding to HF32."""
+
     NEAREST_EVEN = 0
     NEAREST_ZERO = 1
 
 
-@dataclass(slots=True)
-class LoadData2DParams:
-    """In 512-byte fractals. `src_stride` runs start to start, so 0 reads one fractal again; `dst_gap` is a gap."""
-
-    start_index: int = 0
-    repeat_times: int = 1
-    src_stride: int = 0
-    sid: int = 0
-    dst_gap: int = 0
-    if_transpose: bool = False
-    addr_mode: int = 0
+_MMAD_WITH_SOURCE = ("unit_flag", "cmatrix_source", "cmatrix_init_val")
+_MMAD_WITH_BIAS = ("is_bias", "fm_offset", "en_ssparse", "en_winograd_a", "en_winograd_b")
+_MMAD_IN_PYASC = (*_MMAD_WITH_BIAS, *_MMAD_WITH_SOURCE, "k_direction_align")
 
 
-LoadData2dParams = LoadData2DParams
-
-
-@dataclass(slots=True)
-class LoadData2dTransposeParams:
-    """The source counts in squares. `dst_gap` follows a square's first fractal, `dst_frac_gap` each of them."""
-
-    start_index: int = 0
-    repeat_times: int = 1
-    src_stride: int = 0
-    dst_gap: int = 0
-    dst_frac_gap: int = 0
-    addr_mode: int = 0
-
-
-@dataclass(slots=True)
-class LoadData3DParamsV2:
-    """A feature map, a filter, and the window of their unrolled matrix. `pad_list` is left, right, top, bottom."""
-
-    pad_list: Sequence[int] = (0, 0, 0, 0)
-    l1_h: int = 1
-    l1_w: int = 1
-    channel_size: int = 1
-    k_extension: int = 1
-    m_extension: int = 1
-    k_start_pt: int = 0
-    m_start_pt: int = 0
-    stride_w: int = 1
-    stride_h: int = 1
-    filter_w: int = 1
-    filter_h: int = 1
-    dilation_filter_w: int = 1
-    dilation_filter_h: int = 1
-    en_transpose: bool = False
-    pad_value: float = 0
-    filter_size_w: bool = False
-    filter_size_h: bool = False
-    f_matrix_ctrl: bool = False
-    _: KW_ONLY
-    en_small_k: bool = False
-
-    def __post_init__(self) -> None:
-        if isinstance(self.pad_list, tuple):
-            self.pad_list = list(self.pad_list)  # C++ sets its elements one by one
-
-
-@dataclass(slots=True)
-class LoadData3DParamsV2Pro:
-    """The same load with packed fields. The feature map and the padding come from their registers.
-
-    From the lowest bits, `ext_config` holds k_extension, m_extension, k_start_pt and m_start_pt in 16 bits each, and
-    `filter_config` the stride, filter size and dilation, width before height, in 8 bits each.
-    """
-
-    channel_size: int = 0
-    en_transpose: bool = False
-    en_small_k: bool = False
-    filter_size_w: bool = False
-    filter_size_h: bool = False
-    f_matrix_ctrl: bool = False
-    ext_config: int = 0
-    filter_config: int = 0x010101010101
-
-
-@dataclass(frozen=True, slots=True)
-class IsResetLoad3dConfig:
-    """Whether a 3D load sets the feature map and padding registers from its own parameters."""
-
-    is_set_f_matrix: bool = True
-    is_set_padding: bool = True
-
-
-@dataclass(slots=True)
-class LoadDataRepeatParam:
-    """Repeats of a 3D load: down the matrix in steps of 16 rows (mode 0), or across it in fractals (mode 1)."""
-
-    repeat_time: int = 1
-    repeat_stride: int = 0
-    repeat_mode: int = 0
-
-
-@dataclass(slots=True)
-class InitConstValueParams:
-    """Blocks and gaps are 32 bytes in L1, and 512 in L0A and L0B."""
-
-    repeat_times: int = 0
-    block_num: int = 0
-    dst_gap: int = 0
-    init_value: float = 0
-
-
+@api(
+    cpp="MmadParams",
+    task=Task.CUBE,
+    constructors=(("m", "n", "k", *_MMAD_WITH_SOURCE), ("m", "n", "k", *_MMAD_WITH_BIAS)),
+)
 @dataclass(slots=True, init=False)
 class MmadParams:
     """C starts from zero unless `cmatrix_init_val` is false: then from the bias if there is one, else from itself.
 
-    Six positional arguments are m, n, k, unit_flag, cmatrix_source and cmatrix_init_val, as in C++.
+    Six positional arguments are m, n, k, unit_flag, cmatrix_source and cmatrix_init_val, as in C++. `fm_offset` and
+    the sparse and Winograd switches are no-ops from A2 on, and are refused on the 310P.
     """
 
     m: int
@@ -181,13 +69,14 @@ class MmadParams:
     cmatrix_source: bool
     cmatrix_init_val: bool
     k_direction_align: bool
+    disable_gemv: bool
 
     def __init__(
         self,
         m: int = 0,
         n: int = 0,
         k: int = 0,
-        *more: Any,
+        *more: int,
         is_bias: bool = False,
         fm_offset: int = 0,
         en_ssparse: bool = False,
@@ -197,25 +86,27 @@ class MmadParams:
         cmatrix_source: bool = False,
         cmatrix_init_val: bool = True,
         k_direction_align: bool = False,
+        disable_gemv: bool = False,
     ) -> None:
         self.m, self.n, self.k, self.is_bias, self.fm_offset = m, n, k, is_bias, fm_offset
         self.en_ssparse, self.en_winograd_a, self.en_winograd_b = en_ssparse, en_winograd_a, en_winograd_b
         self.unit_flag, self.cmatrix_source, self.cmatrix_init_val = unit_flag, cmatrix_source, cmatrix_init_val
-        self.k_direction_align = k_direction_align
+        self.k_direction_align, self.disable_gemv = k_direction_align, disable_gemv
         if more:
-            names = _MMAD_FIELDS[8:] if len(more) == 3 else _MMAD_FIELDS[3:]
+            names = _MMAD_WITH_SOURCE if len(more) == len(_MMAD_WITH_SOURCE) else _MMAD_IN_PYASC
             if len(more) > len(names):
-                raise TypeError(f"MmadParams takes at most {len(_MMAD_FIELDS)} arguments")
+                raise Fault("dtype", f"MmadParams takes at most {3 + len(names)} arguments by position")
             for name, value in zip(names, more, strict=False):
                 setattr(self, name, value)
 
 
-_MMAD_FIELDS = tuple(MmadParams.__annotations__)
-
-
+@api(cpp="FixpipeConfig", task=Task.CUBE, keywords={"format": "layout", "isToUB": "is_to_ub"})
 @dataclass(frozen=True, slots=True)
 class FixpipeConfig:
+    """The layout of Fixpipe's output, and on the 950 whether it goes to UB."""
+
     layout: CO2Layout = CO2Layout.ROW_MAJOR
+    is_to_ub: bool = False
 
     @classmethod
     def cfg_nz(cls) -> FixpipeConfig:
@@ -228,13 +119,27 @@ class FixpipeConfig:
 
 CFG_NZ = FixpipeConfig(CO2Layout.NZ)
 CFG_ROW_MAJOR = FixpipeConfig(CO2Layout.ROW_MAJOR)
+CFG_COLUMN_MAJOR = FixpipeConfig(CO2Layout.COLUMN_MAJOR)
+
+_SIZES = ("n_size", "m_size", "src_stride", "dst_stride")
+_AFTER_RELU = ("quant_pre", "deq_scalar", "nd_num", "src_nd_stride", "dst_nd_stride", "unit_flag")
 
 
+@api(
+    cpp="FixpipeParamsV220",
+    task=Task.CUBE,
+    constructors=(
+        (*_SIZES, "relu_en"),
+        (*_SIZES, "relu_en", *_AFTER_RELU),
+        (*_SIZES, "relu_en", *_AFTER_RELU, "is_channel_split"),
+    ),
+)
 @dataclass(slots=True)
 class FixpipeParamsV220:
     """`src_stride` is the rows between L0C's columns of fractals.
 
     `dst_stride` is the elements in a row of ND output, or the 32-byte blocks between columns of fractals of NZ output.
+    A bool in fifth place is `relu_en`, and the rest then follow in C++'s order.
     """
 
     n_size: int = 0
@@ -251,22 +156,84 @@ class FixpipeParamsV220:
     is_channel_split: bool = False
 
     def __post_init__(self) -> None:
-        """C++ passes relu_en fifth, where pyasc has quant_pre. A bool there tells them apart."""
         fifth: Any = self.quant_pre
-        if type(fifth) is bool:
-            given: Any = (
-                self.quant_pre,
-                self.deq_scalar,
-                self.nd_num,
-                self.src_nd_stride,
-                self.dst_nd_stride,
-                self.relu_en,
-            )
-            if not isinstance(self.deq_scalar, QuantModes):  # the form with five arguments
-                given = (self.quant_pre, QuantModes.NoQuant, 0, 1, 0, 0)
-            self.relu_en, self.quant_pre, self.deq_scalar, self.nd_num, self.src_nd_stride, self.dst_nd_stride = given
+        if type(fifth) is not bool:
+            return
+        if isinstance(self.deq_scalar, QuantModes):  # five more follow, each one place later than in pyasc
+            self.quant_pre, self.deq_scalar, self.nd_num = self.deq_scalar, self.nd_num, self.src_nd_stride
+            self.src_nd_stride, self.dst_nd_stride = self.dst_nd_stride, self.relu_en
+        else:
+            self.quant_pre = QuantModes.NoQuant
+        self.relu_en = fifth
 
 
+@api(
+    cpp="Nz2NdParams",
+    task=Task.CUBE,
+    cpp_aliases=("Nz2DnParams",),
+    keywords={"dnNum": "nd_num", "srcNzMatrixStride": "src_nd_stride", "dstDnMatrixStride": "dst_nd_stride"},
+)
+@dataclass(slots=True)
+class Nz2NdParams:
+    """How many matrices the 950's Fixpipe moves, and their distance: in L0C in rows of 16, and in dst in elements.
+
+    Column-major output reads every `src_nz_c0_stride`-th row, and has its own names for the other three fields.
+    """
+
+    nd_num: int = 1
+    src_nd_stride: int = 0
+    dst_nd_stride: int = 0
+    src_nz_c0_stride: int = 0
+
+    dn_num = field_alias("nd_num")
+    src_nz_matrix_stride = field_alias("src_nd_stride")
+    dst_dn_matrix_stride = field_alias("dst_nd_stride")
+
+
+Nz2DnParams = Nz2NdParams
+
+
+@api(
+    cpp="FixpipeParamsArch3510",
+    task=Task.CUBE,
+    cpp_aliases=("FixpipeParamsC310",),
+    template=("FORMAT",),
+    constructors=(_SIZES,),
+)
+@dataclass(slots=True)
+class FixpipeParamsArch3510:
+    """The 950's form, in which `dst_stride` always counts elements.
+
+    Into UB, `dual_dst_ctl` 1 splits C's rows between the two vector cores, 2 splits its columns, and 0 sends all of
+    it to `sub_block_id`.
+    """
+
+    n_size: int = 0
+    m_size: int = 0
+    src_stride: int = 0
+    dst_stride: int = 0
+    quant_pre: QuantModes = QuantModes.NoQuant
+    deq_scalar: int = 0
+    relu_en: bool = False
+    unit_flag: int = 0
+    dual_dst_ctl: int = 0
+    sub_block_id: int = 0
+    params: Nz2NdParams = field(default_factory=Nz2NdParams)
+    is_channel_split: bool = False
+
+
+FixpipeParamsC310 = FixpipeParamsArch3510
+
+
+@api(
+    cpp="DataCopyCO12DstParams",
+    task=Task.CUBE,
+    keywords={"nz2ndEn": "nz2nd_en"},
+    constructors=(
+        ("n_size", "m_size", "dst_stride", "src_stride", "quant_pre", "relu_pre", "channel_split", "nz2nd_en"),
+    ),
+    no_ops=("sid",),
+)
 @dataclass(slots=True)
 class DataCopyCO12DstParams:
     """Fixpipe as a DataCopy: the quantisation words and the ND counts come from their registers."""

@@ -20,7 +20,7 @@ def _units(start: int, rows: int, columns: int, stride: int, matrices: int, matr
     bits = 0
     for matrix in range(matrices if rows else 0):
         for strip in range(ceil_div(columns, FRACTAL_ROWS)):
-            low = start + matrix * matrix_stride * ACCUMULATOR_FRACTAL_BYTES + strip * stride * ACCUMULATOR_ROW_BYTES
+            low = start + matrix * matrix_stride + strip * stride * ACCUMULATOR_ROW_BYTES
             first, last = low // grain * grain, ceil_div(low + rows * ACCUMULATOR_ROW_BYTES, grain) * grain
             bits |= (1 << last // _UNIT_BYTES) - (1 << first // _UNIT_BYTES)
     return bits
@@ -36,7 +36,7 @@ class UnitFlags:
     def __init__(self) -> None:
         self._surely_full = self._maybe_full = 0
         self._filled_at = 0
-        current().at_exit.append(self._warn_if_full)
+        current().at_exit.append(self._require_empty)
 
     def write(self, dst: Tensor, m: int, n: int, unit_flag: int) -> None:
         rows = int(m + -m % FRACTAL_ROWS)
@@ -54,7 +54,7 @@ class UnitFlags:
             self._filled_at = current().site()
 
     def read(self, src: Tensor, shape: tuple[int, ...], unit_flag: int) -> None:
-        """`shape` is the rows, the columns, their stride, the number of matrices and theirs."""
+        """`shape` is the rows, the columns, their stride, the number of matrices and their distance in bytes."""
         place = (address_of(src._ref), *map(int, shape))
         units = _units(*place, _UNIT_BYTES)
         if units & ~self._maybe_full:
@@ -71,9 +71,10 @@ class UnitFlags:
     def clear(self) -> None:
         self._surely_full = self._maybe_full = 0
 
-    def _warn_if_full(self) -> None:
+    def _require_empty(self) -> None:
         if self._surely_full:
-            current().sink.warn(
+            current().flush()  # a race, found as the records run, says more
+            current().sink.error(
                 "flag-leak",
                 f"the unit flag still marks L0C as full at byte {_first(self._surely_full)} when the kernel returns, "
                 "so the next kernel's Mmad can hang; move all that Mmad computed out with unit_flag 3",

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ascemu.isa.dtypes import DType, as_dtype
-from ascemu.isa.fault import Fault
+from ascemu.lang.api import Task, api
 from ascemu.lang.cube.formats import (
     BatchMode,
     BatchOutMode,
@@ -17,14 +17,19 @@ from ascemu.lang.cube.formats import (
 )
 from ascemu.lang.enums import TPosition
 
-__all__ = ["MatmulConfig", "MatmulType"]
 
-
+@api(
+    cpp="MatmulType",
+    task=Task.MATMUL,
+    template=("position", "format", "dtype", "is_trans", "layout", "ib_share", "src_pos"),
+    no_ops=("src_pos",),
+)
 @dataclass(frozen=True)
 class MatmulType:
     """`is_trans` allows the matrix to be passed transposed; `set_tensor_a` and `set_tensor_b` say whether it is.
 
-    `ib_share` and `src_pos`, where a matrix in TSCM came from, change nothing here.
+    With `ib_share` on both A and B, a block's two vector cores ask for one product together. On one of them alone it
+    only saves loads on the chip, and is a no-op.
     """
 
     position: TPosition
@@ -39,12 +44,36 @@ class MatmulType:
         object.__setattr__(self, "dtype", as_dtype(self.dtype))
 
 
+@api(
+    cpp="MatmulConfig",
+    task=Task.MATMUL,
+    keywords={
+        "enVecND2NZ": "en_vec_nd2nz",
+        "doMTE2Preload": "do_mte2_preload",
+        "baseMN": "base_mn",
+        "singleCoreMN": "single_core_mn",
+        "doIBShareNorm": "do_ib_share_norm",
+        "doSpecialMDL": "do_special_mdl",
+        "enableUBReuse": "enable_ub_reuse",
+        "enableL1CacheUB": "enable_l1_cache_ub",
+        "isA2B2Shared": "is_a2b2_shared",
+        "isCO1Shared": "is_co1_shared",
+        "sharedCO1BufferSize": "shared_co1_buffer_size",
+        "bmmOutMode": "batch_out_mode",
+    },
+    no_ops=(
+        *("en_vec_nd2nz", "base_mn", "single_core_mn", "is_per_tensor", "has_anti_quant_offset", "enable_init"),
+        *("enable_end", "enable_set_define_data", "enable_reuse", "enable_ub_reuse", "enable_l1_cache_ub"),
+        *("enable_double_cache", "enable_static_pad_zeros", "is_a2b2_shared", "enable_kdim_reorder_load"),
+        *("shared_co1_buffer_size", "enable_l1_bank_conflict_optimise"),
+    ),
+)
 @dataclass
 class MatmulConfig:
-    """The vendor's switches. Most only choose among its implementations, and so change nothing here.
+    """The vendor's switches. Those that are no-ops change only how fast its own code runs.
 
-    These count: the basic, single_core and step sizes, which replace the tiling's; en_unit_flag; iterate_order;
-    is_bias_batch; and is_enable_channel_split.
+    The basic, single-core and step sizes replace the tiling's. The Norm template loads L1 a base tile at a time, and
+    MDL a whole step. A call that a switch has disabled is an error, since the chip would leave it out.
     """
 
     do_norm: bool = True
@@ -97,18 +126,5 @@ class MatmulConfig:
     is_co1_shared: bool = False
     shared_co1_buffer_size: int = 64 * 1024
     batch_out_mode: BatchOutMode = BatchOutMode.SINGLE_BATCH
-
-    def require_modelled(self) -> None:
-        """Refuse the switches that change what a call computes or returns in ways that are not modelled."""
-        for name in (
-            "intra_block_part_sum",
-            "schedule_type",
-            "is_partial_output",
-            "enable_mix_dual_master",
-            "batch_out_mode",
-        ):
-            if getattr(self, name):
-                raise Fault(
-                    "not-modelled",
-                    f"MatmulConfig.{name} = {getattr(self, name)!r} is not modelled; leave it at its default",
-                )
+    enable_l1_bank_conflict_optimise: bool = False
+    enable_relu: bool = False

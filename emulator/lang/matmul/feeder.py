@@ -1,134 +1,151 @@
-"""Brings A or B from GM through L1 into L0, in whichever way its type and orientation allow."""
+"""Brings A or B through L1 into L0, in whichever way its type, its orientation and the chip allow."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from ascemu.isa.dtypes import int4, int8, int16
-from ascemu.isa.fault import Fault
-from ascemu.isa.instructions.cube.rules import FRACTAL_ROWS, UINT16_MAX, block_elements, ceil_div, round_up
-from ascemu.isa.machine import BLOCK_BYTES, Pipe
-from ascemu.lang.cube.loads import fill, load_data, load_data_with_transpose, set_fmatrix
-from ascemu.lang.cube.params import (
+from ascemu.isa.arch import ArchSpec, Feature
+from ascemu.isa.dtypes import int8, int16
+from ascemu.isa.instructions.cube.rules import FRACTAL_ROWS, block_elements, ceil_div, round_up
+from ascemu.isa.instructions.scalar import ROUTINE, Routine
+from ascemu.isa.machine import BLOCK_BYTES, Pipe, Space
+from ascemu.lang.core import current
+from ascemu.lang.cube.load_params import (
     FmatrixMode,
     InitConstValueParams,
     IsResetLoad3dConfig,
     LoadData2DParams,
+    LoadData2DParamsV2,
     LoadData2dTransposeParams,
     LoadData3DParamsV2,
 )
-from ascemu.lang.flags import scalar_work
+from ascemu.lang.cube.loads import fill, load_data, load_data_with_transpose, set_fmatrix
+from ascemu.lang.matmul.fetching import copy_block, copy_block_turned
 from ascemu.lang.matmul.geometry import Side
 from ascemu.lang.matmul.slots import Slots
-from ascemu.lang.matmul.work import Matrix, view
-from ascemu.lang.move import DataCopyParams, Nd2NzParams, data_copy
-from ascemu.lang.tensor import LocalTensor, Tensor
+from ascemu.lang.matmul.work import Matrix, Product
+from ascemu.lang.tensor import LocalTensor
 
 _KEEP_REGISTERS = IsResetLoad3dConfig(False, False)
 _MAX_REPEATS = 255
-_CYCLES_PER_LOAD = 90  # the library's scalar work for each load into L1, derived from the vendor's profiles
-
-
-def copy_rows(target: Tensor, source: Tensor, rows: int, columns: int, pitch: int, l1_rows: int) -> None:
-    """ND to NZ. The last block of each row is filled up with zeros."""
-    if source.dtype is int4:
-        if columns % 2 or pitch % 2:
-            raise Fault("misaligned", f"Matmul: int4 rows must hold whole bytes, not {columns} of {pitch} elements")
-        columns, pitch = columns // 2, pitch // 2
-    if pitch <= UINT16_MAX:
-        data_copy(target, source, Nd2NzParams(1, rows, columns, 0, pitch, l1_rows, 1, 0))
-        return
-    per_byte = 2 if source.dtype is int4 else 1
-    for row in range(rows):
-        one_row = Nd2NzParams(1, 1, columns, 0, columns, l1_rows, 1, 0)
-        data_copy(target[row * block_elements(source.dtype)], view(source, row * pitch * per_byte), one_row)
-
-
-def _copy_fractals(target: Tensor, source: Tensor, rows: int, strips: int, pitch: int, l1_rows: int) -> None:
-    if pitch - rows <= UINT16_MAX:
-        data_copy(target, source, DataCopyParams(strips, rows, pitch - rows, l1_rows - rows))
-        return
-    width = block_elements(source.dtype)
-    for strip in range(strips):
-        data_copy(target[strip * l1_rows * width], view(source, strip * pitch * width), DataCopyParams(1, rows))
+_LOAD = (Routine.MATMUL_LOAD,)
 
 
 class Feeder:
-    """A chunk is what one load puts in L1: NZ, `_rows` rows to a column of fractals. Chunks that stay are reused."""
+    """A chunk is what one buffer in L1 holds: NZ, `_rows` rows to a column of fractals.
 
-    def __init__(self, side: Side, is_a: bool, buffers: Sequence[LocalTensor]) -> None:
+    It arrives in one load, or a base tile at a time as each is first needed. Chunks that stay are reused.
+    """
+
+    def __init__(self, side: Side, is_a: bool, buffers: Sequence[LocalTensor], spec: ArchSpec) -> None:
         self._side, self._is_a, self._buffers = side, is_a, buffers
         self._width = block_elements(side.dtype)
-        self._slots = Slots(len(buffers), Pipe.MTE2, Pipe.MTE1) if buffers else None
+        self._turned = side.k_rows and side.dtype is int8 and not spec.has(Feature.FIXPIPE)  # on its way into L1
+        self._k_rows = side.k_rows and not self._turned  # in L1
+        producer = Pipe.MTE3 if self._turned or side.home is Space.UB else Pipe.MTE2
+        self._slots = Slots(len(buffers), producer, Pipe.MTE1) if buffers else None
         self._held: list[Any] = [None] * len(buffers)
-        self._window = LoadData3DParamsV2(en_transpose=side.k_rows, f_matrix_ctrl=not is_a)
-        self._unrolls = side.dtype.bits >= 16 if side.k_rows else is_a
-        self._load = self._load_3d if self._unrolls else self._load_squares if side.k_rows else self._load_2d
+        self._arrived: list[set[tuple[int, int]]] = [set() for _ in buffers]  # the corners of each chunk's loads
+        self._window = LoadData3DParamsV2(en_transpose=self._k_rows, f_matrix_ctrl=not is_a)
+        self._load = self._way_into_l0(spec)
+
+    def _way_into_l0(self, spec: ArchSpec) -> Callable[[LocalTensor, int, int], None]:
+        if spec.has(Feature.NZ_IN_L0A):
+            return self._load_block
+        if not self._k_rows:
+            return self._load_3d if self._is_a else self._load_2d
+        return self._load_3d if self._side.dtype.bits >= 16 else self._load_squares
 
     def close(self) -> None:
         if self._slots is not None:
             self._slots.close()
 
-    def start(self, matrix: Matrix, first: int, count: int, total: int, depth: int, version: object) -> None:
+    def start(self, product: Product, matrix: Matrix, first: int, count: int, total: int) -> None:
         """Prepare to feed `count` of the `total` rows of A or columns of B, from `first` on."""
         side = self._side
-        self._matrix, self._depth, self._version, self._k_end = matrix, depth, version, 0
-        self._chunk_depth = depth if side.resident else side.step_k * side.base_k
-        stays = ceil_div(depth, self._chunk_depth) <= side.slots
+        self._product, self._matrix, self._k_end = product, matrix, 0
+        self._chunk_depth = product.k if side.resident else side.step_k * side.base_k
+        stays = ceil_div(product.k, self._chunk_depth) <= side.slots
         span = total if side.resident else side.base * (side.step if stays else 1)
         self._outer_start = first - first % span
         self._outer_size = min(span, total - self._outer_start)
         self._padded_outer = round_up(self._outer_size, side.outer_unit)
         self._offset, self._count = first - self._outer_start, round_up(count, side.outer_unit)
 
-    def feed(self, target: LocalTensor, k: int, depth: int) -> None:
+    def feed(self, target: LocalTensor, k: int, depth: int, last: bool) -> None:
+        """`last` says that this tile of C needs no more."""
         if k >= self._k_end:
-            self._open_chunk(k)
-        self._load(target, k - self._k_start, depth)
-        if k + depth >= self._k_end and self._slots is not None:
+            self._open_chunk(k - k % self._chunk_depth)
+        if self._slots is None:
+            self._load(target, k, depth)
+            return
+        k -= self._k_start
+        corner = (self._offset, k) if self._side.by_base_tiles else (0, 0)
+        if corner not in self._arrived[self._slot]:
+            self._arrived[self._slot].add(corner)
+            if self._side.by_base_tiles:
+                self._bring(self._offset, min(self._side.base, self._outer_size - self._offset), k, depth)
+            else:
+                self._bring(0, self._outer_size, 0, self._k_end - self._k_start)
+            self._slots.publish(self._slot)
+        self._load(target, k, depth)
+        if last or self._k_start + k + depth >= self._k_end:
             self._slots.release(self._slot)
 
     def _open_chunk(self, k: int) -> None:
-        side, tensor = self._side, self._matrix.tensor
-        self._k_start, self._k_end = k, min(k + self._chunk_depth, self._depth)
-        outer, depth = self._padded_outer, round_up(self._k_end - k, side.k_unit)
-        self._rows, self._window.channel_size = (depth, outer) if side.k_rows else (outer, depth)
+        tensor = self._matrix.tensor
+        self._k_start, self._k_end = k, min(k + self._chunk_depth, self._product.k)
+        outer, depth = self._padded_outer, round_up(self._k_end - k, self._side.k_unit)
+        self._rows, self._window.channel_size = (depth, outer) if self._k_rows else (outer, depth)
         if self._slots is None:
             self._chunk: Any = tensor
         else:
-            key = (self._version, tensor and tensor._ref, self._outer_start, k)
+            key = (self._product.version, tensor and tensor._ref, self._outer_start, k)
             if key in self._held:
                 self._slot = self._held.index(key)
             else:
                 self._slot = self._slots.acquire()
                 self._held[self._slot] = key
-                self._bring(self._buffers[self._slot])
-                self._slots.publish(self._slot)
+                self._arrived[self._slot].clear()
             self._chunk = self._buffers[self._slot]
-        if self._unrolls:
+        if self._load == self._load_3d:
             set_fmatrix(1, self._rows, (0, 0, 0, 0), FmatrixMode(not self._is_a))
 
-    def _bring(self, buffer: LocalTensor) -> None:
-        side, width, (source, nz, pitch, constant) = self._side, self._width, self._matrix
-        along_k, outer = (self._k_start, self._k_end - self._k_start), (self._outer_start, self._outer_size)
-        (row, rows), (column, columns) = (along_k, outer) if side.k_rows else (outer, along_k)
-        strips = ceil_div(columns, width)
-        scalar_work(_CYCLES_PER_LOAD)
-        if source is None:
-            fill(buffer, InitConstValueParams(strips, self._rows, 0, constant))
-        elif not nz:
-            copy_rows(buffer, view(source, row * pitch + column), rows, columns, pitch, self._rows)
-        elif column % width:
-            raise Fault(
-                "misaligned",
-                f"Matmul: a tile of an NZ {side.dtype} matrix starts at column {column}, not at a multiple of {width}",
-            )
+    def _bring(self, offset: int, count: int, k: int, depth: int) -> None:
+        """Load `count` × `depth` of the chunk, from `offset` along its outer dimension and `k` along K."""
+        current().issue(ROUTINE, _LOAD, immediate=1)
+        row, column = (k, offset) if self._k_rows else (offset, k)
+        target = self._chunk[column * self._rows + row * self._width]
+        corner, shape = (self._outer_start + offset, self._k_start + k), (count, depth)
+        if self._side.k_rows:
+            corner, shape = corner[::-1], shape[::-1]
+        rows, strips = shape[0], ceil_div(shape[1], self._width)
+        if self._matrix.tensor is None:
+            fill(target, InitConstValueParams(strips, rows, self._rows - rows, self._matrix.constant))
+        elif self._turned:
+            copy_block_turned(target, self._matrix, corner, shape, self._rows, self._product.scratch)
         else:
-            _copy_fractals(buffer, view(source, column * pitch + row * width), rows, strips, pitch, self._rows)
-        if side.dtype is int8 and side.k_rows and rows < self._rows:  # Mmad reads int8 in groups of 32 along K
-            padding = buffer[rows * BLOCK_BYTES].reinterpret_cast(int16)
-            fill(padding, InitConstValueParams(strips, self._rows - rows, rows, 0))
+            copy_block(target, self._matrix, corner, shape, self._rows)
+        missing = -depth % self._width
+        if self._k_rows and self._side.dtype is int8 and missing:  # Mmad reads int8 in groups of 32 along K
+            padding = target[rows * BLOCK_BYTES].reinterpret_cast(int16)
+            fill(padding, InitConstValueParams(strips, missing, self._rows - missing, 0))
+
+    def _load_block(self, target: LocalTensor, k: int, depth: int) -> None:
+        """Where both L0A and L0B have K as their outer axis, one load serves every case."""
+        along_k, outer = (k, depth), (self._offset, self._count)
+        (row, rows), (column, columns) = (along_k, outer) if self._k_rows else (outer, along_k)
+        block = LoadData2DParamsV2(
+            m_start_position=row // FRACTAL_ROWS,
+            k_start_position=column // self._width,
+            m_step=round_up(rows, self._side.k_unit if self._k_rows else FRACTAL_ROWS) // FRACTAL_ROWS,
+            k_step=ceil_div(columns, self._width),
+            src_stride=self._rows // FRACTAL_ROWS,
+            dst_stride=self._count // FRACTAL_ROWS,
+            if_transpose=self._k_rows,
+        )
+        load_data(target, self._chunk, block)
 
     def _load_3d(self, target: LocalTensor, k: int, depth: int) -> None:
         window, depth = self._window, depth + -depth % self._width

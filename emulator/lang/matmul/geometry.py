@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from ascemu.isa.dtypes import DType, float32, int4, int32
+from ascemu.isa.arch import ArchSpec, Feature
+from ascemu.isa.dtypes import DType, float32, int32
 from ascemu.isa.fault import Fault
 from ascemu.isa.instructions.cube.rules import FRACTAL_ROWS, block_elements, round_up
-from ascemu.isa.instructions.cube.tables import BURST_UNIT
+from ascemu.isa.instructions.cube.tables import BIAS_BURST_BYTES
 from ascemu.isa.machine import Space
 from ascemu.lang.matmul.tiling import TCubeTiling
 
@@ -18,12 +19,17 @@ class Side(NamedTuple):
 
     dtype: DType
     k_rows: bool  # stored with a row for each k: A transposed, or B as it is
-    resident: bool  # the kernel keeps it in L1 itself
+    home: Space  # where it is read from; in L1, the kernel keeps it there itself
     base: int
     base_k: int
     step: int  # base tiles in one load into L1, along the outer dimension
     step_k: int
     slots: int
+    by_base_tiles: bool  # each load brings one base tile, as in the Norm template
+
+    @property
+    def resident(self) -> bool:
+        return self.home is Space.L1
 
     @property
     def outer_unit(self) -> int:
@@ -53,6 +59,16 @@ class Geometry(NamedTuple):
     c_slots: int
     has_bias: bool
     has_scales: bool  # a quantisation word for each column
+    spec: ArchSpec
+
+    def rows_for(self, height: int) -> int:
+        """The rows of C that Mmad computes for a tile. In an NZ L0A they follow those that were loaded."""
+        return round_up(height, self.a.outer_unit if self.spec.has(Feature.NZ_IN_L0A) else FRACTAL_ROWS)
+
+    @property
+    def exact(self) -> bool:
+        """Whether Mmad computes no more fractals than the tile has."""
+        return self.rows_for(1) == self.b.outer_unit == FRACTAL_ROWS
 
     @property
     def accumulator(self) -> DType:
@@ -65,16 +81,17 @@ class Geometry(NamedTuple):
 
     @property
     def c_bytes(self) -> int:
-        return 4 * round_up(self.a.base, FRACTAL_ROWS) * self.columns
+        return 4 * self.rows_for(self.a.base) * self.columns
 
     @property
     def bias_bytes(self) -> int:
         """Halves widen on their way to the bias table, so they fill it two units at a time."""
-        return round_up(4 * self.columns, 2 * BURST_UNIT[Space.BT]) * self.has_bias
+        has_table = self.has_bias and self.spec.has(Feature.FIXPIPE)
+        return round_up(4 * self.columns, 2 * BIAS_BURST_BYTES) if has_table else 0
 
     @property
     def scale_bytes(self) -> int:
-        return 8 * self.columns * self.has_scales
+        return 8 * self.columns if self.has_scales and self.spec.has(Feature.FIXPIPE) else 0
 
     def needs(self) -> dict[Space, tuple[int, str]]:
         """The bytes taken in each memory, and what they are for."""
@@ -102,7 +119,7 @@ class Geometry(NamedTuple):
 
     def require_fit(self, room: Mapping[Space, int]) -> None:
         for space, (size, what) in self.needs().items():
-            if size > room[space]:
+            if size > room.get(space, 0):
                 mend = "depth_a1, depth_b1 and the steps" if space is Space.L1 else "the base tile or its db field"
                 raise Fault(
                     "capacity",
@@ -123,35 +140,40 @@ def _base(tiling: TCubeTiling, axis: str, unit: int) -> int:
     return round_up(base, unit)
 
 
-def _side(
-    dtype: DType, k_rows: bool, resident: bool, base: int, base_k: int, step: int, step_k: int, depth: int
-) -> Side:
-    step, step_k = max(step, 1), max(step_k, 1)
+def _buffered(side: Side, depth: int) -> Side:
+    """Turn the tiling's depth into one or two loads."""
+    step, step_k = max(side.step, 1), max(side.step_k, 1)
     loads = depth // (step * step_k) if depth > 0 else 2
     if loads > 2:  # keep as much, in two longer loads
         step_k = depth // (2 * step)
-    side = Side(dtype, k_rows, resident, base, base_k, step, step_k, min(max(loads, 1), 2))
-    return side._replace(step=1) if base % side.outer_unit else side
+    return side._replace(step=1 if side.base % side.outer_unit else step, step_k=step_k, slots=min(max(loads, 1), 2))
+
+
+def depth_unit(dtype: DType, transposed: tuple[bool, bool]) -> int:
+    """What base_k is a multiple of. Where K runs down the rows of A or B, that is at least a fractal's height."""
+    down_rows = transposed[0] or not transposed[1]
+    return max(block_elements(dtype), FRACTAL_ROWS) if down_rows else block_elements(dtype)
 
 
 def geometry_of(
     tiling: TCubeTiling,
     dtype: DType,
     transposed: tuple[bool, bool],
+    spec: ArchSpec,
     capacity: Mapping[Space, int],
     *,
-    resident: tuple[bool, bool] = (False, False),
+    homes: tuple[Space, Space] = (Space.GM, Space.GM),
     has_bias: bool = False,
     has_scales: bool = False,
+    by_base_tiles: bool = False,
 ) -> Geometry:
     """The buffers for a tiling, whether or not they fit."""
-    if transposed[0] and dtype is int4:
-        raise Fault("dtype", "Matmul cannot transpose an int4 A; store it with K contiguous")
     t = tiling
     base_m, base_n = _base(t, "m", FRACTAL_ROWS), _base(t, "n", FRACTAL_ROWS)
-    base_k = _base(t, "k", block_elements(dtype))
-    a = _side(dtype, transposed[0], resident[0], base_m, base_k, t.step_m, t.step_k_a, t.depth_a1)
-    b = _side(dtype, not transposed[1], resident[1], base_n, base_k, t.step_n, t.step_k_b, t.depth_b1)
+    base_k = _base(t, "k", depth_unit(dtype, transposed))
+    a = Side(dtype, transposed[0], homes[0], base_m, base_k, t.step_m, t.step_k_a, 0, by_base_tiles)
+    b = Side(dtype, not transposed[1], homes[1], base_n, base_k, t.step_n, t.step_k_b, 0, by_base_tiles)
+    a, b = _buffered(a, t.depth_a1), _buffered(b, t.depth_b1)
     room_for_two = 2 * a.l0_bytes <= capacity[Space.L0A] and 2 * b.l0_bytes <= capacity[Space.L0B]
     doubled = all(db == 2 or (db <= 0 and room_for_two) for db in (t.db_l0a, t.db_l0b))
-    return Geometry(a, b, 1 + doubled, 1 + (t.db_l0c == 2), has_bias, has_scales)
+    return Geometry(a, b, 2 if doubled else 1, 2 if t.db_l0c == 2 else 1, has_bias, has_scales, spec)

@@ -10,16 +10,18 @@ from functools import partial
 from itertools import count
 from typing import Any, NoReturn
 
+from ascemu.isa.arch import Feature
 from ascemu.isa.fault import Fault
+from ascemu.isa.instructions.scalar import ROUTINE, Routine
 from ascemu.isa.machine import CoreKind, Pipe, Space
+from ascemu.isa.record import address_of
 from ascemu.isa.trace import CoreId
 from ascemu.lang.core import KernelExit, current
-from ascemu.lang.enums import HardEvent
-from ascemu.lang.flags import scalar_work
+from ascemu.lang.cube.state import hand_over
+from ascemu.lang.enums import HardEvent, TPosition
 from ascemu.lang.matmul.pipeline import Pipeline, free_starts
 from ascemu.lang.matmul.shared_l1 import SharedTensor
-from ascemu.lang.matmul.slots import hand_over
-from ascemu.lang.matmul.staging import global_tensor
+from ascemu.lang.matmul.staging import global_tensor, room_in
 from ascemu.lang.matmul.work import Matrix, Output, Product, Tile
 from ascemu.lang.move.copies import L1Route
 from ascemu.lang.tensor import GlobalAddress, LocalTensor, Tensor
@@ -27,7 +29,7 @@ from ascemu.lang.tensor import GlobalAddress, LocalTensor, Tensor
 Order = Callable[[], None]  # runs on the cube core
 Message = tuple[int, list[Order]]  # with the site that sent it
 
-_CYCLES_PER_MESSAGE = 200  # assumed: the scalar work to write a message, and again to read it
+_MESSAGE = (Routine.MATMUL_MESSAGE,)
 _AREAS = 4  # assumed: how many copies from UB to L1 may be under way
 
 
@@ -61,21 +63,29 @@ def _store(owner: object, output: Output) -> None:
             "queue",
             "Matmul: this object's tile has left L0C; call get_tensor_c before end, and before another Matmul runs",
         )
-    pipeline.store(pipeline.holds[1], output)
+    pipeline.store(output)
+
+
+def _store_in_ub(owner: object, output: Output, address: int, size: int) -> None:
+    """The cube core names a vector core's tensor by its address."""
+    _store(owner, output._replace(tensor=LocalTensor(output.tensor.dtype, TPosition.VECCALC, address, size)))
+
+
+def drives_cube() -> bool:
+    core = current()
+    return core.core_id.kind is CoreKind.AIC or core.launch.spec.has(Feature.ONE_CORE)
 
 
 @contextmanager
 def _on_behalf_of(site: int) -> Iterator[None]:
     core = current()
     before, core.pinned_site = core.pinned_site, site
-    try:
-        yield
-    finally:
-        core.pinned_site = before
+    yield
+    core.pinned_site = before  # not after a fault, which is then reported at `site`
 
 
 class Runner:
-    """Collects one Matmul object's orders and carries them out on this core, if it is a cube core."""
+    """Collects one Matmul object's orders and carries them out on this core, if it drives the cube."""
 
     def __init__(self) -> None:
         self._orders: list[Order] = []
@@ -110,13 +120,13 @@ class Runner:
 
     def send(self) -> None:
         core, orders, self._orders = current(), self._orders, []
-        if core.core_id.kind is CoreKind.AIC:
+        if drives_cube():
             with _on_behalf_of(core.site()):
                 for order in orders:
                     order()
 
     def end(self) -> None:
-        if current().core_id.kind is CoreKind.AIC:
+        if drives_cube():
             current().state(_CubeState).close()
 
 
@@ -128,7 +138,7 @@ def _mailbox(sender: CoreId) -> deque[Message | None]:
 def _post(message: Message | None) -> None:
     """A message travels through GM on MTE3, so it follows the sender's earlier writes there."""
     core = current()
-    scalar_work(_CYCLES_PER_MESSAGE)
+    core.issue(ROUTINE, _MESSAGE, immediate=1)
     _mailbox(core.core_id).append(message)
     core.signal((_message_flag(core.core_id),), Pipe.MTE3, [core.core_id], core.launch.core_ids(core.core_id.group)[:1])
 
@@ -137,9 +147,9 @@ def _message_flag(sender: CoreId) -> str:
     return f"a Matmul message from {sender}"
 
 
-def _reply(ticket: str, client: CoreId, pipe: Pipe = Pipe.FIX) -> None:
+def _reply(ticket: str, clients: list[CoreId], pipe: Pipe = Pipe.FIX) -> None:
     core = current()
-    core.signal((ticket, client), pipe, [core.core_id], [client])
+    core.signal((ticket, *clients), pipe, [core.core_id], clients)
 
 
 def _fill_l1(target: SharedTensor, source: Tensor, params: Any) -> None:
@@ -186,7 +196,7 @@ class _ClientState:
             stage, source = source, global_tensor(GlobalAddress(target.dtype, ref))
             hand_over(HardEvent.V_MTE3)
             stage(source)
-            reply = [partial(_reply, ticket, core.core_id, Pipe.MTE2)]
+            reply = [partial(_reply, ticket, [core.core_id], Pipe.MTE2)]
         orders: list[Order] = [partial(_fill_l1, SharedTensor.of(target), source[0], copy(params)), *reply]
         if waiting is None:
             _post((core.site(), orders))
@@ -206,9 +216,18 @@ class Client(Runner):
     def _multiplier(self, product: Product) -> Callable[..., None]:
         return partial(_multiply_shared, self, _shared(product.a), _shared(product.b))
 
+    def store(self, output: Output) -> None:
+        target = output.tensor
+        if target._type.space is not Space.UB:
+            super().store(output)
+            return
+        hand_over(HardEvent.V_MTE3)  # the message then follows this core's earlier use of the tensor
+        output = output._replace(sub_block=current().core_id.sub_block)
+        self._orders.append(partial(_store_in_ub, self, output, address_of(target._ref), room_in(target)))
+
     def ask_for_reply(self) -> str:
         ticket = f"Matmul result {next(self._tickets)}"
-        self._orders.append(partial(_reply, ticket, current().core_id))
+        self._orders.append(partial(_reply, ticket, [current().core_id]))
         return ticket
 
     def wait(self, ticket: str) -> None:
@@ -220,6 +239,74 @@ class Client(Runner):
     def send(self) -> None:
         orders, self._orders = self._orders, []
         _post((current().site(), orders))
+
+
+class _Together:
+    """Numbers the calls that several cores of a block all make on one Matmul object."""
+
+    def __init__(self, number: int) -> None:
+        core = current()
+        self._name, self._calls, self._results = f"Matmul {number}", count(1), count(1)
+        self.cube, *self.vectors = core.launch.core_ids(core.core_id.group)
+
+    def next_call(self) -> str:
+        return f"the vector cores to make call {next(self._calls)} of {self._name}"
+
+    def next_result(self) -> str:
+        return f"result {next(self._results)} of {self._name}"
+
+    def arrive(self, call: str) -> None:
+        current().signal((call, self.cube), Pipe.MTE3, self.vectors, [self.cube])
+
+
+def _await_call(call: str) -> None:
+    current().wait(call, call)
+
+
+class PairedClient(Client):
+    """With A and B both shared, the two vector cores make each call together, and the first one's operands count."""
+
+    def __init__(self, number: int) -> None:
+        super().__init__()
+        self._together = _Together(number)
+
+    def ask_for_reply(self) -> str:
+        ticket = self._together.next_result()
+        self._orders.append(partial(_reply, ticket, self._together.vectors))
+        return ticket
+
+    def send(self) -> None:
+        call = self._together.next_call()
+        self._together.arrive(call)
+        if current().core_id.sub_block == 0:
+            self._orders.insert(0, partial(_await_call, call))
+            super().send()
+        self._orders = []
+
+
+class DualMaster(Runner):
+    """Every core of the block runs the kernel's calls. The cube core does the work, once the others have arrived."""
+
+    def __init__(self, number: int) -> None:
+        super().__init__()
+        self._together = _Together(number)
+
+    def ask_for_reply(self) -> str:
+        ticket = self._together.next_result()
+        self._orders.append(partial(_reply, ticket, self._together.vectors))
+        return ticket
+
+    def wait(self, ticket: str) -> None:
+        if not drives_cube():
+            current().wait(ticket, ticket)
+
+    def send(self) -> None:
+        call = self._together.next_call()
+        if drives_cube():
+            _await_call(call)
+        else:
+            self._together.arrive(call)
+        super().send()
 
 
 def serve() -> NoReturn:
@@ -238,7 +325,7 @@ def serve() -> NoReturn:
                 site, orders = message or (core.site(), [])
                 with _on_behalf_of(site):
                     core.wait(_message_flag(client), _message_flag(client))
-                    scalar_work(_CYCLES_PER_MESSAGE)
+                    core.issue(ROUTINE, _MESSAGE, immediate=1)
                     for order in orders:
                         order()
                 if message is None:

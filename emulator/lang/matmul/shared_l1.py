@@ -9,9 +9,9 @@ from ascemu.isa.plan import OperandType
 from ascemu.isa.record import address_of
 from ascemu.isa.trace import CoreId
 from ascemu.lang.core import current
+from ascemu.lang.cube.state import hand_over
 from ascemu.lang.enums import HardEvent, PipeID, TPosition
 from ascemu.lang.flags import pipe_barrier
-from ascemu.lang.matmul.slots import hand_over
 from ascemu.lang.move import data_copy
 from ascemu.lang.pipe import stack_bounds
 from ascemu.lang.tensor import LocalTensor, Tensor, local_view

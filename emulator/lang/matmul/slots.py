@@ -10,7 +10,6 @@ from ascemu.isa.instructions.sync import SET_FLAG, WAIT_FLAG
 from ascemu.isa.machine import Pipe
 from ascemu.lang.core import SKIPPED, current
 from ascemu.lang.enums import HardEvent
-from ascemu.lang.flags import set_flag, wait_flag
 from ascemu.lang.pipe import get_tpipe_ptr
 
 
@@ -77,10 +76,3 @@ class Slots:
         for event_id, event in self._taken:
             with contextlib.suppress(Fault):  # resetting the TPipe has already taken them back
                 self._pipe.release_event_id(event_id, event)
-
-
-def hand_over(event: HardEvent) -> None:
-    """Make the event's target pipe wait for all that its source pipe has been given."""
-    event_id = get_tpipe_ptr().fetch_event_id(event)
-    set_flag(event, event_id)
-    wait_flag(event, event_id)

@@ -10,8 +10,8 @@ from ascemu.isa.instructions.cube.rules import ceil_div
 from ascemu.isa.machine import Space
 from ascemu.isa.record import address_of
 from ascemu.lang.core import current
+from ascemu.lang.cube.state import hand_over
 from ascemu.lang.enums import HardEvent
-from ascemu.lang.matmul.slots import hand_over
 from ascemu.lang.move import DataCopyExtParams, data_copy_pad
 from ascemu.lang.tensor import GlobalAddress, GlobalTensor, Tensor
 

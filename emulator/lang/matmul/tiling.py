@@ -3,16 +3,16 @@
 from typing import Any
 
 from ascemu.isa.dtypes import int32
+from ascemu.lang.api import Task, api
 from ascemu.lang.matmul.config import MatmulConfig
 from ascemu.lang.structs import Field, Struct
-
-__all__ = ["MatmulApiStaticTiling", "TCubeTiling"]
 
 
 def _member(name: str) -> Any:
     return Field(int32, 0, name)
 
 
+@api(cpp="TCubeTiling", task=Task.MATMUL)
 class TCubeTiling(Struct):
     """The whole shape, one core's share of it, the base tile of one Mmad, and how tiles are buffered.
 
@@ -71,6 +71,7 @@ class TCubeTiling(Struct):
     batch_num = _member("BatchNum")
 
 
+@api(cpp="MatmulApiStaticTiling", task=Task.MATMUL)
 class MatmulApiStaticTiling(TCubeTiling):
     """A tiling known at compile time. Given as a Matmul's configuration, its non-zero fields replace the host's."""
 

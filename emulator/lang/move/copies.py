@@ -9,6 +9,7 @@ from typing import Any, overload
 
 import numpy as np
 
+from ascemu.isa.arch import Feature
 from ascemu.isa.dtypes import DType, as_dtype, float32, uint64
 from ascemu.isa.fault import Fault
 from ascemu.isa.instructions.move.fractal import ND_TO_NZ, NZ_TO_ND
@@ -143,9 +144,8 @@ def _copy_otherwise(core: Core, dst: Tensor, src: Tensor, args: tuple[Any, ...],
     if isinstance(params, tuple | list):
         params = _from_braces(params, Nd2NzParams if len(params) == len(fields_of(Nd2NzParams)) else DataCopyParams)
     if max(target, source) > Space.L1 or isinstance(params, DataCopyCO12DstParams):
-        enhanced = given.get("enhanced_params")
-        copy_cube(dst, src, params, *([] if enhanced is None else [enhanced]))
-    elif (source, target) == (Space.UB, Space.L1):
+        copy_cube(dst, src, params, given.get("enhanced_params"))
+    elif (source, target) == (Space.UB, Space.L1) and not core.launch.spec.has(Feature.ONE_CORE):
         _through_gm(core, "DataCopy", dst, lambda area: _stage(area, src, params), params)
     elif isinstance(params, Nz2NdParamsFull):
         core.issue(NZ_TO_ND, (*astuple(params), atomic_mode(core)), dst, src)

@@ -11,7 +11,7 @@ import numpy as np
 from ascemu.isa import record
 from ascemu.isa.dtypes import DType
 from ascemu.isa.fault import Fault
-from ascemu.isa.machine import SPACES_OF, Space
+from ascemu.isa.machine import Space
 from ascemu.lang.api import Task, api
 from ascemu.lang.core import current, operand_type
 from ascemu.lang.integers import whole_number
@@ -80,7 +80,7 @@ def dump_tensor(tensor: Tensor, desc: int, dump_size: int, shape_info: ShapeInfo
     count = whole_number(dump_size, "DumpTensor: dump_size")
     if count < 0:
         raise Fault("field-range", f"DumpTensor: dump_size is {count}, but must not be negative")
-    if place.space is not Space.GM and place.space not in SPACES_OF[core.core_id.kind]:
+    if place.space is not Space.GM and place.space not in core.launch.spec.spaces_of(core.core_id.kind):
         return
     core.flush()
     address = record.address_of(tensor._ref)

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ascemu.isa import native
-from ascemu.isa.dtypes import DType, bfloat16, float16, float32
+from ascemu.isa.dtypes import DType, bfloat16, float32
+from ascemu.isa.instructions.cube.mmad_loops import sign_extend
 from ascemu.isa.instructions.cube.rules import ACCUMULATOR_ROW_BYTES, FRACTAL_ROWS
 from ascemu.isa.instructions.move.atomics import combine
 from ascemu.isa.native import f32, i32, i64, memmove, memset, u8, u16, u32
@@ -21,6 +22,7 @@ class Job(NamedTuple):
     matrices: int
     rows: int
     columns: int
+    source_row_step: int
     source_strip_step: int
     source_matrix_step: int
     target_matrix_step: int
@@ -28,6 +30,7 @@ class Job(NamedTuple):
     relu: int
     saturate: int
     scale_step: int  # 1 where each column has a quantisation word of its own
+    shifts: int  # whether bits 32 to 36 of a quantisation word count
     combiner: int
     runs: int
 
@@ -58,19 +61,19 @@ def _rectified(value: Any, relu: int) -> Any:
 
 
 @native.inline
-def _clamped(value: Any, low: Any, high: Any) -> Any:
+def clamped(value: Any, low: Any, high: Any) -> Any:
     return np.float32(0) if value != value else min(max(value, np.float32(low)), np.float32(high))
 
 
 @native.inline
-def _as_half(value: Any, saturate: int) -> Any:
-    return float_to_half(_clamped(value, -_HALF_MAX, _HALF_MAX) if saturate else value)
+def as_half(value: Any, saturate: int) -> Any:
+    return float_to_half(clamped(value, -_HALF_MAX, _HALF_MAX) if saturate else value)
 
 
 @native.inline
 def _as_bfloat(value: Any, saturate: int) -> Any:
     largest = bfloat_to_float(_BFLOAT_MAX_BITS)
-    return float_to_bfloat(_clamped(value, -largest, largest) if saturate else value)
+    return float_to_bfloat(clamped(value, -largest, largest) if saturate else value)
 
 
 @native.inline
@@ -80,18 +83,24 @@ def _scaled(value: Any, word: int, relu: int) -> Any:
 
 
 @native.inline
-def _shifted(value: Any, word: int) -> Any:
-    """Bit 36 asks for a shift to int16 first, by one more than bits 32 to 35."""
-    if word >> 36 & 1:
-        return np.float32(min(max(value >> (word >> 32 & 15) + 1, -32768), 32767))
+def as_short(value: Any, word: int) -> Any:
+    """Shift right by one more than bits 32 to 35, and saturate."""
+    return min(max(value >> (((word >> 32) & 15) + 1), -32768), 32767)
+
+
+@native.inline
+def shifted(value: Any, word: int) -> Any:
+    """Bit 36 asks for a shift to int16 first."""
+    if (word >> 36) & 1:
+        return np.float32(as_short(value, word))
     return np.float32(value)
 
 
 @native.inline
-def _as_byte(value: Any, word: int) -> Any:
+def as_byte(value: Any, word: int) -> Any:
     """Round to 9 bits, add the signed offset in bits 37 to 45, and saturate as bit 46 says: signed or not."""
-    total = int(np.rint(_clamped(value, -256, 255))) + (word >> 37 & 0x1FF ^ 0x100) - 0x100
-    return (min(max(total, -128), 127) if word >> 46 & 1 else min(max(total, 0), 255)) & 0xFF
+    total = int(np.rint(clamped(value, -256, 255))) + sign_extend((word >> 37) & 0x1FF, 9)
+    return (min(max(total, -128), 127) if (word >> 46) & 1 else min(max(total, 0), 255)) & 0xFF
 
 
 @native.function
@@ -118,17 +127,24 @@ def _narrowing(narrow: Callable[[Any, int], Any]) -> Converter:
     return convert
 
 
-def _quantising(from_float: bool, to_half: bool) -> Converter:
+def _quantising(target_type: DType, from_float: bool) -> Converter:
+    bits, to_bfloat = target_type.bits, target_type is bfloat16
+
     @native.function
     def convert(target: int, row: int, job: int, scales: int) -> None:
         given = _job_at(job, 0)
         for index in range(given.columns):
             word = i64(scales)[index * given.scale_step]
-            value = _scaled(f32(row)[index] if from_float else _shifted(i32(row)[index], word), word, given.relu)
-            if to_half:
-                u16(target)[index] = _as_half(value, given.saturate)
+            total = f32(row)[index] if from_float else shifted(i32(row)[index], word if given.shifts else 0)
+            value = _scaled(total, word, given.relu)
+            if bits == 8:
+                u8(target)[index] = as_byte(value, word)
+            elif bits == 32:
+                f32(target)[index] = value
+            elif to_bfloat:
+                u16(target)[index] = _as_bfloat(value, given.saturate)
             else:
-                u8(target)[index] = _as_byte(value, word)
+                u16(target)[index] = as_half(value, given.saturate)
 
     return convert
 
@@ -180,7 +196,7 @@ def _loop(convert: Converter) -> native.Entry:
         for matrix in range(job.matrices):
             source = words[POINTER + 1] + matrix * job.source_matrix_step
             for row in range(job.rows):
-                _gather(gathered, source + row * ACCUMULATOR_ROW_BYTES, job.columns, job.source_strip_step)
+                _gather(gathered, source + row * job.source_row_step, job.columns, job.source_strip_step)
                 convert(converted, gathered, params, scales)
                 _store(params, frame, words[POINTER] + matrix * job.target_matrix_step, row, converted)
         return DONE
@@ -192,9 +208,9 @@ SHADOW_LOOP = _loop(_spread_garbage)
 
 
 @cache
-def value_loop(target: DType, source: DType) -> native.Entry:
+def value_loop(target: DType, source: DType, scaled: bool) -> native.Entry:
+    if scaled:
+        return _loop(_quantising(target, source is float32))
     if target is source:
         return _loop(_keep_floats if source is float32 else _keep_integers)
-    if source is float32 and target.bits == 16:
-        return _loop(_narrowing(_as_bfloat if target is bfloat16 else _as_half))
-    return _loop(_quantising(source is float32, target is float16))
+    return _loop(_narrowing(_as_bfloat if target is bfloat16 else as_half))

@@ -10,11 +10,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ascemu.isa import native
+from ascemu.isa.arch import Feature
 from ascemu.isa.fault import Fault
 from ascemu.isa.instructions.cube import rules
 from ascemu.isa.instructions.cube.loads import LOADABLE
@@ -29,30 +31,45 @@ Indices = NDArray[np.int64]
 
 _PADDING = -1  # in place of a source offset
 _LARGEST_LOAD = 1 << 20  # far beyond any L0A, and small enough to plan
-_TABLE = 4  # the parameter at which the source offsets start
-_turn_halves, _turn_words = transposer(16, 16, 16), transposer(8, 16, 32)
+_TURNS = {8: transposer(32, 32, 8), 16: transposer(16, 16, 16), 32: transposer(8, 16, 32)}
+
+
+class _Job(NamedTuple):
+    """The loop's first parameters. Each piece's offset in the source follows."""
+
+    runs: int  # of fractals that lie side by side in the target
+    run_step: int  # bytes
+    pieces: int  # in one run
+    piece: int  # bytes
+    pad_mask: int  # 0 for the shadow, in which padding counts as written
+
+
+_job_at = native.struct(native.words(*_Job._fields))
+_JOB_BYTES = 8 * len(_Job._fields)
 
 
 @cache
 def _loop(turned_bits: int) -> native.Entry:
-    turn = _turn_words if turned_bits == 32 else _turn_halves
+    turn = _TURNS[turned_bits or 16]
+    square = 2 * FRACTAL_BYTES if turned_bits == 8 else FRACTAL_BYTES
 
     def gather(params: int, frame: int) -> int:
-        given, words = i64(params), i64(frame)
-        pieces, piece, fractals, pad_mask = given[0], given[1], given[2], given[3]
-        target, source, padding = words[POINTER], words[POINTER + 1], words[SCRATCH]
+        job, offsets, words = _job_at(params, 0), i64(params + _JOB_BYTES), i64(frame)
+        pieces, piece, source, padding = job.pieces, job.piece, words[POINTER + 1], words[SCRATCH]
         for index in range(BLOCK_BYTES // 8):
-            i64(padding)[index] = words[SCALAR] & pad_mask
-        for index in range(pieces):
-            offset = given[_TABLE + index]
-            origin = padding if offset == _PADDING else source + offset
-            if piece == BLOCK_BYTES:  # a constant size compiles to one move
-                memmove(target + index * BLOCK_BYTES, origin, BLOCK_BYTES)
-            else:
-                memmove(target + index * piece, origin, piece)
-        if turned_bits:
-            for index in range(fractals):
-                turn(target + index * FRACTAL_BYTES, target + index * FRACTAL_BYTES)
+            i64(padding)[index] = words[SCALAR] & job.pad_mask
+        for run in range(job.runs):
+            target = words[POINTER] + run * job.run_step
+            for index in range(pieces):
+                offset = offsets[run * pieces + index]
+                origin = padding if offset == _PADDING else source + offset
+                if piece == BLOCK_BYTES:  # a constant size compiles to one move
+                    memmove(target + index * BLOCK_BYTES, origin, BLOCK_BYTES)
+                else:
+                    memmove(target + index * piece, origin, piece)
+            if turned_bits:
+                for index in range(pieces * piece // square):
+                    turn(target + index * square, target + index * square)
         return DONE
 
     return native.entry(gather)
@@ -137,7 +154,7 @@ def _reads(offsets: Indices, piece: int) -> Iterator[Access]:
 def _piece_elements(form: Form, turned: bool) -> int:
     """The elements that always move together, after checking the type and channel rules."""
     dst, src = form.operands
-    if turned and src.dtype.bits < 16:
+    if turned and src.dtype.bits < 16 and not form.spec.has(Feature.LOAD_3D_TURNS_BYTES):
         raise Fault(
             "dtype",
             f"LoadData 3D cannot transpose {src.dtype}{', which a load into L0B does' * (dst.space is Space.L0B)}; "
@@ -162,6 +179,8 @@ def _plan(form: Form) -> Plan:
     step, width = _piece_elements(form, turned), rules.block_elements(dtype)
     if not isinstance(form["pad_list"], tuple) or len(form["pad_list"]) != 4:
         raise Fault("dtype", f"LoadData: pad_list must be [left, right, top, bottom], not {form['pad_list']}")
+    if form["dst_stride"]:
+        form.spec.require(Feature.NZ_IN_L0A, "LoadData 3D's dst_stride")
     left, right, top, bottom = form["pad_list"]
     down, across = _Axis.of(form, "h", top, bottom), _Axis.of(form, "w", left, right)
     depth = form["channel_size"] * down.taps * across.taps
@@ -175,21 +194,30 @@ def _plan(form: Form) -> Plan:
             "capacity", f"LoadData: the window takes {size} bytes, far more than {dst.space.name} holds; tile it"
         )
 
-    # Before it is transposed, a target fractal is this much of the matrix.
-    height, length = (width, FRACTAL_ROWS) if turned else (FRACTAL_ROWS, width)
-    whole_rows = height if dst.space is Space.L0B else FRACTAL_ROWS
+    # Before it is transposed, what turns as one is this much of the matrix.
+    height, length = (width, max(width, FRACTAL_ROWS)) if turned else (FRACTAL_ROWS, width)
+    k_first = dst.space is Space.L0B or form.spec.has(Feature.NZ_IN_L0A)  # the target's outer axis is K
+    whole_rows = height if k_first else FRACTAL_ROWS
     rows = _window(form, "m", down.outputs * across.outputs, FRACTAL_ROWS, whole_rows, 1)
     columns = _window(form, "k", depth, width, length, step)
     offsets = _source_offsets(form, down, across, rows, columns)
     tiles = offsets.reshape(len(rows) // height, height, -1, length // step)
-    table = tiles.transpose((2, 0, 1, 3) if turned and dst.space is Space.L0A else (0, 2, 1, 3)).ravel().tolist()
+    ordered = tiles.transpose((0, 2, 1, 3) if turned == k_first else (2, 0, 1, 3))
 
-    piece = step * dtype.bits // 8
-    fractals = len(table) * piece // FRACTAL_BYTES
+    runs, piece = len(ordered), step * dtype.bits // 8
+    run_bytes = ordered[0].size * piece
+    run_step = form["dst_stride"] * FRACTAL_BYTES or run_bytes
+    if runs > 1 and run_step < run_bytes:
+        raise Fault(
+            "overlap",
+            f"LoadData: a column of the result is {run_bytes // FRACTAL_BYTES} fractals, but dst_stride is "
+            f"{form['dst_stride']}, so the columns overlap",
+        )
+    job, table = _Job(runs, run_step, ordered[0].size, piece, pad_mask=-1), ordered.ravel().tolist()
     loop = _loop(dtype.bits if turned else 0)
-    call, shadow = (Call(loop, (len(table), piece, fractals, pad_mask, *table)) for pad_mask in (-1, 0))
-    accesses = (Access(0, WRITE, 0, fractals * FRACTAL_BYTES), *_reads(offsets, piece))
-    work = MoveWork(Space.L1, dst.space, fractals, FRACTAL_BYTES, "load3d")
+    call, shadow = Call(loop, (*job, *table)), Call(loop, (*job._replace(pad_mask=0), *table))
+    accesses = (Access(0, WRITE, 0, run_bytes, ((runs, run_step),)).merged(), *_reads(offsets, piece))
+    work = MoveWork(Space.L1, dst.space, runs * run_bytes // FRACTAL_BYTES, FRACTAL_BYTES, "load3d")
     return Plan(form, Pipe.MTE1, work, accesses, alignment, call, shadow)
 
 
@@ -210,7 +238,7 @@ WINDOW_FIELDS = (
 
 LOAD_3D = Instruction(
     "load3d",
-    ("LoadData",),
+    ("LoadData", "LoadDataWithStride"),
     "unrolls part of a feature map in L1 into a matrix in L0A or L0B; the immediate holds 8 bytes of padding",
     Pipe.MTE1,
     ("dst", "src"),
@@ -221,7 +249,8 @@ LOAD_3D = Instruction(
         Field("repeat_stride", UINT16_MAX),
         Field("repeat_mode", 1),
         *WINDOW_FIELDS,
+        Field("dst_stride", UINT16_MAX),
     ),
     _plan,
-    rules.on_every_chip(rules.same_type(*LOADABLE)),
+    LOADABLE,
 )

@@ -2,14 +2,18 @@
 
 from collections.abc import Callable
 from functools import cache
+from itertools import product
+from operator import mul
+from typing import NamedTuple
 
 from ascemu.isa import native
+from ascemu.isa.arch import Feature
 from ascemu.isa.dtypes import bfloat16, float16, float32, int4, int8, int16, int32, uint8, uint16, uint32
 from ascemu.isa.fault import Fault
 from ascemu.isa.instructions.cube import rules
 from ascemu.isa.instructions.cube.rules import FRACTAL_BYTES, FRACTAL_ROWS, UINT16_MAX
 from ascemu.isa.instructions.cube.simd import transposer
-from ascemu.isa.machine import BLOCK_BYTES, Pipe, Space
+from ascemu.isa.machine import BLOCK_BYTES, Arch, Pipe, Space
 from ascemu.isa.native import i64, memmove, u8
 from ascemu.isa.plan import Access, Call, Field, Form, Instruction, MoveWork, Plan
 from ascemu.isa.record import DONE, POINTER, READ, SCRATCH, WRITE
@@ -33,7 +37,7 @@ def _turn_nibbles(target: int, step: int, source: int, scratch: int) -> None:
         column, shift = u8(source + row // 2), row % 2 * 4
         for pair in range(BLOCK_BYTES):
             low, high = column[2 * pair * BLOCK_BYTES], column[(2 * pair + 1) * BLOCK_BYTES]
-            block[pair] = low >> shift & 15 | (high >> shift & 15) << 4
+            block[pair] = ((low >> shift) & 15) | (((high >> shift) & 15) << 4)
 
 
 @native.inline
@@ -59,72 +63,152 @@ def _turn_words(target: int, step: int, source: int, scratch: int) -> None:
 _TURNS = {4: (_turn_nibbles, 4), 8: (_turn_bytes, 2), 16: (_turn_halves, 1), 32: (_turn_words, 2)}
 
 
+class Walk(NamedTuple):
+    """Where a load's squares lie: `runs` runs of `squares`, each of `fractals` fractals. Steps are in bytes."""
+
+    first: int  # of the source
+    squares: int
+    source_step: int
+    target_step: int
+    fractals: int = 1
+    source_fractal_step: int = FRACTAL_BYTES
+    target_fractal_step: int = FRACTAL_BYTES
+    runs: int = 1
+    source_run_step: int = 0
+    target_run_step: int = 0
+
+
+_walk_at = native.struct(native.words(*Walk._fields))
+_GATHERED = 4 * FRACTAL_BYTES  # where in the scratch a scattered square is joined; the movers use what is below
+
+
 @cache
 def _loop(move: Mover) -> native.Entry:
     def load(params: int, frame: int) -> int:
-        given, words = i64(params), i64(frame)
-        repeats, first, source_step, target_step, fractal_step = given[0], given[1], given[2], given[3], given[4]
-        target, source = words[POINTER], words[POINTER + 1] + first
-        for repeat in range(repeats):
-            move(target + repeat * target_step, fractal_step, source + repeat * source_step, words[SCRATCH])
+        walk, words = _walk_at(params, 0), i64(frame)
+        scratch = words[SCRATCH]
+        for run in range(walk.runs):
+            for square in range(walk.squares):
+                source = words[POINTER + 1] + walk.first + run * walk.source_run_step + square * walk.source_step
+                if walk.source_fractal_step != FRACTAL_BYTES:
+                    for index in range(walk.fractals):
+                        fractal = source + index * walk.source_fractal_step
+                        memmove(scratch + _GATHERED + index * FRACTAL_BYTES, fractal, FRACTAL_BYTES)
+                    source = scratch + _GATHERED
+                target = words[POINTER] + run * walk.target_run_step + square * walk.target_step
+                move(target, walk.target_fractal_step, source, scratch)
         return DONE
 
     return native.entry(load)
 
 
-def _plan_squares(
-    form: Form, alignment: tuple[int, ...], move: Mover, fractals: int, fractal_step: int, style: str, downward: bool
-) -> Plan:
+def _plan_walk(form: Form, alignment: tuple[int, ...], move: Mover, walk: Walk, gaps: str = "") -> Plan:
+    """`gaps` names the fields that can make two fractals land on each other."""
     dst, src = form.operands
-    repeats, square = form["repeat_times"], fractals * FRACTAL_BYTES
-    pipe = Pipe.MTE2 if src.space is Space.GM else Pipe.MTE1
-    work = MoveWork(src.space, dst.space, repeats * fractals, FRACTAL_BYTES, style)
-    if not repeats:
+    pipe, count = Pipe.MTE2 if src.space is Space.GM else Pipe.MTE1, walk.runs * walk.squares * walk.fractals
+    work = MoveWork(src.space, dst.space, count, FRACTAL_BYTES, "load2d" if move is _copy else "transpose")
+    if not count:
         return Plan(form, pipe, work)
-    first, source_step = form["start_index"] * square, form["src_stride"] * (-square if downward else square)
-    target_step = (form["dst_gap"] + 1) * FRACTAL_BYTES
-    accesses = (
-        Access(0, WRITE, 0, FRACTAL_BYTES, ((fractals, fractal_step), (repeats, target_step))),
-        Access(1, READ, first, square, ((repeats, source_step),)),
-    )
-    call = Call(_loop(move), (repeats, first, source_step, target_step, fractal_step))
-    return Plan(form, pipe, work, accesses, alignment, call, call)
+    counts = (walk.fractals, walk.squares, walk.runs)
+    target_steps = (walk.target_fractal_step, walk.target_step, walk.target_run_step)
+    source_steps = (walk.source_fractal_step, walk.source_step, walk.source_run_step)
+    if gaps and len({sum(map(mul, index, target_steps)) for index in product(*map(range, counts))}) < count:
+        raise Fault("overlap", f"{form.instruction.name}: with {gaps}, a fractal of dst is written twice; widen it")
+    written = Access(0, WRITE, 0, FRACTAL_BYTES, tuple(zip(counts, target_steps, strict=True)))
+    read = Access(1, READ, walk.first, FRACTAL_BYTES, tuple(zip(counts, source_steps, strict=True)))
+    call = Call(_loop(move), walk)
+    return Plan(form, pipe, work, (written, read), alignment, call, call)
 
 
-def _plan_load(form: Form) -> Plan:
+def _check_path(form: Form) -> tuple[int, ...]:
     dst, src = form.operands
     from_gm = src.space is Space.GM
     targets = (Space.L0A, Space.L0B, Space.L1) if from_gm else (Space.L0A, Space.L0B)
     alignment = rules.check_operands(form, targets, (Space.L1, Space.GM))
+    if from_gm and dst.space is not Space.L1:
+        form.spec.require(Feature.GM_TO_L0, f"LoadData from GM to {dst.space.name}", "Go through L1")
     if from_gm and src.dtype is int4:
         raise Fault("dtype", "LoadData: int4 loads only from L1; reinterpret it as int8 to load it from GM")
-    if form["if_transpose"] and (from_gm or src.dtype.bits != 16):
+    if from_gm and form["if_transpose"]:
+        raise Fault("dtype", "LoadData: if_transpose works only from L1, not from GM")
+    return alignment
+
+
+def _plan_load(form: Form) -> Plan:
+    alignment = _check_path(form)
+    dst, src = form.operands
+    if form["if_transpose"] and src.dtype.bits != 16:
         raise Fault(
             "dtype",
-            f"LoadData: if_transpose works only on 16-bit types from L1, not on {src.dtype} from {src.space.name}; "
-            "use LoadDataWithTranspose from L1",
+            f"LoadData: if_transpose works only on 16-bit types from L1, not on {src.dtype}; use LoadDataWithTranspose",
         )
-    move, style = (_turn_halves, "transpose") if form["if_transpose"] else (_copy, "load2d")
-    # The vendor's headers pass addr_mode on only for GM to L1.
-    return _plan_squares(form, alignment, move, 1, FRACTAL_BYTES, style, form["addr_mode"] and dst.space is Space.L1)
+    to_l1 = dst.space is Space.L1
+    direction = -1 if form["addr_mode"] and to_l1 else 1  # addr_mode counts only from GM to L1
+    gap = form["dst_gap"] if to_l1 or form.spec.has(Feature.LOAD_2D_GAP) else 0
+    walk = Walk(
+        first=form["start_index"] * FRACTAL_BYTES,
+        squares=form["repeat_times"],
+        source_step=direction * form["src_stride"] * FRACTAL_BYTES,
+        target_step=(gap + 1) * FRACTAL_BYTES,
+    )
+    return _plan_walk(form, alignment, _turn_halves if form["if_transpose"] else _copy, walk)
+
+
+def _plan_block(form: Form) -> Plan:
+    """Source and target are both columns of fractals, `src_stride` and `dst_stride` apart."""
+    alignment, dtype = _check_path(form), form.operands[1].dtype
+    down, across = form["m_step"], form["k_step"]
+    source_column, target_column = form["src_stride"] * FRACTAL_BYTES, form["dst_stride"] * FRACTAL_BYTES
+    first = form["k_start_position"] * abs(source_column) + form["m_start_position"] * FRACTAL_BYTES
+    gaps = f"dst_stride {form['dst_stride']}"
+    if not form["if_transpose"]:
+        walk = Walk(first, down, FRACTAL_BYTES, FRACTAL_BYTES, runs=across)
+        walk = walk._replace(source_run_step=source_column, target_run_step=target_column)
+        return _plan_walk(form, alignment, _copy, walk, gaps)
+    move, fractals = _TURNS[dtype.bits]
+    tall, wide = (1, fractals) if dtype.bits == 32 else (fractals, 1)  # a square, in fractals
+    if down % tall or across % wide:
+        name = "m_step" if down % tall else "k_step"
+        raise Fault(
+            "field-range", f"LoadData: {name} is {form[name]}, but transposing {dtype} needs a multiple of {fractals}"
+        )
+    walk = Walk(
+        first,
+        squares=down // tall,
+        source_step=tall * FRACTAL_BYTES,
+        target_step=wide * target_column,
+        fractals=fractals,
+        source_fractal_step=source_column if wide > 1 else FRACTAL_BYTES,
+        target_fractal_step=target_column if wide > 1 else FRACTAL_BYTES,
+        runs=across // wide,
+        source_run_step=wide * source_column,
+        target_run_step=tall * FRACTAL_BYTES,
+    )
+    return _plan_walk(form, alignment, move, walk, gaps)
 
 
 def _plan_transpose(form: Form) -> Plan:
-    alignment = rules.check_operands(form, (Space.L0A, Space.L0B), (Space.L1,))
+    """The first form counts its source in squares, and the second in fractals."""
+    targets = (Space.L0B,) if form.spec.has(Feature.NZ_IN_L0A) else (Space.L0A, Space.L0B)
+    alignment = rules.check_operands(form, targets, (Space.L1,))
     dst, src = form.operands
     if src.dtype is int4 and dst.space is Space.L0A:
         raise Fault("dtype", "LoadDataWithTranspose: int4 can be transposed only into L0B; store A untransposed")
     move, fractals = _TURNS[src.dtype.bits]
-    square_step, step = form["dst_gap"] + 1, form["dst_frac_gap"] + 1
-    firsts = range(0, form["repeat_times"] * square_step, square_step)
-    if any(later * step in firsts for later in range(1, fractals)):
-        raise Fault(
-            "overlap",
-            f"LoadDataWithTranspose: each {src.dtype} square is {fractals} fractals, and with dst_gap "
-            f"{form['dst_gap']} and dst_frac_gap {form['dst_frac_gap']} two squares write the same fractal; "
-            "widen one of the gaps",
-        )
-    return _plan_squares(form, alignment, move, fractals, step * FRACTAL_BYTES, "transpose", bool(form["addr_mode"]))
+    source_gap = form.fields.get("src_frac_gap")
+    unit = fractals * FRACTAL_BYTES if source_gap is None else FRACTAL_BYTES
+    backwards = form["addr_mode"] and source_gap is not None  # the vendor's library drops it from the first form
+    walk = Walk(
+        first=form["start_index"] * unit,
+        squares=form["repeat_times"],
+        source_step=form["src_stride"] * (-unit if backwards else unit),
+        target_step=(form["dst_gap"] + 1) * FRACTAL_BYTES,
+        fractals=fractals,
+        source_fractal_step=((source_gap or 0) + 1) * FRACTAL_BYTES,
+        target_fractal_step=(form["dst_frac_gap"] + 1) * FRACTAL_BYTES,
+    )
+    gaps = f"dst_gap {form['dst_gap']} and dst_frac_gap {form['dst_frac_gap']} for squares of {fractals} fractals"
+    return _plan_walk(form, alignment, move, walk, gaps)
 
 
 _WALK = (
@@ -134,7 +218,12 @@ _WALK = (
     Field("dst_gap", UINT16_MAX),
     Field("addr_mode", 1),
 )
-LOADABLE = (int4, int8, uint8, float16, bfloat16, int32, uint32, float32)
+_SINCE_A2 = (int8, uint8, float16, bfloat16, int32, uint32, float32)
+LOADABLE = {
+    Arch.V2002: rules.same_type(int4, int8, uint8, float16),
+    Arch.V2201: rules.same_type(int4, *_SINCE_A2),
+    Arch.V3510: rules.same_type(*_SINCE_A2),
+}
 
 LOAD_2D = Instruction(
     "load2d",
@@ -144,7 +233,25 @@ LOAD_2D = Instruction(
     ("dst", "src"),
     (*_WALK, Field("if_transpose", 1)),
     _plan_load,
-    rules.on_every_chip(rules.same_type(*LOADABLE, int16, uint16)),
+    {arch: (*types, *rules.same_type(int16, uint16)) for arch, types in LOADABLE.items()},
+)
+LOAD_2D_V2 = Instruction(
+    "load2d_v2",
+    ("LoadData",),
+    "copies a block of an NZ matrix into L0A, L0B or L1, and can transpose it as a whole",
+    None,
+    ("dst", "src"),
+    (
+        Field("m_start_position", (1 << 32) - 1),
+        Field("k_start_position", (1 << 32) - 1),
+        Field("m_step", 255, mend="split the load"),
+        Field("k_step", 255, mend="split the load"),
+        Field("src_stride", (1 << 31) - 1, -(1 << 31)),
+        Field("dst_stride", UINT16_MAX),
+        Field("if_transpose", 1),
+    ),
+    _plan_block,
+    {Arch.V3510: LOADABLE[Arch.V3510]},
 )
 LOAD_TRANSPOSED = Instruction(
     "load2d_transpose",
@@ -154,5 +261,16 @@ LOAD_TRANSPOSED = Instruction(
     ("dst", "src"),
     (*_WALK, Field("dst_frac_gap", UINT16_MAX)),
     _plan_transpose,
-    rules.on_fixpipe_chips(rules.same_type(*LOADABLE)),
+    {arch: LOADABLE[arch] for arch in (Arch.V2201, Arch.V3510)},
+)
+LOAD_TRANSPOSED_V2 = Instruction(
+    "load2d_transpose_v2",
+    ("LoadDataWithTranspose",),
+    "transposes squares into L0B, whose fractals may lie apart in L1",
+    Pipe.MTE1,
+    ("dst", "src"),
+    (*_WALK, Field("dst_frac_gap", UINT16_MAX), Field("src_frac_gap", UINT16_MAX)),
+    _plan_transpose,
+    {Arch.V3510: LOADABLE[Arch.V3510]},
+    accuracy="exact; a 32-bit square is assumed to be two fractals, as in the first form",
 )

@@ -1,10 +1,9 @@
 """Sizes and operand rules that the cube instructions share."""
 
-from collections.abc import Mapping
-
+from ascemu.isa.arch import Feature
 from ascemu.isa.dtypes import DType
 from ascemu.isa.fault import Fault
-from ascemu.isa.machine import BLOCK_BYTES, Arch, Space
+from ascemu.isa.machine import BLOCK_BYTES, Space
 from ascemu.isa.plan import Field, Form, Signature
 
 FRACTAL_ROWS = 16
@@ -13,7 +12,16 @@ ACCUMULATOR_ROW_BYTES = 64  # a row of an L0C fractal: 16 elements of 32 bits
 ACCUMULATOR_FRACTAL_BYTES = FRACTAL_ROWS * ACCUMULATOR_ROW_BYTES
 UINT16_MAX = 0xFFFF
 
-ALIGNMENT = {Space.GM: 1, Space.L1: 32, Space.L0A: 512, Space.L0B: 512, Space.L0C: 64, Space.BT: 64, Space.FB: 128}
+ALIGNMENT = {
+    Space.GM: 1,
+    Space.UB: 32,
+    Space.L1: 32,
+    Space.L0A: 512,
+    Space.L0B: 512,
+    Space.L0C: 64,
+    Space.BT: 64,
+    Space.FB: 128,
+}
 UNIT_FLAG = Field("unit_flag", 3)
 
 _POSITIONS = {
@@ -46,24 +54,9 @@ def same_type(*dtypes: DType) -> tuple[Signature, ...]:
     return tuple((dtype, dtype) for dtype in dtypes)
 
 
-def on_every_chip(signatures: tuple[Signature, ...]) -> Mapping[Arch, tuple[Signature, ...]]:
-    """For an instruction that all chips have. `check_operands` refuses those whose layouts are not modelled."""
-    return dict.fromkeys(Arch, signatures)
-
-
-def on_fixpipe_chips(signatures: tuple[Signature, ...]) -> Mapping[Arch, tuple[Signature, ...]]:
-    return dict.fromkeys((Arch.V2201, Arch.V3510), signatures)
-
-
 def check_operands(form: Form, *allowed: tuple[Space, ...]) -> tuple[int, ...]:
     """Hold each operand to the memories allowed for it, and return the alignments that they need there."""
     name = form.instruction.name
-    if form.arch is not Arch.V2201:
-        raise Fault(
-            "not-modelled",
-            f"{name}: the cube core of the {form.arch.chips} has other layouts and is not modelled; "
-            f"run cube kernels on a {Arch.V2201.chips} chip",
-        )
     for label, place, spaces in zip(form.instruction.operands, form.operands, allowed, strict=False):
         if place.space not in spaces:
             wanted = " or ".join(_POSITIONS[space] for space in spaces)
@@ -72,6 +65,8 @@ def check_operands(form: Form, *allowed: tuple[Space, ...]) -> tuple[int, ...]:
 
 
 def unit_flag(form: Form) -> int:
+    if form["unit_flag"]:
+        form.spec.require(Feature.FIXPIPE, f"{form.instruction.name}'s unit_flag")
     if form["unit_flag"] == 1:
         raise Fault(
             "field-range", f"{form.instruction.name}: unit_flag is 1, but must be 0 (off), 2 (hold) or 3 (flip)"

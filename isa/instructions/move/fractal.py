@@ -15,6 +15,12 @@ from ascemu.isa.plan import Field, Form, Instruction, MoveWork, Plan
 
 _NZ_COLUMN = 16
 _BAND_ROWS = 16
+_LONGEST_STRIDE = (1 << 40) - 1
+_SHORT_STRIDES = (
+    Field("d_value", 65535),
+    Field("src_nd_matrix_stride", 65535, mend="copy the matrices one by one"),
+    Field("src_d_value", 65535, 1, mend="for longer rows, copy them one by one"),
+)
 
 
 def _column_bytes(form: Form) -> int:
@@ -60,6 +66,9 @@ def _in_bands(data: Segment) -> list[Segment]:
 
 def _plan_to_nz(form: Form) -> Plan:
     _, target = path_of(form, [(Space.GM, Space.L1), (Space.GM, Space.UB)])
+    if not form.spec.has(Feature.LONG_ND_ROWS):
+        for field in _SHORT_STRIDES:
+            field.checked(form[field.name], "DataCopy")
     size = form.operands[0].dtype.sizeof()  # int4 is described in bytes
     row_bytes, width = form["d_value"] * size, _column_bytes(form)
     rows = Step(form["n_value"], form["dst_nz_n_stride"] * BLOCK_BYTES, form["src_d_value"] * size)
@@ -120,15 +129,19 @@ ND_TO_NZ = Instruction(
     (
         Field("nd_num", 4095),
         Field("n_value", 16384),
-        Field("d_value", 65535),
-        Field("src_nd_matrix_stride", 65535, mend="copy the matrices one by one"),
-        Field("src_d_value", 65535, 1, mend="for longer rows, copy them one by one"),
+        Field("d_value", (1 << 21) - 1),
+        Field("src_nd_matrix_stride", _LONGEST_STRIDE),
+        Field("src_d_value", _LONGEST_STRIDE, 1),
         Field("dst_nz_c0_stride", 16384, 1),
         Field("dst_nz_n_stride", 16384, 1),
         Field("dst_nz_matrix_stride", 65535),
     ),
     _plan_to_nz,
-    {**unchanged(_UP_TO_32_BITS), **unchanged([int4, *_UP_TO_32_BITS], [Arch.V2201])},
+    {
+        **unchanged([dtype for dtype in _UP_TO_32_BITS if dtype.bits >= 16], [Arch.V2002]),
+        **unchanged([int4, *_UP_TO_32_BITS], [Arch.V2201]),
+        **unchanged(_UP_TO_32_BITS, [Arch.V3510]),
+    },
 )
 NZ_TO_ND = Instruction(
     "mov_nz2nd",

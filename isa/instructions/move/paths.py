@@ -1,4 +1,4 @@
-"""What the copy rows share: the paths between memories, and the types that travel on them."""
+"""What the copy instructions share: the paths between memories, and the types that travel on them."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ PIPE_OF: dict[Path, Pipe] = {
     (Space.GM, Space.L1): Pipe.MTE2,
     (Space.UB, Space.GM): Pipe.MTE3,
     (Space.L1, Space.GM): Pipe.MTE3,
+    (Space.UB, Space.L1): Pipe.MTE3,
     (Space.UB, Space.UB): Pipe.V,
 }
 
@@ -25,7 +26,7 @@ WHOLE_BYTES = tuple(dtype for dtype in dtypes.ALL if dtype.bits >= 8)
 
 
 def unchanged(types: Iterable[DType], archs: Iterable[Arch] = Arch) -> Mapping[Arch, tuple[Signature, ...]]:
-    """A row's `dtypes` for a copy that converts nothing. The 310P has no bfloat16."""
+    """An instruction's `dtypes` for a copy that converts nothing. The 310P has no bfloat16."""
     types = tuple(types)
     return {
         arch: tuple(
@@ -43,7 +44,9 @@ def path_of(form: Form, allowed: Iterable[Path]) -> Path:
         raise Fault(
             "dtype", f"{name} has no {source.name}→{target.name} path in this form, only {paths}; dst comes first"
         )
-    if source is Space.L1:
+    if (source, target) == (Space.UB, Space.L1):
+        form.spec.require(Feature.UB_TO_L1, f"{name} from UB to L1 as one instruction")
+    if (source, target) == (Space.L1, Space.GM):
         form.spec.require(Feature.L1_TO_GM, f"{name} from L1 to GM")
     return source, target
 

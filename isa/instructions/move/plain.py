@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
+from ascemu.isa.arch import Feature, archs_with
 from ascemu.isa.dtypes import int4
 from ascemu.isa.fault import Fault
 from ascemu.isa.instructions.move.atomics import ATOMIC_MODE
-from ascemu.isa.instructions.move.paths import PIPE_OF, WHOLE_BYTES, alignment_of, path_of, unchanged
+from ascemu.isa.instructions.move.paths import PIPE_OF, WHOLE_BYTES, Path, alignment_of, path_of, unchanged
 from ascemu.isa.instructions.move.segments import Segment, Step, call_for
-from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES, Space
+from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES, Pipe, Space
 from ascemu.isa.plan import Field, Form, Instruction, MoveWork, Plan, Stream, VectorWork, Work
 
 MAX_BURSTS = 4095
@@ -31,22 +32,26 @@ def _overlap(length: int, step: Step, addresses: Sequence[int]) -> str | None:
     return None
 
 
-def _plan(form: Form, length: int, step: Step) -> Plan:
-    source, target = path_of(form, PIPE_OF)
-    pipe, dtype = PIPE_OF[source, target], form.operands[0].dtype
+def _plan(form: Form, length: int, step: Step, paths: Mapping[Path, Pipe] = PIPE_OF) -> Plan:
+    source, target = path_of(form, paths)
+    pipe, dtype = paths[source, target], form.operands[0].dtype
+    between_cores = {source, target} == {Space.UB, Space.L1} and not form.spec.has(Feature.ONE_CORE)
+    remote = form.fields.get("sub_block", 0) if between_cores else None
     bursts = step.times if length else 0
     work: Work = MoveWork(source, target, bursts, length)
     if source is target:
         streams = (Stream(0, writes=True), Stream(1, writes=False))
         work = VectorWork("copy", max(8, dtype.bits), bursts * -(-length // REPEAT_BYTES), streams)
     if not bursts:
-        return Plan(form, pipe, work)
+        return Plan(form, pipe, work, remote=remote)
     atomic = form["atomic"] if target is Space.GM else 0
     segment = Segment(length, (step,))
     call = call_for([segment], atomic=atomic)
     alignment = alignment_of(form, 1 if Space.L1 in (source, target) else dtype.sizeof())
-    plan = Plan(form, pipe, work, (segment.written(atomic), segment.read()), alignment, call)
-    return replace(plan, shadow=call, overlap=partial(_overlap, length, step)) if source is target else plan
+    plan = Plan(form, pipe, work, (segment.written(atomic), segment.read()), alignment, call, remote=remote)
+    if Space.GM not in (source, target):
+        plan = replace(plan, shadow=call)
+    return replace(plan, overlap=partial(_overlap, length, step)) if source is target else plan
 
 
 def _plan_count(form: Form) -> Plan:
@@ -70,19 +75,25 @@ def _plan_count(form: Form) -> Plan:
     return replace(plan, warning=("truncated-copy", message))
 
 
-def _plan_bursts(form: Form) -> Plan:
+def _plan_bursts(form: Form, paths: Mapping[Path, Pipe] = PIPE_OF) -> Plan:
     length = form["block_len"] * BLOCK_BYTES
     dst_gap, src_gap = form["dst_stride"] * BLOCK_BYTES, form["src_stride"] * BLOCK_BYTES
-    return _plan(form, length, Step(form["block_count"], length + dst_gap, length + src_gap))
+    return _plan(form, length, Step(form["block_count"], length + dst_gap, length + src_gap), paths)
 
 
 _TYPES = unchanged((int4, *WHOLE_BYTES))
-_LONG_GAP = "data_copy_pad has 32-bit gaps"
+_GAP = "it is the gap between bursts, in 32-byte blocks; data_copy_pad has 32-bit gaps"
+_BURSTS = (
+    BLOCK_COUNT,
+    Field("block_len", MAX_BLOCKS, mend="it counts 32-byte blocks"),
+    Field("src_stride", MAX_BLOCKS, mend=_GAP),
+    Field("dst_stride", MAX_BLOCKS, mend=_GAP),
+)
 
 MOVE = Instruction(
     "mov",
     ("DataCopy",),
-    "copies `count` elements, rounded down to 32 bytes: GM↔UB, GM↔L1 or UB→UB",
+    "copies `count` elements, rounded down to 32 bytes: GM↔UB, GM↔L1, UB→L1 or UB→UB",
     None,
     ("dst", "src"),
     (Field("count", (1 << 32) - 1), ATOMIC_MODE),
@@ -92,16 +103,20 @@ MOVE = Instruction(
 MOVE_BURSTS = Instruction(
     "mov_bursts",
     ("DataCopy",),
-    "copies bursts of 32-byte blocks with gaps between them: GM↔UB, GM↔L1 or UB→UB",
+    "copies bursts of 32-byte blocks with gaps between them: GM↔UB, GM↔L1, UB→L1 or UB→UB",
     None,
     ("dst", "src"),
-    (
-        BLOCK_COUNT,
-        Field("block_len", MAX_BLOCKS, mend="it counts 32-byte blocks"),
-        Field("src_stride", MAX_BLOCKS, mend=f"it is the gap between bursts, in 32-byte blocks; {_LONG_GAP}"),
-        Field("dst_stride", MAX_BLOCKS, mend=f"it is the gap between bursts, in 32-byte blocks; {_LONG_GAP}"),
-        ATOMIC_MODE,
-    ),
+    (*_BURSTS, ATOMIC_MODE),
     _plan_bursts,
     _TYPES,
+)
+MOVE_TO_UB = Instruction(
+    "mov_l1_to_ub",
+    ("DataCopyL1ToUB",),
+    "copies bursts of 32-byte blocks from L1 to the UB of one of the block's vector cores",
+    Pipe.MTE1,
+    ("dst", "src"),
+    (*_BURSTS, Field("sub_block", 1)),
+    partial(_plan_bursts, paths={(Space.L1, Space.UB): Pipe.MTE1}),
+    unchanged(WHOLE_BYTES, archs_with(Feature.DIRECT_CUBE_VECTOR_PATHS)),
 )

@@ -123,7 +123,7 @@ SHAPE = {"n_size": 32, "m_size": 16, "src_stride": 16, "dst_stride": 1 << 20}
         ("n_size", 4095, {"nz2nd": 1}),
         ("m_size", 8192, {"nz2nd": 1}),
         ("m_size", 65535, {}),
-        ("src_nd_stride", 512, {"nz2nd": 1, "nd_num": 2}),
+        ("src_nd_stride", 512, {"nz2nd": 1, "nd_num": 2, "dst_nd_stride": 60_000}),
     ],
 )
 def test_fields_hold_their_limits_and_no_more(name, limit, others):
@@ -137,12 +137,13 @@ def test_fields_hold_their_limits_and_no_more(name, limit, others):
     [
         (float16, float32, {}, "dtype.*needs quant_pre F322F16, not NoQuant"),
         (bfloat16, int32, {}, "dtype.*no int32→bfloat16 form"),
-        (float32, float32, {"space": Space.UB}, "dtype.*dst must be in GM or L1"),
+        (float32, float32, {"space": Space.UB}, "not-modelled.*Fixpipe to UB.*950 has it"),
         (float32, float32, {"space": Space.L1}, "dtype.*cannot write float32 to L1"),
         (float16, float32, {"space": Space.L1, "quant_pre": 1, "nz2nd": 1}, "dtype.*CFG_NZ"),
         (float32, float32, {"n_size": 24}, "field-range.*multiple of 16"),
         (float32, float32, {"channel_split": 1, "nz2nd": 1}, "dtype.*channel split"),
         (float32, float32, {"dst_stride": 16, "nz2nd": 1}, "overlap.*elements in a row"),
+        (float32, float32, {"nz2nd": 1, "nd_num": 2, "dst_nd_stride": 8}, "overlap.*2 matrices"),
         (float32, float32, {"dst_stride": 16}, "overlap.*32 blocks"),
     ],
 )

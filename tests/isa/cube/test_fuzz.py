@@ -5,12 +5,12 @@ import pytest
 
 from ascemu.isa.dtypes import uint64
 from ascemu.isa.fault import Fault
-from ascemu.isa.instructions.cube.fixpipe import FIXPIPE, MODES
+from ascemu.isa.instructions.cube.fixpipe import CASTS, FIXPIPE, SCALINGS
 from ascemu.isa.instructions.cube.img2col import LOAD_3D
 from ascemu.isa.instructions.cube.loads import LOAD_2D, LOAD_TRANSPOSED
 from ascemu.isa.instructions.cube.mmad import MMAD
 from ascemu.isa.instructions.cube.tables import COPY_BIAS, COPY_SCALES, FILL
-from ascemu.isa.machine import Arch, Space
+from ascemu.isa.machine import Space
 from tests.isa.cube.bench import plan_of, run
 
 LARGEST = 1 << 17
@@ -24,6 +24,7 @@ ROWS = [
         INTO_L0,
         {"l1_w": 9, "l1_h": 9, "channel_size": 64, "k_extension": 64, "m_extension": 16, "k_start_pt": 0}
         | {
+            "dst_stride": 0,
             "filter_size_w": 0,
             "filter_size_h": 0,
             "repeat_time": 1,
@@ -36,11 +37,11 @@ ROWS = [
     (FILL, [(Space.L1,), (Space.L0B,)], {}),
     (COPY_BIAS, [(Space.BT, Space.L1)], {}),
     (COPY_SCALES, [(Space.FB, Space.L1)], {}),
-    (MMAD, [(Space.L0C, Space.L0A, Space.L0B, Space.BT)], {"unit_flag": 0}),
+    (MMAD, [(Space.L0C, Space.L0A, Space.L0B, Space.BT)], {"unit_flag": 0, "disable_gemv": 0, "k_direction_align": 0}),
     (
         FIXPIPE,
         [(Space.GM, Space.L0C, Space.FB), (Space.L1, Space.L0C, Space.FB)],
-        {"n_size": 48, "dst_stride": 99, "unit_flag": 0, "channel_split": 0, "atomic": 0},
+        {"n_size": 48, "dst_stride": 99, "unit_flag": 0, "channel_split": 0, "atomic": 0, "dual": 0, "nz2dn": 0},
     ),
 ]
 
@@ -52,20 +53,24 @@ def any_value(rng, field):
     return min(int(rng.choice(choices)), field.high) if rng.random() < 0.99 else field.high + 1
 
 
-@pytest.mark.parametrize(("row", "paths", "usual"), ROWS, ids=[each[0].mnemonic for each in ROWS])
-def test_random_fields(row, paths, usual):
-    rng, signatures, ran = np.random.default_rng(0), row.dtypes[Arch.V2201], 0
+CASES = [pytest.param(*each, arch, id=f"{each[0].mnemonic}-{arch}") for each in ROWS for arch in each[0].dtypes]
+
+
+@pytest.mark.parametrize(("row", "paths", "usual", "arch"), CASES)
+def test_random_fields(row, paths, usual, arch):
+    rng, signatures, ran = np.random.default_rng(0), row.dtypes[arch], 0
     for _ in range(200):
         dtypes = signatures[rng.integers(len(signatures))]
         fields = {field.name: any_value(rng, field) for field in row.fields}
         fields |= {name: value for name, value in usual.items() if rng.random() < 0.9}
         if row is FIXPIPE:
-            fields["quant_pre"], fields["atomic"] = int(rng.choice(MODES[dtypes])), fields["atomic"] % 2
+            modes = SCALINGS[arch].get(dtypes, ()) + ((CASTS[dtypes],) if dtypes in CASTS else ())
+            fields["quant_pre"], fields["atomic"] = int(rng.choice(modes)), fields["atomic"] % 2
         operands = zip(
             paths[rng.integers(len(paths))], (*dtypes, uint64 if row is FIXPIPE else dtypes[0]), strict=False
         )
         try:
-            plan = plan_of(row, list(operands), **fields)
+            plan = plan_of(row, list(operands), arch, **fields)
         except Fault:
             continue
         if plan.call and all(a.extent[0] >= 0 and a.extent[1] <= LARGEST and a.size <= LARGEST for a in plan.accesses):

@@ -90,10 +90,10 @@ def test_fields_hold_their_limits_and_no_more(row, spaces, limits):
         (LOAD_2D, Space.L0C, Space.L1, float16, {}, "dtype.*dst must be in L0A"),
         (LOAD_2D, Space.L0A, Space.UB, float16, {}, "dtype.*src must be in L1"),
         (LOAD_2D, Space.L0A, Space.L1, int8, {"if_transpose": 1}, "dtype.*use LoadDataWithTranspose"),
-        (LOAD_2D, Space.L0A, Space.GM, float16, {"if_transpose": 1}, "dtype.*not on float16 from GM"),
+        (LOAD_2D, Space.L0A, Space.GM, float16, {"if_transpose": 1}, "dtype.*not from GM"),
         (LOAD_2D, Space.L0A, Space.GM, int4, {}, "dtype.*only from L1"),
         (LOAD_TRANSPOSED, Space.L0A, Space.L1, int4, {}, "dtype.*only into L0B"),
-        (LOAD_TRANSPOSED, Space.L0B, Space.L1, int8, {"repeat_times": 2}, "overlap.*same fractal"),
+        (LOAD_TRANSPOSED, Space.L0B, Space.L1, int8, {"repeat_times": 2}, "overlap.*written twice"),
         (COPY_BIAS, Space.BT, Space.GM, float32, {}, "dtype.*src must be in L1"),
     ],
 )

@@ -91,7 +91,7 @@ def test_a_host_without_vector_extensions_gets_the_same_bits():
     script = "from tests.isa.cube.test_mmad import float_digest; print(float_digest())"
     environment = {**os.environ, "NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
     done = subprocess.run(
-        [sys.executable, "-c", script], env=environment, cwd=Path(__file__).parents[4], capture_output=True, text=True
+        [sys.executable, "-c", script], env=environment, cwd=Path(__file__).parents[3], capture_output=True, text=True
     )
     assert done.stdout.strip() == float_digest(), done.stderr
 
@@ -138,7 +138,8 @@ def test_each_side_holds_4095_and_zero_does_nothing(side):
         ({3: (Space.BT, int32)}, {}, "dtype.*bias must be float32"),
         ({}, {"unit_flag": 1}, "field-range.*unit_flag is 1"),
         ({}, {"m": 4095, "k": 4095}, "capacity.*tile by tile"),
-        ({}, {"arch": Arch.V3510}, "not-modelled.*950"),
+        ({}, {"arch": Arch.V3510, "k_direction_align": 1}, "field-range.*false on 950"),
+        ({}, {"disable_gemv": 1}, "not-modelled.*disable_gemv.*950 has it"),
         (dict(enumerate(operands(int4))), {"k": 3}, "field-range.*even"),
     ],
 )

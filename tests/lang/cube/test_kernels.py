@@ -260,7 +260,11 @@ def multiply(dst, params):
         (lambda: asc.set_fixpipe_pre_quant_flag(0.5), "dtype", "bits of a scale"),
         (lambda: asc.set_load_data_boundary(2048), "not-modelled", "SetLoadDataBoundary"),
         (lambda: asc.mmad_with_sparse(), "not-modelled", "MmadWithSparse"),
-        (lambda: asc.LoadData3DParamsV1(), "not-modelled", "LoadData3DParamsV2"),
+        (
+            lambda: asc.load_data(tile(TPosition.A2), tile(TPosition.A1), asc.LoadData3DParamsV1()),
+            "not-modelled",
+            "LoadData3DParamsV2",
+        ),
     ],
 )
 def test_a_wrong_call_is_named(call, code, words):

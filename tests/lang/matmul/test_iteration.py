@@ -44,7 +44,7 @@ def test_while_iterate_visits_the_tiles_in_order(kernel_type, fields, order):
         set_both(matmul, a, b)
         while matmul.iterate():
             matmul.get_tensor_c(c)
-            seen.append(matmul.get_offset_c()[1:3])
+            seen.append((matmul.get_offset_c().row, matmul.get_offset_c().col))
 
     tiling = by_hand((20, 37, 40), (16, 16, 16), **fields)
     assert not launch(body, TYPES, tiling, a, b, c, kernel_type=kernel_type).diagnostics
@@ -63,7 +63,7 @@ def test_each_vector_core_gets_its_tiles_and_works_on_them(sync, insert_sync):
         pipe, results, core = asc.TPipe(), asc.TQue(TPosition.VECOUT, 1), asc.get_block_idx()
         pipe.init_buffer(results, 1, 1024)
         matmul = asc.adv.Matmul(*TO_UB)
-        asc.adv.register_matmul(pipe, workspace, matmul, tiling)
+        asc.adv.register_matmul(pipe, None, matmul, tiling)
         matmul.set_workspace(workspace + 512 * core, 512)
         set_both(matmul, in_gm(a + 1024 * core), in_gm(b))
         with matmul.iterate(sync=sync) as index:
@@ -137,7 +137,7 @@ def test_other_ways_for_a_tile_to_reach_ub(how):
 
     tiling = by_hand((16, 13, 16), (16, 16, 16))
     assert not launch(body, (HALF, HALF, aligned), tiling, a, b, c, kernel_type=MIXED).diagnostics
-    assert ((c[0].ravel()[: 16 * 13].reshape(16, 13) if how == "ahead" else c[0, :, :13]) == a @ b).all()
+    assert (c[0, :, :13] == a @ b).all()
 
 
 def test_cube_only_in_a_mixed_kernel_leaves_the_vector_cores_out():
@@ -264,7 +264,7 @@ def test_a_batch_broadcasts_the_shorter_side_and_steps_through_its_biases(kernel
             matmul.iterate_batch(c, False, 0, False)
 
     assert not launch(
-        body, types, by_hand((20, 18, 24), (16, 16, 16)), a, b, c, bias, kernel_type=kernel_type
+        body, types, by_hand((20, 18, 24), (16, 16, 16), is_bias=1), a, b, c, bias, kernel_type=kernel_type
     ).diagnostics
     assert (c == a @ b.repeat(3, axis=0) + bias).all()
 
@@ -294,7 +294,9 @@ def test_attention_scores_in_batches_of_heads(layout, stored, groups_of_c):
 
     arrays = [np.einsum(f"bsngd->{stored}", array).copy() for array in (q, k)]
     tiling = by_hand((20, 24, 16), (16, 16, 16), **fields)
-    assert not launch(body, types, tiling, *arrays, c, kernel_type=MIXED).diagnostics
+    assert not launch(
+        body, types, tiling, *arrays, c, kernel_type=MIXED, config=asc.adv.MatmulConfig(is_n_batch=True)
+    ).diagnostics
     assert (c == expected).all()
     assert places == [0, c.nbytes // 2]
 

@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import ascemu
 from ascemu import asc
 from tests.isa.cube.bench import nz, random_values
 from tests.lang.matmul.kernels import (
@@ -63,11 +64,11 @@ def test_any_tiling_by_hand_is_right(dtype):
     for _ in range(25):
         types, unit = random_types(rng, dtype, (asc.CubeFormat.ND, NZ)), 256 // dtype.bits
         outer_unit = max(unit, 16) if NZ in (types[0].format, types[1].format) else 16
-        base = (rng.integers(1, [3, 3, 4]) * [outer_unit, outer_unit, unit]).tolist()
+        base = (rng.integers(1, [3, 3, 4]) * [outer_unit, outer_unit, max(unit, 16)]).tolist()
         fields = {name: int(rng.integers(3)) for name in ("db_l0a", "db_l0b", "db_l0c", "step_m", "step_n")}
         fields |= {name: int(rng.integers(9)) for name in ("step_k_a", "step_k_b", "depth_a1", "depth_b1")}
         shape = in_whole_bytes(rng.integers(1, 150, 3).tolist(), types)
-        tiling = by_hand(shape, base, iterate_order=int(rng.integers(2)), **fields)
+        tiling = by_hand(shape, base, iterate_order=int(rng.integers(2)), is_bias=1, **fields)
         config = asc.adv.MatmulConfig(en_unit_flag=bool(rng.integers(2)))
         check(rng, types, tiling, bool(rng.integers(2)), config=config)
 
@@ -77,7 +78,10 @@ def test_rows_longer_than_a_copy_can_stride():
     a, b, c = np.zeros((3, 70000), np.float16), np.ones((40, 16), np.float16), np.zeros((3, 16), np.float32)
     a[:, :40] = [[1], [2], [3]]
     tiling = by_hand((3, 16, 40), (16, 16, 32), k_a=70000)
-    assert not launch(shared_out(types, tiling), types, tiling, a, b, c).diagnostics
+    with pytest.raises(ascemu.KernelError, match=r"field-range.*intrinsics_check"):
+        launch(shared_out(types, tiling), types, tiling, a, b, c)
+    config = asc.adv.MatmulConfig(intrinsics_check=True)
+    assert not launch(shared_out(types, tiling), types, tiling, a, b, c, config=config).diagnostics
     assert (c == [[40], [80], [120]]).all()
 
 
@@ -146,7 +150,7 @@ def test_a_half_bias_a_constant_a_and_hf32():
         matmul.disable_bias()
         matmul.iterate_all(c[40])
 
-    assert not launch(body, types, by_hand((1, 40, 3), (16, 16, 8)), b, b, c, bias).diagnostics
+    assert not launch(body, types, by_hand((1, 40, 3), (16, 16, 8), is_bias=1), b, b, c, bias).diagnostics
     assert (c == [np.arange(40) + 6 * (1 + 2**-14), [6] * 40]).all()
 
 
