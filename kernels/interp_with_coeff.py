@@ -13,7 +13,6 @@ import numpy as np
 
 from ascemu import asc, ops
 from ascemu.kernels.common import (
-    BLOCK,
     BUFFERING,
     BUFFERS,
     REPEAT,
@@ -164,12 +163,12 @@ def interp_tiling(
     whole, leftover = divmod(batch, groups)
     cut_columns = min(columns, round_up(ceil_div(columns, groups // max(leftover, 1)), _CUT))
     slab_columns = min(SLAB_BYTES // (2 * n_rs * size), columns if whole else cut_columns)
-    fitting = useful_capacity(chip, "l0b") // (buffers * BLOCK)  # each column takes a block of depth at least
+    fitting = useful_capacity(chip, "l0b") // (buffers * FRACTAL * size)  # columns, at the least depth
     tiles = cube_tiling(
         chip,
         size,
         FRACTAL,
-        min(_TILE_BYTES // size, round_down(fitting, _CUT), round_up(slab_columns, FRACTAL)),
+        min(_TILE_BYTES // size, round_down(fitting, FRACTAL), round_up(slab_columns, FRACTAL)),
         2 * n_rs,
         blocks=groups if whole else leftover * ceil_div(columns, cut_columns),
         buffers=buffers,
