@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import traceback
 from collections.abc import Iterable, Sequence
 from dataclasses import fields
 from typing import Any
@@ -30,7 +31,10 @@ def add_device_options(parser: argparse.ArgumentParser) -> None:
         group.add_argument(f"--no-{name.replace('_', '-')}", dest=name, action="store_false", help=meaning)
     add_limit_option(group)
     group.add_argument("--simpy", action="store_true", help="time with the plain SimPy model: the same cycles, slowly")
-    group.add_argument("--eager", action="store_true", help="run each instruction at its call, as a debugger needs")
+    group = parser.add_argument_group("debugging")
+    group.add_argument("--eager", action="store_true", help="run each call at once, so a debugger stops on its line")
+    group.add_argument("--pdb", action="store_true", help="open pdb on the kernel's line that fails")
+    group.add_argument("--trap-nonfinite", action="store_true", help="stop where a NaN or an infinity is first made")
 
 
 def add_limit_option(group: argparse._ArgumentGroup) -> None:
@@ -49,9 +53,15 @@ def make_device(args: argparse.Namespace, **settings: Any) -> ascemu.Device:
     if args.chip is not None:  # otherwise a pyasc script may choose it, with config.set_platform
         settings["chip"] = args.chip
     settings |= {"scheduler": "reference" if args.simpy else "compiled", "eager": args.eager}
+    settings |= {"pdb": args.pdb or (args.eager and _is_under_pdb()), "trap_nonfinite": args.trap_nonfinite}
     return ascemu.Device(
         l2=args.l2, limits=parse_limits(args.limit), **{name: getattr(args, name) for name in _SWITCHES}, **settings
     )
+
+
+def _is_under_pdb() -> bool:
+    """The command reports a kernel's error itself, so `python -m pdb` would never see it."""
+    return any(frame.f_globals.get("__name__") == "bdb" for frame, _ in traceback.walk_stack(None))
 
 
 def setting_types(operator: Operator) -> dict[str, str]:

@@ -47,7 +47,8 @@ def execute(args: argparse.Namespace) -> int:
     ours = args.extra.index("--") if "--" in args.extra else len(args.extra)
     args.flags, args.arguments = args.extra[:ours], args.extra[ours + 1 :]
     runner = next(runner for runner in _RUNNERS if runner.accepts(args))
-    record = args.record = RunRecord(quiet=args.json == STANDARD_OUTPUT)
+    listed_core = args.disassemble_core or ("0" if args.disassemble else None)
+    record = args.record = RunRecord(quiet=args.json == STANDARD_OUTPUT, listed_core=listed_core)
     with text_aside(args.json), in_every_thread(make_device(args), record.add):
         try:
             runner.run(args, record)

@@ -24,6 +24,10 @@ def add_report_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--html", **file, help="one page that works offline")
     group.add_argument("--trace", **file, help="the timeline, for Perfetto or chrome://tracing")
     group.add_argument("--msprof", type=Folder, metavar="FOLDER", help="the CSV files of `msprof op`")
+    group.add_argument("--disassemble", action="store_true", help="list the instructions that a core executed")
+    group.add_argument(
+        "--disassemble-core", metavar="CORE", help="which: a number, or a name such as AIV3 (default: 0)"
+    )
 
 
 @dataclass
@@ -35,12 +39,16 @@ class RunRecord:
     failure: Failure | None = None
     status: int = 0
     quiet: bool = False
+    listed_core: str | None = None  # the core whose instructions are printed after each launch
 
     def add(self, launch: Report | KernelError) -> None:
         if isinstance(launch, KernelError):
             self.errors.append(launch)
             return
         self.reports.append(launch)
+        if self.listed_core is not None:
+            core = int(self.listed_core) if self.listed_core.isdecimal() else self.listed_core
+            sys.stdout.writelines(f"{line}\n" for line in launch.disassembly(core))
         if not self.quiet:
             launch.show()
 

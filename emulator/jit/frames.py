@@ -7,6 +7,7 @@ import contextlib
 import sys
 from types import CodeType, FrameType
 
+from ascemu.jit.cells import shown_name
 from ascemu.jit.ownership import is_emulator_code
 from ascemu.lang.sites import Sites
 
@@ -24,7 +25,7 @@ class FrameSites(Sites):
     """A site is the base given to a code object plus a bytecode offset."""
 
     def __init__(self, kernel: CodeType) -> None:
-        super().__init__(kernel.co_filename, kernel.co_firstlineno)
+        super().__init__(shown_name(kernel.co_filename), kernel.co_firstlineno)
         self._starts: list[int] = []
         self._codes: list[CodeType] = []
         self._without_sites: dict[int, CodeType] = {}
@@ -67,4 +68,4 @@ class FrameSites(Sites):
         index = bisect.bisect_right(self._starts, site) - 1
         code, offset = self._codes[index], site - self._starts[index]
         line = next((line for start, end, line in code.co_lines() if start <= offset < end), None)
-        return code.co_filename, line or code.co_firstlineno
+        return shown_name(code.co_filename), line or code.co_firstlineno

@@ -5,16 +5,17 @@ from __future__ import annotations
 from typing import Any, NoReturn, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ascemu.files import replacing
 from ascemu.isa import record
 from ascemu.isa.dtypes import DType, as_dtype
 from ascemu.isa.fault import Fault
 from ascemu.isa.instructions import scalar
 from ascemu.isa.machine import BLOCK_BYTES, Space
 from ascemu.isa.plan import OperandType, operand
+from ascemu.lang import inspection
 from ascemu.lang.api import Task, api
-from ascemu.lang.core import current, operand_type
+from ascemu.lang.core import Core, current, operand_type
 from ascemu.lang.enums import CacheMode, CacheRwMode, TPosition, space_of
 from ascemu.lang.integers import Int32, UInt32, UInt64, whole_number
 from ascemu.lang.shapes import ShapeInfo
@@ -151,6 +152,13 @@ class Tensor:
     def shape(self) -> tuple[int, ...]:
         return self.get_shape_info()._shape
 
+    def numpy(self, shape: int | tuple[int, ...] | None = None, layout: str = "ND") -> NDArray[Any]:
+        """A copy of its values at this point of the program, for debugging. It costs no cycles.
+
+        A `layout` of "NZ", "ZZ", "ZN" or "NN" decodes the cube's fractals into a matrix of `shape`.
+        """
+        return inspection.values(self, shape, layout)
+
     def _note(self, name: str) -> Any:
         return (self._notes or {}).get(name)
 
@@ -163,6 +171,9 @@ class Tensor:
             return f"{type(self).__name__}(unset)"
         address = record.address_of(self._ref)
         return f"{type(self).__name__}({self.dtype.name}, {self._position.name}, {address:#x}, {self.get_size()})"
+
+    def __str__(self) -> str:
+        return inspection.described(self) if self._type is not None and isinstance(current(), Core) else repr(self)
 
 
 def _element(tensor: Tensor, index: int) -> tuple[Tensor, int]:
@@ -345,20 +356,15 @@ class LocalTensor(Tensor):
 
     @api(cpp="Print")
     def print(self, data_len: int | None = None) -> None:
-        """Print the first `data_len` elements. It costs no time."""
-        values = np.frombuffer(self._contents(), self.dtype.numpy)[:data_len]
-        print(" ".join(map(str, values)))
+        """Print the core, the line and the first `data_len` elements. It costs no cycles."""
+        length = inspection.length_of(self)
+        count = length if data_len is None else min(length, max(0, whole_number(data_len, "data_len")))
+        print(inspection.described(self, count))
 
     @api(cpp="ToFile")
     def to_file(self, file_name: str) -> None:
-        """Save its bytes as a raw file. It costs no time."""
-        with replacing(file_name) as file:
-            file.write(self._contents())
-
-    def _contents(self) -> bytes:
-        core = current()
-        core.flush()
-        return core.sink.peek(operand_type(self, "the tensor").space, self._ref, self.get_length())
+        """Save its bytes as a raw file, at no cost in cycles. Later cores save `t.bin` as `t.AIV1.bin` and so on."""
+        inspection.save(self, file_name)
 
     @api(cpp="SetAddrWithOffset", template=("T",))
     def set_addr_with_offset(self, src: LocalTensor, offset: int) -> None:

@@ -63,6 +63,7 @@ class Device:
         scheduler: str = "compiled",
         assume_value: float | None = None,
         eager: bool = False,
+        pdb: bool = False,
         trap_nonfinite: bool = False,
     ) -> None:
         self._chip = None if chip is None else load_chip(chip)
@@ -78,7 +79,8 @@ class Device:
         self.limits = Limits() if limits is None else limits
         self.scheduler = _choice("scheduler", scheduler, ("compiled", "reference"))
         self.assume_value = assume_value
-        self.eager = bool(eager)
+        self.pdb = bool(pdb)
+        self.eager = bool(eager or pdb)
         self.trap_nonfinite = bool(trap_nonfinite)
         if self.trap_nonfinite and not self.values:
             raise InputError("trap_nonfinite looks at values, so it cannot be used with values off")

@@ -20,7 +20,6 @@ class LaunchOptions:
     insert_sync: bool = False
     dialect: Dialect = ASCEMU
     matmul_cube_only: bool = False
-    shows_progress: bool = True  # not where the launch waits for its user
 
 
 class Kernel(Protocol):

@@ -14,6 +14,7 @@ from ascemu.lang.blocks import cores_of
 from ascemu.lang.core import LaunchConfig
 from ascemu.lang.sites import Sites
 from ascemu.runtime.arrays import LaunchArrays
+from ascemu.runtime.debugger import KernelUnderPdb, kernel_traceback
 from ascemu.runtime.device import Device, announce, current_device
 from ascemu.runtime.execution import Execution
 from ascemu.runtime.findings import Findings
@@ -45,7 +46,7 @@ def launch(kernel: Kernel, blocks: Any) -> Report:
         findings.add_fatal(Finding(fault.code, fault.message, None, None, ((0, "the kernel"), (call, "launched here"))))
         announce(refusal := KernelError(findings.diagnostics()))
         raise refusal from None
-    progress = Progress(kernel.name, options.shows_progress)
+    progress = Progress(kernel.name, not device.eager)
     if device.timing and device.scheduler == "compiled":
         from ascemu.timing.dataflow import advance
 
@@ -100,12 +101,13 @@ def _describe(device: Device, blocks: Any, options: LaunchOptions, sites: Sites)
 
 def _execute(execution: Execution, kernel: Kernel, findings: Findings) -> None:
     try:
-        execution.run(kernel)
+        execution.run(KernelUnderPdb(kernel) if execution.device.pdb else kernel)
     except Halt as halt:
         findings.add_fatal(halt.finding)
         # The traceback leads a debugger to the kernel's frame, where the fault was raised on the spot.
         origin = halt.__cause__ or (halt if execution.device.eager else None)
-        raise KernelError(findings.diagnostics()).with_traceback(origin.__traceback__ if origin else None) from None
+        frames = kernel_traceback(origin, kernel.sites) if origin else None
+        raise KernelError(findings.diagnostics()).with_traceback(frames) from None
     except Exception as error:
         # The kernel's own exception probably came of the wrong values that an error caused.
         if findings.failed and not isinstance(error, InternalError):

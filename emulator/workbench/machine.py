@@ -61,9 +61,7 @@ class _Session:
 
     def __init__(self, device: Device, kind: CoreKind, memories: _Memories, source: str) -> None:
         self.name = "assembly"
-        self.options = LaunchOptions(
-            KernelType.AIC_ONLY if kind is CoreKind.AIC else KernelType.AIV_ONLY, shows_progress=False
-        )
+        self.options = LaunchOptions(KernelType.AIC_ONLY if kind is CoreKind.AIC else KernelType.AIV_ONLY)
         self.sites = Sites(source, 1)
         self.refs: dict[Space, int] = {}
         self._device, self._memories = device, memories

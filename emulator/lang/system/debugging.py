@@ -9,9 +9,8 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ascemu.isa import record
-from ascemu.isa.dtypes import DType
 from ascemu.isa.fault import Fault
-from ascemu.isa.machine import Space
+from ascemu.lang import inspection
 from ascemu.lang.api import Task, api
 from ascemu.lang.core import current, operand_type
 from ascemu.lang.integers import whole_number
@@ -57,15 +56,6 @@ def printf(desc: str, *params: Any) -> None:
     print(_formatted(desc, params), end="")
 
 
-def _elements(data: bytes, dtype: DType, count: int) -> list[str]:
-    bits, width = int.from_bytes(data, "little"), dtype.bits
-    if width >= 8:
-        values = np.frombuffer(data, dtype.numpy).tolist()
-    else:
-        values = [dtype.decode(bits >> index * width) for index in range(count)]
-    return [f"{value:f}" if dtype.is_float() else str(value) for value in values]
-
-
 def _nested(cells: list[str], shape: tuple[int, ...]) -> str:
     if len(shape) <= 1:
         return f"[{','.join(cells)}]"
@@ -75,23 +65,23 @@ def _nested(cells: list[str], shape: tuple[int, ...]) -> str:
 
 @api(cpp="DumpTensor", task=Task.DEBUGGING, template=("T",))
 def dump_tensor(tensor: Tensor, desc: int, dump_size: int, shape_info: ShapeInfo | None = None) -> None:
-    """Print the first `dump_size` elements in the vendor's format, labelled `desc`."""
+    """Print the first `dump_size` elements in the vendor's format, labelled `desc`, with the core and the line."""
     core, place = current(), operand_type(tensor, "DumpTensor: tensor")
     count = whole_number(dump_size, "DumpTensor: dump_size")
     if count < 0:
         raise Fault("field-range", f"DumpTensor: dump_size is {count}, but must not be negative")
-    if place.space is not Space.GM and place.space not in core.launch.spec.spaces_of(core.core_id.kind):
+    if not inspection.is_reachable(tensor):
         return
     core.flush()
     address = record.address_of(tensor._ref)
     print(
         f"DumpTensor: desc={desc}, addr={address:#x}, data_type={place.dtype.name}, position={place.space.name}, "
-        f"dump_size={count}"
+        f"dump_size={count}, on {inspection.here()}"
     )
     if not core.launch.values:
         print("[values are off]")
         return
-    cells = _elements(core.sink.peek(place.space, tensor._ref, -(-count * place.dtype.bits // 8)), place.dtype, count)
+    cells = [f"{value:f}" if place.dtype.is_float() else str(value) for value in tensor.numpy(count).tolist()]
     if shape_info is None:
         print(f"[{', '.join(cells)}]")
     else:
@@ -109,7 +99,7 @@ def dump_acc_chk_point(tensor: Tensor, index: int, count_off: int, dump_size: in
 @api(cpp="PrintTimeStamp", task=Task.DEBUGGING)
 def print_time_stamp(desc_id: int) -> None:
     """Print the system counter, labelled `desc_id`."""
-    print(f"descId is {desc_id}, timeStamp is {system_cycle()}")
+    print(f"descId is {desc_id}, timeStamp is {system_cycle()}, on {inspection.here()}")
 
 
 @api(cpp="MetricsProfStart", task=Task.DEBUGGING)

@@ -150,11 +150,13 @@ def test_dump_tensor_shows_memory_as_it_stands(capsys):
 
     with refused("out-of-bounds"):
         launch(body, np.arange(16, dtype=np.float16))
+    where = "on AIV0 at test_system_calls.py:"
+    first = body.__code__.co_firstlineno
     assert capsys.readouterr().out.splitlines()[:5] == [
-        "DumpTensor: desc=5, addr=0x40, data_type=float16, position=UB, dump_size=3",
+        f"DumpTensor: desc=5, addr=0x40, data_type=float16, position=UB, dump_size=3, {where}{first + 3}",
         "[[0.000000,1.000000],",
         "[2.000000,-]]",
-        "DumpTensor: desc=6, addr=0x5c, data_type=float16, position=UB, dump_size=2",
+        f"DumpTensor: desc=6, addr=0x5c, data_type=float16, position=UB, dump_size=2, {where}{first + 4}",
         "[14.000000, 15.000000]",
     ]
 
