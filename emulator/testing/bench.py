@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,7 +16,10 @@ from ascemu.isa.machine import BLOCK_BYTES, SPACES_OF, CoreKind, Space
 from ascemu.lang.core import current
 from ascemu.lang.enums import TPosition, space_of
 from ascemu.report import Report
-from ascemu.testing.calls import Step, perform
+
+Temporary = Callable[[DType, int], asc.LocalTensor]  # allocates so many elements of UB
+# Makes a call on the named tensors, and returns by name whatever else it has to show.
+Action = Callable[[dict[str, Any], Temporary], Mapping[str, Any]]
 
 _POSITIONS = {"UB": TPosition.VECCALC, **{k: v for k, v in TPosition.__members__.items() if v is not TPosition.MAX}}
 _ALIGNMENT = {Space.L0A: 512, Space.L0B: 512, Space.L0C: 1024, Space.BT: 64, Space.FB: 128}
@@ -45,7 +48,7 @@ class BenchRun:
     """Each buffer's contents afterwards. What the calls returned is under the names that their steps gave it."""
 
     report: Report
-    contents: dict[str, NDArray[Any]] = field(default_factory=dict)
+    contents: dict[str, Any] = field(default_factory=dict)
 
 
 def position_named(name: Any, what: str) -> TPosition:
@@ -77,9 +80,9 @@ def _allocate(pipe: asc.TPipe, buffer: Buffer) -> asc.LocalTensor:
 
 
 class _Bench:
-    def __init__(self, buffers: Mapping[str, Buffer], steps: Sequence[Step]) -> None:
+    def __init__(self, buffers: Mapping[str, Buffer], steps: Sequence[Action]) -> None:
         self.buffers, self.steps = buffers, steps
-        self.contents: dict[str, NDArray[Any]] = {}
+        self.contents: dict[str, Any] = {}
         self.arrays = {name: _array(each) for name, each in buffers.items()}
         spaces = {each.space for each in buffers.values()}
         self.on_cube = not spaces.isdisjoint(SPACES_OF[CoreKind.AIC])
@@ -99,11 +102,10 @@ class _Bench:
             return _allocate(pipe, Buffer(dtype, size))
 
         for step in self.steps:
-            if step.api:  # a step with none stands for an idle core
-                self.contents |= perform(step, tensors, temporary)
+            self.contents |= step(tensors, temporary)
             if self.mixed:
                 asc.sync_all(is_aiv_only=False)
-            elif step.operands:
+            else:
                 asc.pipe_barrier(asc.PipeID.PIPE_ALL)
         core.flush()
         for name, buffer in self.buffers.items():
@@ -113,7 +115,7 @@ class _Bench:
         core.registers.reset_modes()  # a mode that the steps set is no leak
 
 
-def run_steps(buffers: Mapping[str, Buffer], steps: Sequence[Step]) -> BenchRun:
+def run_steps(buffers: Mapping[str, Buffer], steps: Sequence[Action]) -> BenchRun:
     """Launch one block on the current device. Everything is ordered between one step and the next."""
     bench = _Bench(buffers, steps)
     kinds = asc.KernelType

@@ -2,25 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextvars import Context
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ascemu.errors import Diagnostic, InputError, unknown
-from ascemu.isa.dtypes import DType, as_dtype, float32, int32, uint8
+from ascemu.isa.dtypes import DType, as_dtype, float32, int32
 from ascemu.isa.fault import Fault
 from ascemu.isa.machine import Space
-from ascemu.isa.plan import Instruction
-from ascemu.lang import spelling
+from ascemu.lang.core import current
 from ascemu.runtime.device import current_device
-from ascemu.testing.bench import Buffer, position_named, run_steps
-from ascemu.testing.calls import Function, Step, function_named, is_api, takes_tensor
-from ascemu.testing.defaults import fill_in
-from ascemu.testing.reference import rows_named
+from ascemu.testing.bench import Action, Buffer, Temporary, position_named, run_steps
+from ascemu.testing.named_calls import Named, look_up, setup_action
+from ascemu.workbench.calls import OperandAt, text_keyword
 
 if TYPE_CHECKING:
     from ascemu.report import Report
@@ -42,8 +40,7 @@ _POSITIONS = {
     "fixpipe": {"src": "CO1", "dst": "GM"},
 }
 _GROWTH = {"vbrcb": 32, "vbitsort": 8}  # bytes written for each element of the source
-_TAKES_REDUCE_TYPE = ("ReduceRepeat", "ReduceDataBlock", "ReducePairElem")
-_USUAL_ROW = {"datacopy": "mov", "datacopypad": "mov_pad_in", "compare": "vcmpv"}
+_COMPARE_REGISTER_BYTES = 16
 
 
 @dataclass(frozen=True)
@@ -80,92 +77,81 @@ def run_instruction(
     zeros of `dtype`, as long as the first source. `mask`, `repeat`, strides and the API's other parameters are
     keywords; with none of them, the instruction runs over the whole first source. `setup` names calls to make first.
     """
-    row, api = _look_up(name)
-    function = function_named(api)
-    mnemonic, operands = ("", ("dst",)) if row is None else (row.mnemonic, row.operands)
+    named = look_up(name)
     try:
-        named = _by_name(api, function, operands, sources, arguments)
-        arrays = {key: np.asarray(named.pop(key)) for key, value in list(named.items()) if _is_array(key, value)}
-        if "dst" in operands:
-            arrays = {"dst": _destination(api, mnemonic, dst, dtype, arrays, named)} | arrays
+        arrays, words, keywords = _sorted_out(named, sources, arguments)
+        if named.writes_dst:
+            arrays = {"dst": _destination(name, named.mnemonic, dst, dtype, arrays, keywords)} | arrays
         elif dtype is not None:
-            named["dtype"] = dtype
-        buffers = _buffers(arrays, _POSITIONS.get(mnemonic, {}) | dict(positions or {}))
+            keywords["dtype"] = dtype
+        buffers = _buffers(arrays, _POSITIONS.get(named.mnemonic, {}) | dict(positions or {}))
+        action = named.action(buffers, words, keywords)
+        before = [setup_action(call, given) for call, given in (setup or {}).items()]
     except Fault as fault:
         raise InputError(fault.message) from None
-    if buffers:
-        fill_in(function, row, named, buffers)
-    if mnemonic == "vcmp":
-        buffers["cmpMask"] = Buffer(uint8, 16)
-    before = [Step(call, args=args) for call, args in (setup or {}).items()]
-    step = Step(api, {key: (key, 0) for key in (*buffers, "return")}, named)
+    after = [_compare_register] if named.mnemonic == "vcmp" else []
     with current_device().replace(values=True, **{} if chip is None else {"chip": chip}):
-        run = run_steps(buffers, [*before, step])
-        cycles = None if run.report.cycles is None else _added_cycles(buffers, before, step)
-    returned: Any = run.contents.pop("return", None)
+        run = run_steps(buffers, [*before, action, *after])
+        cycles = None if run.report.cycles is None else _added_cycles(buffers, before, action)
+    returned = run.contents.pop("return", None)
     if returned is not None:
-        returned = returned.item() if returned.size == 1 else tuple(returned.tolist())
+        returned = np.ravel(returned).item() if np.size(returned) == 1 else tuple(np.ravel(returned).tolist())
     tensors = {key: flat.reshape(arrays[key].shape) if key in arrays else flat for key, flat in run.contents.items()}
-    return InstructionResult(
-        tensors.get("dst", tensors.get("cmpMask", returned)), cycles, tensors, returned, run.report
-    )
+    value = tensors.get("dst", tensors.get("cmpMask", returned))
+    return InstructionResult(value, cycles, tensors, returned, run.report)
 
 
-def _added_cycles(buffers: dict[str, Buffer], before: list[Step], step: Step) -> int:
+def _compare_register(tensors: dict[str, Any], temporary: Temporary) -> dict[str, Any]:
+    core = current()
+    core.flush()
+    return {"cmpMask": np.frombuffer(core.sink.data_registers(), np.uint8, _COMPARE_REGISTER_BYTES).copy()}
+
+
+def _added_cycles(buffers: dict[str, Buffer], before: list[Action], action: Action) -> int:
     """A rehearsal brings the code into the instruction cache. It has GM of its own, so L2 stays as it was."""
     spare = {key: f"spare {key}" for key, each in buffers.items() if each.space is Space.GM}
-    rehearsal = replace(step, operands={key: (spare.get(key, key), 0) for key in step.operands})
     buffers = buffers | {name: buffers[key] for key, name in spare.items()}
-    device = current_device().replace(checks=False, timeline=False)
+    device = current_device().replace(checks=False, timeline=False, trap_nonfinite=False)
 
-    def cycles(last: Step) -> int:
+    def rehearsal(tensors: dict[str, Any], temporary: Temporary) -> Mapping[str, Any]:
+        return action(tensors | {key: tensors[name] for key, name in spare.items()}, temporary)
+
+    def cycles(last: Action) -> int:
         with device:
             return run_steps(buffers, [*before, rehearsal, last]).report.cycles or 0
 
     # In contexts of their own, so that whoever collects reports does not count these launches.
-    return Context().run(cycles, step) - Context().run(cycles, replace(step, api=""))
-
-
-def _look_up(name: Any) -> tuple[Instruction | None, str]:
-    """The row and the API that issues it. An API that is a routine of several instructions has no row."""
-    if not isinstance(name, str):
-        raise InputError(f'run_instruction starts with a name such as "vadd", not {type(name).__name__}')
-    key = spelling.plain(name)
-    try:
-        rows = rows_named(name)
-    except InputError:
-        if not is_api(name):
-            raise
-        return None, name
-    row = next((row for row in rows if row.mnemonic == _USUAL_ROW.get(key)), rows[0])
-    if not row.apis or not is_api(row.apis[0]):
-        raise InputError(f"{row.mnemonic} has no call of its own to run; test it within a kernel")
-    if key in map(spelling.plain, row.apis):
-        return row, name
-    return row, next(api for api in (*row.apis, row.name) if api not in _TAKES_REDUCE_TYPE)
+    return Context().run(cycles, action) - Context().run(cycles, lambda tensors, temporary: {})
 
 
 def _is_array(key: str, value: Any) -> bool:
-    return key != "mask" and np.ndim(value) > 0 and not isinstance(value, list | tuple)
+    return key != "mask" and not isinstance(value, list | tuple) and np.ndim(value) > 0
 
 
-def _by_name(
-    api: str, function: Function, operands: tuple[str, ...], sources: tuple[Any, ...], given: dict[str, Any]
-) -> dict[str, Any]:
-    """Positional arguments take the names of the API's parameters, or of the row's operands where it has overloads."""
-    parameters = spelling.parameters(function)
-    names = [name for name in list(parameters) or operands if not name.startswith("dst") or name == "dst_offset"]
-    if len(sources) > len(names):
-        raise InputError(f"{api} takes {', '.join(names) or 'nothing'} by position, not {len(sources)} values")
-    named = dict(zip(names, sources, strict=False))
-    for key, value in spelling.respelled(function, given).items():
-        if key in named:
-            raise InputError(f"{api}: {key} is given twice")
-        named[key] = value
-    for key, value in named.items():
-        if key in parameters and takes_tensor(parameters[key]) and isinstance(value, list | tuple):
-            raise InputError(f"{api}: {key} must be a NumPy array, whose dtype chooses the instruction's")
-    return named
+def _sorted_out(
+    named: Named, sources: Sequence[Any], arguments: Mapping[str, Any]
+) -> tuple[dict[str, NDArray[Any]], list[Any], dict[str, Any]]:
+    """The arrays by operand, the positional values with a marker in each array's place, and the other keywords."""
+    arrays: dict[str, NDArray[Any]] = {}
+    words = []
+    for source in sources:
+        key = named.source_name(len(arrays))
+        if isinstance(source, list | tuple) and key in named.operands:
+            raise InputError(f"{named.name}: {key} must be a NumPy array, whose dtype chooses the instruction's")
+        if _is_array(key, source):
+            words.append(OperandAt(named.writes_dst + len(arrays)))
+            arrays[key] = np.asarray(source)
+        else:
+            words.append(source)
+    keywords = {}
+    for keyword, value in arguments.items():
+        if not _is_array(keyword, value):
+            keywords[keyword] = value
+        elif (key := text_keyword(keyword)) in arrays:
+            raise InputError(f"{named.name}: {key} is given twice")
+        else:
+            arrays[key] = np.asarray(value)
+    return arrays, words, keywords
 
 
 def _destination(

@@ -40,10 +40,10 @@ def text_keyword(keyword: str) -> str:
 
 
 @functools.cache
-def functions() -> dict[str, list[Function]]:
-    """The basic calls, by their Python and C++ names."""
+def functions(high_level: bool = False) -> dict[str, list[Function]]:
+    """The basic calls, or the high-level ones, by their Python and C++ names."""
     found: dict[str, list[Function]] = {}
-    for name, function in vars(asc).items():
+    for name, function in vars(asc.adv if high_level else asc).items():
         declared = declaration(function)
         if declared is not None and inspect.isfunction(function):
             for each in dict.fromkeys(filter(None, (name, declared.cpp, *declared.cpp_aliases))):
@@ -98,17 +98,26 @@ def required_keywords(function: Function) -> set[str]:
 
 def _converted(value: Any, parameter: inspect.Parameter) -> Any:
     """A name becomes the member or the type that the parameter takes."""
+    kinds = _kinds(parameter.annotation)
+    if DType in kinds and value is not None:
+        return as_dtype(value)
     if not isinstance(value, str):
         return list(value) if isinstance(value, tuple) and not _structures(parameter) else value
-    kinds = _kinds(parameter.annotation)
-    if DType in kinds:
-        return as_dtype(value)
+    if value in ("nan", "inf", "-inf"):
+        return float(value)
     members: dict[str, Any] = {}
     for kind in kinds:
         members |= kind.__members__ if issubclass(kind, enum.Enum) else {}
     if not members:
         raise InputError(f"{parameter.name} takes a number, not {value!r}")
     return members[member_named(members, value, parameter.name)]
+
+
+@dataclasses.dataclass(frozen=True)
+class OperandAt:
+    """Stands among a call's positional values for the operand of this index."""
+
+    index: int
 
 
 @dataclasses.dataclass
@@ -151,32 +160,33 @@ def _fit(function: Function, form: inspect.Signature, given: Given) -> Call:
     left = dict(given.keywords)
     for keyword in [keyword for keyword in left if keyword in parameters]:
         call.arguments[parameters[keyword].name] = _converted(left.pop(keyword), parameters[keyword])
-    _place_operands(call, form, given.operands)
+    _place_operands(call, form, given)
     words = list(given.words)
     for name, parameter in form.parameters.items():
         required, structures = parameter.default is parameter.empty, _structures(parameter)
         if name in call.arguments or name in call.operands:
             continue
-        if structures and not (words and isinstance(words[0], tuple(structures))):
+        if words and isinstance(words[0], OperandAt) and takes_tensor(parameter):
+            call.operands[name] = words.pop(0).index
+        elif structures and not (words and isinstance(words[0], tuple(structures))):
             _build_structure(call, parameter, left, given)
-        elif takes_tensor(parameter) and len(_kinds(parameter.annotation)) == sum(
-            issubclass(kind, Tensor) for kind in _kinds(parameter.annotation)
-        ):
+        elif takes_tensor(parameter) and all(issubclass(kind, Tensor) for kind in _kinds(parameter.annotation)):
             call.lacking += [name] * required
-        elif words:
+        elif words and not isinstance(words[0], OperandAt):
             call.arguments[name] = _converted(words.pop(0), parameter)
         elif required or DType in _kinds(parameter.annotation):
             _assume(call, parameter, given)
     call.problems += [f"it does not take {keyword} together with the rest" for keyword in left for _ in range(2)]
-    call.problems += [f"it has no place for the value {word!r}" for word in words]
+    call.problems += [f"it has no place for {'an array' if isinstance(word, OperandAt) else word!r}" for word in words]
     return call
 
 
-def _place_operands(call: Call, form: inspect.Signature, operands: Sequence[str]) -> None:
+def _place_operands(call: Call, form: inspect.Signature, given: Given) -> None:
     """An operand goes to the parameter of its name. The others go to the remaining tensor parameters in order."""
+    operands = given.operands
     open_names = [name for name, each in form.parameters.items() if takes_tensor(each) and name not in call.arguments]
     call.operands = {name: at for at, name in enumerate(operands) if name in open_names}
-    others = [at for at, name in enumerate(operands) if name not in call.operands]
+    others = [at for at, name in enumerate(operands) if name not in call.operands and OperandAt(at) not in given.words]
     free = [name for name in open_names if name not in call.operands]
     call.operands |= dict(zip(free, others, strict=False))
     if len(others) > len(free):
@@ -207,6 +217,26 @@ def _build_structure(call: Call, parameter: inspect.Parameter, left: dict[str, A
         call.assumed += not mine
         if not made.problems and not made.lacking:
             call.arguments[parameter.name] = made(())
+
+
+def prepared(name: str, candidates: Sequence[Function], given: Given) -> Call:
+    """`best_call` under any spelling of the keywords. Arguments that fit no form raise `InputError`."""
+    keywords = respelled(name, given.keywords)
+    known = [each for function in candidates for each in keywords_of(function, every_spelling=True)]
+    require_known(name, keywords, known, known)
+    call = best_call(candidates, dataclasses.replace(given, keywords=keywords))
+    if call.problems:
+        raise InputError(f"{name}: {call.problems[0]}")
+    return call
+
+
+def respelled(name: str, keywords: Mapping[str, Any]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for keyword, value in keywords.items():
+        if text_keyword(keyword) in found:
+            raise InputError(f"{name}: {text_keyword(keyword)} is given twice")
+        found[text_keyword(keyword)] = value
+    return found
 
 
 def require_known(name: str, keywords: Collection[str], known: Collection[str], shown: Collection[str]) -> None:

@@ -76,7 +76,7 @@ def prepare(
 ) -> Work:
     """What issues the instruction, given its operands' tensors. Keywords that cannot fit raise `InputError`."""
     name, immediate = instruction.mnemonic, instruction.immediate
-    keywords = {calls.text_keyword(keyword): value for keyword, value in keywords.items()}
+    keywords = calls.respelled(name, keywords)
     calls.require_known(name, keywords, keywords_of(instruction, every_spelling=True), keywords_of(instruction))
     if instruction in _FLAGS:
         return _flag(instruction, operands, words, keywords)

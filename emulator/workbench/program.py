@@ -89,12 +89,8 @@ def _mode_call(statement: Statement) -> Callable[[Sequence[Any]], Any]:
     name = statement.mnemonic
     if name not in mode_calls():
         raise InputError(unknown("mnemonic", name, [*instructions(), *mode_calls()]))
-    functions = mode_calls()[name]
-    keywords = {calls.text_keyword(keyword): value for keyword, value in statement.keywords.items()}
-    known = [each for function in functions for each in calls.keywords_of(function, every_spelling=True)]
-    calls.require_known(name, keywords, known, known)
     usual = {"dtype": statement.types[0]} if statement.types else {}
-    call = calls.best_call(functions, calls.Given([""] * len(statement.operands), statement.words, keywords, usual.get))
-    if call.problems or call.lacking or statement.operands:
-        raise InputError(f"{name}: {call.problems[0] if call.problems else 'it takes no operands here'}")
+    call = calls.prepared(name, mode_calls()[name], calls.Given((), statement.words, statement.keywords, usual.get))
+    if call.lacking or statement.operands:
+        raise InputError(f"{name} takes no operands here")
     return call
