@@ -13,6 +13,9 @@ from enum import IntEnum
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from ascemu.isa.arch import SPECS, ArchSpec, who_has
 from ascemu.isa.dtypes import DType
 from ascemu.isa.fault import Fault
@@ -82,6 +85,13 @@ class Access:
         """The first byte touched and one past the last."""
         reach = [(count - 1) * stride for count, stride in self.dims]
         return self.offset + sum(min(0, r) for r in reach), self.offset + self.length + sum(max(0, r) for r in reach)
+
+    def offsets(self, size: int) -> NDArray[np.int64]:
+        """Where each element of `size` bytes starts."""
+        offsets = np.arange(self.offset, self.offset + self.length - size + 1, size)
+        for count, stride in self.dims:
+            offsets = (np.arange(count)[:, None] * stride + offsets).ravel()
+        return offsets
 
     def merged(self) -> Access:
         """The same set of bytes in as few and as long runs as its strides allow."""

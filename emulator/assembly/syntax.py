@@ -95,7 +95,7 @@ def parse(line: str) -> Statement | None:
         else:
             keywords[found["keyword"]] = _value(found["value"])
         at = found.end()
-    return Statement(mnemonic, tuple(map(_type_named, suffixes)), tuple(operands), tuple(words), keywords)
+    return Statement(mnemonic, tuple(map(type_named, suffixes)), tuple(operands), tuple(words), keywords)
 
 
 def memory_named(name: str) -> Space:
@@ -104,7 +104,7 @@ def memory_named(name: str) -> Space:
     return MEMORIES[name.lower()]
 
 
-def _type_named(suffix: str) -> DType:
+def type_named(suffix: str) -> DType:
     if suffix not in _TYPES:
         raise InputError(unknown("type", suffix, _TYPES))
     return _TYPES[suffix]

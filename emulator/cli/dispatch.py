@@ -23,7 +23,7 @@ COMMANDS = {
     "compare": "Show tilings side by side.",
     "tune": "Search for the best tiling.",
     "diff": "Compare two saved reports, or one with an msprof folder.",
-    "isa": "Look up instructions, or run conformance vectors.",
+    "isa": "Look up instructions, or run assembly text or conformance vectors.",
     "chips": "List the chips, or show one.",
     "list": "List the operators, or describe one.",
     "new": "Write a runnable operator and its test from a prototype JSON file.",

@@ -1,19 +1,23 @@
-"""`ascemu isa`: look up instructions, or run conformance vectors."""
+"""`ascemu isa`: look up instructions, or run assembly text or conformance vectors."""
 
 from __future__ import annotations
 
 import argparse
+import dataclasses
 import shutil
 import sys
 import textwrap
 
+from ascemu.cli import isa_run
 from ascemu.cli.destinations import Destination
 from ascemu.cli.failure import BAD_INPUT, FAILED
 from ascemu.cli.output import print_columns, text_aside, write_json
+from ascemu.errors import InputError
 from ascemu.files import write_text
 
 _JSON_VERSION = 1
 _NARROWEST = 60
+_SHOW_EXAMPLE = "example: ascemu isa show vadd.f32 mask=20 repeat=2 src1_rep_stride=0"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -26,8 +30,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     check.add_argument("-v", "--verbose", action="store_true", help="also list the cases that pass")
     check.set_defaults(run=_check)
-    show = actions.add_parser("show", help="describe an instruction")
-    show.add_argument("name", metavar="NAME", help="a mnemonic such as vadd, or an API name such as DataCopy")
+    run = actions.add_parser("run", help="run a file of assembly text on one core")
+    isa_run.configure(run)
+    show = actions.add_parser("show", help="describe an instruction, with an example", epilog=_SHOW_EXAMPLE)
+    show.add_argument("name", metavar="NAME", help="a mnemonic such as vadd or vadd.f32, or an API's name")
+    show.add_argument("fields", metavar="FIELD=VALUE", nargs="*", help="draw the lanes and blocks that these select")
+    show.add_argument("--chip", help="a chip's name or TOML file (default: 910B1, or one that has the instruction)")
     show.set_defaults(run=_show)
     actions.add_parser("list", help="list every instruction").set_defaults(run=_list)
     page = actions.add_parser("page", help="write the reference page of every instruction, in Markdown")
@@ -62,13 +70,34 @@ def _check(args: argparse.Namespace) -> int:
 
 
 def _show(args: argparse.Namespace) -> None:
+    from ascemu.assembly.syntax import Statement, parse
+    from ascemu.chips import load_chip
     from ascemu.testing.reference import facts, rows_named
+    from ascemu.workbench import calls, drawing, examples
 
-    for number, row in enumerate(rows_named(args.name)):
+    name, dot, types = args.name.partition(".")
+    asked = parse(" ".join([f"line{dot}{types}", *args.fields])) or Statement(name)
+    if asked.words or asked.operands:
+        raise InputError(f"give fields as FIELD=VALUE. The {_SHOW_EXAMPLE}")
+    rows = rows_named(name)
+    for number, row in enumerate(rows[:1] if asked.keywords else rows):
+        chip = examples.chip_for(row) if args.chip is None else load_chip(args.chip)
+        program = examples.program_of(row, asked.types)
         print(f"{chr(10) if number else ''}{row.mnemonic}: {row.summary}")
-        width = max(_NARROWEST, shutil.get_terminal_size().columns - 4 - max(len(label) for label, _ in facts(row)))
-        wrapped = ((label, textwrap.wrap(text, width, break_on_hyphens=False)) for label, text in facts(row))
-        print_columns((("" if n else label, line) for label, lines in wrapped for n, line in enumerate(lines)), "  ")
+        if asked.keywords:
+            usual = {key: value for key, value in program[0].keywords.items() if key not in ("mask", "repeat")}
+            line = dataclasses.replace(program[0], keywords=usual | calls.respelled(row.mnemonic, asked.keywords))
+            print(f"  {line}", "", *drawing.drawing(drawing.plan_of(line, chip)), sep="\n")
+            continue
+        _print_facts([(label, text) for label, text in facts(row) if label != "Assembly"])
+        print(f"\n  Example on the {chip.name}:", *(f"    {line}" for line in program), sep="\n", flush=True)
+        print_columns(examples.worked(row, program, chip).items(), "      ")
+
+
+def _print_facts(facts: list[tuple[str, str]]) -> None:
+    width = max(_NARROWEST, shutil.get_terminal_size().columns - 4 - max(len(label) for label, _ in facts))
+    wrapped = ((label, textwrap.wrap(text, width, break_on_hyphens=False)) for label, text in facts)
+    print_columns((("" if n else label, line) for label, lines in wrapped for n, line in enumerate(lines)), "  ")
 
 
 def _list(args: argparse.Namespace) -> None:

@@ -14,7 +14,7 @@ from ascemu.engine.finding import Finding, Halt
 from ascemu.isa import record
 from ascemu.isa.instructions.vector.geometry import REPEAT_BITS, Layout, sweeps_of
 from ascemu.isa.machine import Space
-from ascemu.isa.plan import Access, CubeWork, MoveWork, Plan, VectorWork
+from ascemu.isa.plan import CubeWork, MoveWork, Plan, VectorWork
 from ascemu.isa.trace import CoreId
 
 Offsets = NDArray[np.int64]
@@ -43,19 +43,12 @@ def _computes(plan: Plan) -> bool:
     return isinstance(work, CubeWork) or (isinstance(work, MoveWork) and (converts or plan.form.fields.get("atomic")))
 
 
-def _offsets(access: Access, size: int) -> Offsets:
-    offsets = np.arange(access.offset, access.offset + access.length - size + 1, size)
-    for count, stride in access.dims:
-        offsets = (np.arange(count)[:, None] * stride + offsets).ravel()
-    return offsets
-
-
 def _lanes_of(plan: Plan) -> _Lanes:
     form = plan.form
     read: dict[int, list[Offsets]] = {}
     written: dict[int, list[Offsets]] = {}
     for access in plan.accesses:
-        offsets = _offsets(access, form.operands[access.operand].dtype.sizeof())
+        offsets = access.offsets(form.operands[access.operand].dtype.sizeof())
         if access.mode in (record.READ, record.ATOMIC):
             read.setdefault(access.operand, []).append(offsets)
         if access.mode in (record.WRITE, record.ATOMIC):

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from ascemu.report import Report
     from ascemu.runtime.device import Device
     from ascemu.testing.instructions import InstructionResult
+    from ascemu.workbench.machine import Machine
 
 _prepared: weakref.WeakSet[pytest.Item] = weakref.WeakSet()  # the tests whose device has been asked for
 
@@ -122,6 +123,22 @@ def run_instruction_fixture(ascemu_device: Device) -> Callable[..., InstructionR
     from ascemu.testing.instructions import run_instruction
 
     return run_instruction
+
+
+@pytest.fixture
+def machine(ascemu_device: Device) -> Machine:
+    """A new `ascemu.Machine`: one vector core of the test's device."""
+    from ascemu.workbench.machine import Machine
+
+    return Machine()
+
+
+@pytest.fixture
+def cube_machine(ascemu_device: Device) -> Machine:
+    """A new `ascemu.Machine`: one cube core of the test's device."""
+    from ascemu.workbench.machine import Machine
+
+    return Machine(core="AIC")
 
 
 @pytest.fixture(name="cycle_budget")

@@ -25,7 +25,7 @@ from ascemu.errors import InputError, unknown
 from ascemu.isa.dtypes import DType, as_dtype, packed, unpacked
 from ascemu.isa.fault import Fault
 from ascemu.isa.machine import CoreKind, Space
-from ascemu.isa.plan import operand
+from ascemu.isa.plan import Plan, operand
 from ascemu.lang.blocks import KernelType
 from ascemu.lang.core import Core
 from ascemu.lang.enums import TPosition, space_of
@@ -197,6 +197,11 @@ class Machine:
         """The compare register, a bit for each lane. `set_cmpmask` writes it."""
         data = self._ask(lambda core: core.sink.data_registers())
         return np.frombuffer(data, np.uint8, _COMPARE_REGISTER_BYTES).copy()
+
+    @property
+    def plans(self) -> list[Plan]:
+        """Each distinct instruction of the running program so far, decoded: its fields and the bytes it touches."""
+        return self._ask(lambda core: list(core.launch.plans))
 
     def write(self, memory: str, address: int, values: ArrayLike | bytes) -> None:
         """Put an array's bytes at a byte address. They count as written, and as ordered before what runs next."""

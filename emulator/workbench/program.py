@@ -12,6 +12,7 @@ from ascemu.assembly.syntax import Address, Statement, parse
 from ascemu.errors import InputError, unknown
 from ascemu.isa.dtypes import DType
 from ascemu.isa.fault import Fault
+from ascemu.isa.machine import SPACES_OF, CoreKind
 from ascemu.isa.table import instructions
 from ascemu.lang.overloads import forms
 from ascemu.workbench import calls, issuing
@@ -94,3 +95,9 @@ def _mode_call(statement: Statement) -> Callable[[Sequence[Any]], Any]:
     if call.lacking or statement.operands:
         raise InputError(f"{name} takes no operands here")
     return call
+
+
+def kind_of_core(lines: Sequence[Line]) -> CoreKind:
+    """A program that names a memory of the cube is for a cube core."""
+    on_cube = any(address.space in SPACES_OF[CoreKind.AIC] for line in lines for address, _ in line.operands)
+    return CoreKind.AIC if on_cube else CoreKind.AIV
