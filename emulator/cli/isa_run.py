@@ -67,8 +67,10 @@ def _place(text: str, option: str, form: str) -> tuple[Address, str | None, str]
 
 
 def _write(machine: Machine, text: str) -> None:
+    from ascemu.ops.datafiles import Source, read_array
+
     address, _, path = _place(text, "--write", "an address and a file, as in gm[0]=x.npy")
-    machine.write(address.space.name, address.byte, load_array(path))
+    machine.write(address.space.name, address.byte, read_array(Source.parse(path), "values"))
 
 
 def _read(machine: Machine, text: str) -> list[str]:

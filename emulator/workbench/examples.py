@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 
 from ascemu.assembly import encoding
 from ascemu.assembly.syntax import Address, Statement, parse
-from ascemu.chips import Chip, load_chip, names
+from ascemu.chips import Chip, chip_names, load_chip
 from ascemu.isa.dtypes import DType, float16
-from ascemu.isa.machine import SPACES_OF, CoreKind, Space
+from ascemu.isa.machine import BLOCK_BYTES, SPACES_OF, CoreKind, Space
 from ascemu.isa.plan import Instruction
 from ascemu.workbench.machine import Machine
 from ascemu.workbench.program import assemble
@@ -26,24 +26,28 @@ _OPERAND_BYTES = 0x1000
 _SHOWN = 8  # elements of each operand
 _ACTIVE_LANES = 4
 _SCALAR = 2
+_DESTINATIONS = ("dst", "dst0", "dst1")
 
 _FIELDS = {
     **dict.fromkeys(("vcmp", "vcmpv", "vcmpvs"), "cmp_mode=LT"),
     **dict.fromkeys(("vmrgsort", "vmrgsort4"), "element_lengths=[4,4,4,4] valid_bit=15 repeat=1"),
     **dict.fromkeys(("vconcat", "vextract"), "mode_number=0 repeat=1"),
     **dict.fromkeys(("vintlv", "vdintlv", "vmull"), "count=64"),
-    **dict.fromkeys(("vbitsort", "vbrcb", "vgatherb", "vrpsort16"), "repeat=1"),
+    **dict.fromkeys(("vbrcb", "vgatherb", "vrpsort16"), "repeat=1"),
     **dict.fromkeys(("clz", "sflbits"), "5"),
     **dict.fromkeys(("bcnt", "sff"), "12 count_value=1"),
     "vsel": "sel_mode=VSEL_TENSOR_TENSOR_MODE",
-    "vtrunc": "round_mode=CAST_FLOOR",
+    "vtrunc": "round_mode=CAST_FLOOR count=4",
+    **dict.fromkeys(("vshlv", "vshrv"), "count=4"),
     "vpadding": "pad_mode=0 pad_side=0",
     "vtranspose_image": "n_size=1 c_size=2 h_size=4 w_size=4 to_nhwc=1",
     "conv": "2.5 dtype=int32 round_mode=CAST_CEIL",
     "conv_bf162f32": "2.5",
     "conv_f322bf16": "2.501",
     "pipe_barrier": "V",
-    "preload": "1",
+    **dict.fromkeys(("nop", "preload"), "1"),
+    **dict.fromkeys(("vshl", "vshr"), "shift=1"),
+    "vadddeqrelu": "deq_bits=0x3c00",
     "scalar": "cycles=10",
 }
 _PROGRAMS = {
@@ -56,13 +60,13 @@ _PROGRAMS = {
     "copy_l1_to_fb": "copy_l1_to_fb.u64 fb[0], l1[0] block_count=1 block_len=1",
     "dc_preload": "dc_preload.u64 gm[0] 0",
     "dcci": "dcci.f16 gm[0]",
-    "fill_cube": "fill_cube.f16 l1[0] repeat=1 block_num=1 init_value=2",
+    "fill_cube": "fill_cube.f16 l1[0] repeat=1 block_num=1 value=2",
     "fixpipe": "fixpipe.f32 gm[0], l0c[0] n_size=16 m_size=16 src_stride=16 dst_stride=16",
     "load2d": "load2d.f16 l0a[0], l1[0] repeat=1 src_stride=1",
     "load2d_transpose": "load2d_transpose.f16 l0b[0], l1[0] repeat=1 src_stride=1",
     "load3d": (
         "load3d.f16 l0a[0], l1[0] l1_h=4 l1_w=4 channel_size=16 k_extension=16 m_extension=16 "
-        "stride_w=1 stride_h=1 filter_w=1 filter_h=1"
+        "pad_list=[0,0,0,0] stride_w=1 stride_h=1 filter_w=1 filter_h=1"
     ),
     "mmad": "mmad.f16 l0c[0], l0a[0], l0b[0] m=16 n=16 k=16",
     "mov": "mov.f16 ub[0], gm[0] count=16",
@@ -75,6 +79,9 @@ _PROGRAMS = {
     "mov_pad_out": "mov_pad_out.f16 gm[0], ub[0] block_len=6",
     "set_mov_pad_val": "set_mov_pad_val.f16 2",
     "st_atomic_cfg": "st_atomic_cfg ATOMIC_F32 ATOMIC_SUM",
+    "reduce_result": "reduce_result.f16 ub[0], ub[0x1000] with_index=0 repeat_elements=128 starts=[0] lengths=[1]",
+    "vbitsort": "vbitsort.f16.f16.u32 ub[0], ub[0x1000], ub[0x2000] repeat=1",
+    "vconv": "vconv.f32.f16 ub[0], ub[0x1000] count=4 round_mode=CAST_NONE",
     "vconv_deq": "vconv_deq.i8.i16 ub[0], ub[0x1000] count=4 deq_bits=0x3f800000",
     "vnchwconv": (
         f"vnchwconv.f16 ub[0], ub[0x1000] repeat=1 dst_list={[*range(0, 512, 32)]} src_list={[*range(0, 512, 32)]}"
@@ -102,9 +109,11 @@ def _completed(instruction: Instruction, statement: Statement) -> Statement:
     signature = next((each for each in signatures if float16 in each), signatures[0] if signatures else (float16,))
     if instruction.typed is not None:
         signature = signature[-1:]
-    if encoding.is_masked(instruction):
+    elif len(set(signature)) > 1:
+        signature += signature[-1:] * count
+    if encoding.is_masked(instruction) and "count" not in keywords:
         keywords |= {"mask": _ACTIVE_LANES, "repeat": 1}
-    if instruction.immediate is not None:
+    if instruction.immediate is not None and instruction.immediate.operand is not None:
         keywords.setdefault(instruction.immediate.name, _SCALAR)
     operands = tuple(Address(Space.UB, index * _OPERAND_BYTES) for index in range(count))
     types = encoding.suffixes_for(instruction, encoding.operand_types(instruction, signature, count)) if count else ()
@@ -113,7 +122,7 @@ def _completed(instruction: Instruction, statement: Statement) -> Statement:
 
 def chip_for(instruction: Instruction) -> Chip:
     """The default chip, or else the first that has the instruction."""
-    return next(chip for chip in (load_chip(), *map(load_chip, names())) if chip.arch in instruction.dtypes)
+    return next(chip for chip in (load_chip(), *map(load_chip, chip_names())) if chip.arch in instruction.dtypes)
 
 
 def machine_for(program: list[Statement], chip: Chip) -> Machine:
@@ -123,12 +132,12 @@ def machine_for(program: list[Statement], chip: Chip) -> Machine:
     return machine
 
 
-def _inputs(name: str, count: int) -> NDArray[Any]:
+def _inputs(name: str, count: int, element_bytes: int) -> NDArray[Any]:
     counting = np.arange(count) % 100 + 1
     falling = _SHOWN - np.arange(count) % _SHOWN
     if name.endswith("offset"):
-        return (falling - 1) * 32
-    if name.startswith("dst"):
+        return (falling - 1) * (BLOCK_BYTES if name == "offset" else element_bytes)
+    if name in _DESTINATIONS:
         return np.zeros(count)
     return np.full(count, 0b0101) if name == "sel_mask" else falling if name == "src1" else counting
 
@@ -136,25 +145,28 @@ def _inputs(name: str, count: int) -> NDArray[Any]:
 def worked(instruction: Instruction, program: list[Statement], chip: Chip) -> Mapping[str, str]:
     """Run the program. The result has the first elements of each operand: a source's before, a destination's after."""
     machine, shown = machine_for(program, chip), {}
-    line = next(each for each in assemble("\n".join(map(str, program)), "the example") if instruction.mnemonic in each.text)
-    operands = dict(zip(instruction.operands or ["src"], line.operands, strict=False))
+    line = next(each for each in program if each.mnemonic == instruction.mnemonic)
+    operands = dict(zip(instruction.operands or ["src"], assemble(str(line), "the example")[0].operands, strict=False))
     for name, (address, dtype) in operands.items():
-        size = min(_OPERAND_BYTES, chip.capacity.get(address.space, _OPERAND_BYTES))
-        machine.write(address.space.name, address.byte, _inputs(name, size // dtype.sizeof()).astype(dtype.numpy))
-        shown[name] = machine.read(address.space.name, address.byte, dtype, _SHOWN)
+        count = min(_OPERAND_BYTES, chip.capacity.get(address.space, _OPERAND_BYTES)) // dtype.sizeof()
+        values = _inputs(name, count, line.types[-1].sizeof()).astype(dtype.numpy)
+        machine.write(address.space.name, address.byte, values)
+        shown[name] = values[:_SHOWN]
     while machine.step():
         if machine.result is not None:
             shown["returns"] = np.ravel(machine.result)
     for name, (address, dtype) in operands.items():
         after = machine.read(address.space.name, address.byte, dtype, _SHOWN)
-        if name.startswith("dst") or after.tobytes() != shown[name].tobytes():
+        if name in _DESTINATIONS:
+            del shown[name]
+            shown[name] = after
+        elif after.tobytes() != shown[name].tobytes():
             shown[f"{name} after"] = after
     if instruction.mnemonic in ("vcmp", "set_cmpmask"):
         shown["compare mask"] = machine.compare_mask[:_SHOWN]
     machine.run()
-    kept = {name: values for name, values in shown.items() if not (name.startswith("dst") and name in operands)}
-    return {name: " ".join(map(_number, values.tolist())) for name, values in kept.items()}
+    return {name: " ".join(map(_number, values.tolist())) for name, values in shown.items()}
 
 
 def _number(value: float) -> str:
-    return f"{value:.4g}" if isinstance(value, float) else str(value)
+    return f"{value:.5g}" if isinstance(value, float) else str(value)

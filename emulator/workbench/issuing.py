@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import functools
 import numbers
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -21,18 +22,19 @@ from ascemu.isa.machine import Pipe
 from ascemu.isa.plan import Field, Instruction
 from ascemu.isa.record import LAYOUT, PLAN
 from ascemu.lang.atomics import atomic_mode
-from ascemu.lang.core import Core, current
+from ascemu.lang.core import current
 from ascemu.lang.enums import EVENT_PIPES, HardEvent
 from ascemu.lang.flags import checked_event_id
 from ascemu.lang.recording import record
 from ascemu.lang.tensor import Tensor, load_element, store_element
-from ascemu.lang.vector import forms
+from ascemu.lang.vector import UnaryRepeatParams, forms
 from ascemu.workbench import calls
 
 Work = Callable[[Sequence[Tensor]], Any]
 
 _FLAGS = (sync.SET_FLAG, sync.WAIT_FLAG)
 _BETWEEN_CORES = (sync.SIGNAL, sync.AWAIT)  # their records refer to a rendezvous, which only the call can make
+_REQUIRED_OPERAND = re.compile(r"(dst|src)[01]?|fm|filter|sel_mask|\w*offset")
 _ONE_OF = ("repeat", "block_count", "nd_num", "cached")  # what is 1 when left out, where other fields are 0
 _USUAL_IN_CALLS = {"repeat": 1, "src_base": 0, "dst_base": 0, "reduce_mode": False}
 
@@ -78,6 +80,8 @@ def prepare(
     name, immediate = instruction.mnemonic, instruction.immediate
     keywords = calls.respelled(name, keywords)
     calls.require_known(name, keywords, keywords_of(instruction, every_spelling=True), keywords_of(instruction))
+    if needed := [each for each in instruction.operands[len(operands) :] if _REQUIRED_OPERAND.fullmatch(each)]:
+        raise InputError(f"{name}: it needs the operand {needed[0]}; its operands are {', '.join(instruction.operands)}")
     if instruction in _FLAGS:
         return _flag(instruction, operands, words, keywords)
     if (
@@ -165,9 +169,9 @@ def _directly(instruction: Instruction, keywords: Mapping[str, Any], tensors: Se
         return load_element(tensors[0], 0, bool(keywords.get("cached", True)))
     if instruction is scalar.STORE and tensors:
         return store_element(tensors[0], 0, keywords["value"], bool(keywords.get("cached", True)))
-    known = {"saturation": forms.saturation(core), "atomic": atomic_mode(core)}
+    known = {"saturation": forms.saturation(), "atomic": atomic_mode(core)}
     if encoding.is_masked(instruction):
-        known |= _mask_fields(core, instruction, keywords, [tensor.dtype for tensor in tensors])
+        known |= _mask_fields(instruction, keywords, [tensor.dtype for tensor in tensors])
     counted = known.get("masking") == Masking.COUNT_FORM
     fields = []
     for field in instruction.fields:
@@ -189,7 +193,7 @@ def _directly(instruction: Instruction, keywords: Mapping[str, Any], tensors: Se
 
 
 def _mask_fields(
-    core: Core, instruction: Instruction, keywords: Mapping[str, Any], types: Sequence[DType]
+    instruction: Instruction, keywords: Mapping[str, Any], types: Sequence[DType]
 ) -> dict[str, Any]:
     """With `masking` the line states the lanes outright. Without, it acts on the mask register as a call would."""
     mask = keywords.get("mask", encoding.lanes_in_repeat(encoding.data_types(instruction, types)))
@@ -200,9 +204,9 @@ def _mask_fields(
     if "count" in keywords:
         if "mask" in keywords:
             raise Fault("field-range", f"{instruction.mnemonic} takes a count, or a mask with repeats, but not both")
-        forms.counted(core, keywords["count"], ())
+        forms.counted(keywords["count"], UnaryRepeatParams)
         return {"masking": Masking.COUNT_FORM}
-    fields = forms.masked(core, mask, keywords.get("repeat", 1), keywords.get("is_set_mask", True))
+    fields = forms.masked(mask, keywords.get("repeat", 1), keywords.get("is_set_mask", True))
     return dict(zip((each.name for each in instruction.fields), fields, strict=False))
 
 
