@@ -31,7 +31,7 @@ def is_masked(instruction: Instruction) -> bool:
 
 
 def keyword_of(field: Field) -> str:
-    return "repeat" if field.name == "repeat_times" else field.name
+    return "repeat" if field.name in ("repeat_times", "repeat_time") else field.name
 
 
 @functools.cache
@@ -52,7 +52,9 @@ def usual_value(instruction: Instruction, name: str, counted: bool = False) -> i
     if not is_masked(instruction):
         return None
     names = [each.name for each in instruction.fields]
-    if name == "dst_rep_stride" and "dst_blk_stride" not in names:  # a reduction's results are adjacent
+    if (
+        name == "dst_rep_stride" and name in names and "dst_blk_stride" not in names
+    ):  # a reduction's results are adjacent
         return 1
     if name in ("count", "mask_low", "mask_high"):
         return 0
@@ -162,6 +164,8 @@ def statement_of(plan: Plan, addresses: Sequence[int], immediate: int) -> Statem
         keywords[instruction.immediate.name if instruction.immediate else "immediate"] = value
     if instruction.operands == ("buffer",):  # it tells the checker about a queue, and is not the chip's
         return Statement(instruction.mnemonic, keywords=keywords)
+    if instruction.operands == ("type",):
+        return Statement(instruction.mnemonic, (form.operands[0].dtype,))
     if any(each.space is Space.GM and (each.read_skips_l2 or each.write_skips_l2) for each in form.operands):
         each = next(each for each in form.operands if each.space is Space.GM)
         if each.write_skips_l2 if each is form.operands[0] else each.read_skips_l2:

@@ -24,7 +24,7 @@ MEMORIES = {space.name.lower(): space for space in Space}
 
 _ARGUMENT = re.compile(
     r"""[\s,]*(?:
-        (?P<memory>\w+)\s*\[(?P<address>[^][]*)]
+        (?P<memory>\w+)\[(?P<address>[^][]*)]
       | (?:(?P<keyword>\w+)\s*=\s*)? (?P<value>\[[^][]*] | [\w.+-]+)
     )(?=[\s,]|$)""",
     re.VERBOSE,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,8 @@ from numpy.typing import NDArray
 
 from ascemu.errors import InputError, KernelError
 from ascemu.files import FilePath
-from ascemu.runtime.device import current_device
-from functools import partial
 from ascemu.isa.dtypes import packed, unpacked
+from ascemu.runtime.device import current_device
 from ascemu.testing.bench import run_steps
 from ascemu.testing.calls import perform
 from ascemu.testing.vectors import Expected, Malformed, Vector, read_vectors

@@ -51,7 +51,8 @@ class Named:
         return "dst" in self.operands
 
     def source_name(self, index: int) -> str:
-        sources = [name for name in self.operands if name != "dst"]
+        """Arrays are passed in the API's order, which has Select's bit mask first."""
+        sources = sorted((name for name in self.operands if name != "dst"), key=lambda name: name != "sel_mask")
         return sources[index] if index < len(sources) else f"source{index}"
 
     def action(self, buffers: Mapping[str, Buffer], words: Sequence[Any], keywords: Mapping[str, Any]) -> Action:

@@ -90,6 +90,8 @@ def page() -> str:
         for mnemonic, row in sorted(instructions().items()):
             if _group(row) == group:
                 summary = row.summary.replace("*", r"\*")
-                listed = "".join(f"- {label}: {f'`{text}`' if label == 'Assembly' else text}\n" for label, text in facts(row))
+                listed = "".join(
+                    f"- {label}: {f'`{text}`' if label == 'Assembly' else text}\n" for label, text in facts(row)
+                )
                 parts.append(f"### {mnemonic}\n\n{summary}\n\n{listed}")
     return "\n".join(parts)

@@ -125,6 +125,7 @@ class Call:
     """One form of a function, with all its arguments but the tensors."""
 
     function: Function
+    positional: Sequence[str]  # the parameters that cannot be passed by name
     arguments: dict[str, Any] = dataclasses.field(default_factory=dict)
     operands: dict[str, int] = dataclasses.field(default_factory=dict)  # the index of each tensor parameter's operand
     assumed: int = 0  # how many arguments were not given
@@ -132,7 +133,8 @@ class Call:
     lacking: list[str] = dataclasses.field(default_factory=list)  # tensor parameters that no operand fills
 
     def __call__(self, tensors: Sequence[Tensor], **others: Any) -> Any:
-        return self.function(**{name: tensors[at] for name, at in self.operands.items()}, **self.arguments, **others)
+        named = {name: tensors[at] for name, at in self.operands.items()} | self.arguments | others
+        return self.function(*[named.pop(name) for name in self.positional], **named)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -156,7 +158,8 @@ def best_call(candidates: Sequence[Function], given: Given) -> Call:
 
 
 def _fit(function: Function, form: inspect.Signature, given: Given) -> Call:
-    call, parameters = Call(function), _by_keyword(function, form)
+    positional = [name for name, each in form.parameters.items() if each.kind is each.POSITIONAL_ONLY]
+    call, parameters = Call(function, positional), _by_keyword(function, form)
     left = dict(given.keywords)
     for keyword in [keyword for keyword in left if keyword in parameters]:
         call.arguments[parameters[keyword].name] = _converted(left.pop(keyword), parameters[keyword])

@@ -60,7 +60,7 @@ _PROGRAMS = {
     "copy_l1_to_fb": "copy_l1_to_fb.u64 fb[0], l1[0] block_count=1 block_len=1",
     "dc_preload": "dc_preload.u64 gm[0] 0",
     "dcci": "dcci.f16 gm[0]",
-    "fill_cube": "fill_cube.f16 l1[0] repeat=1 block_num=1 value=2",
+    "fill_cube": "fill_cube.f16 l1[0] repeat=1 block_num=1 immediate=0x4000400040004000",
     "fixpipe": "fixpipe.f32 gm[0], l0c[0] n_size=16 m_size=16 src_stride=16 dst_stride=16",
     "load2d": "load2d.f16 l0a[0], l1[0] repeat=1 src_stride=1",
     "load2d_transpose": "load2d_transpose.f16 l0b[0], l1[0] repeat=1 src_stride=1",

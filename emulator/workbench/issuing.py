@@ -81,7 +81,9 @@ def prepare(
     keywords = calls.respelled(name, keywords)
     calls.require_known(name, keywords, keywords_of(instruction, every_spelling=True), keywords_of(instruction))
     if needed := [each for each in instruction.operands[len(operands) :] if _REQUIRED_OPERAND.fullmatch(each)]:
-        raise InputError(f"{name}: it needs the operand {needed[0]}; its operands are {', '.join(instruction.operands)}")
+        raise InputError(
+            f"{name}: it needs the operand {needed[0]}; its operands are {', '.join(instruction.operands)}"
+        )
     if instruction in _FLAGS:
         return _flag(instruction, operands, words, keywords)
     if (
@@ -109,7 +111,9 @@ def prepare(
     if not is_direct:
         raise InputError(f"{name} takes {', '.join((*instruction.operands, *sorted(own))) or 'nothing'}")
     required = {each for function in functions for each in calls.required_keywords(function)}
-    if immediate is not None and immediate.operand is not None and not functions:
+    if immediate is not None and immediate.operand is None:
+        required.discard(immediate.name)  # a listing leaves out a zero
+    elif immediate is not None and not functions:
         required.add(immediate.name)
     if missing := [keyword for keyword in _left_out(instruction, keywords) if keyword in required]:
         raise InputError(f"{name}: it needs {missing[0]}; see `ascemu isa show {name}`")
@@ -192,9 +196,7 @@ def _directly(instruction: Instruction, keywords: Mapping[str, Any], tensors: Se
     return None
 
 
-def _mask_fields(
-    instruction: Instruction, keywords: Mapping[str, Any], types: Sequence[DType]
-) -> dict[str, Any]:
+def _mask_fields(instruction: Instruction, keywords: Mapping[str, Any], types: Sequence[DType]) -> dict[str, Any]:
     """With `masking` the line states the lanes outright. Without, it acts on the mask register as a call would."""
     mask = keywords.get("mask", encoding.lanes_in_repeat(encoding.data_types(instruction, types)))
     if "masking" in keywords:

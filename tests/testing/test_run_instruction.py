@@ -7,6 +7,7 @@ from ascemu import asc
 X = np.arange(256, dtype=np.float16)
 Y = np.full(256, 3, np.float16)
 PAIRS = X.astype(np.float32).reshape(16, 16)
+BITS = np.full(32, 0b1111, np.uint8)
 BACKWARDS = np.arange(256, dtype=np.uint32)[::-1]
 
 CASES = {
@@ -35,6 +36,13 @@ CASES = {
     "cube": (("mmad", X, Y), {"m": 16, "n": 16, "k": 16}, (PAIRS @ np.full((16, 16), 3)).ravel()),
     "scalar": (("clz", 5), {}, 61),
     "high level": (("Floor", X / 4), {}, np.floor(X / 4)),
+    "scalar first": (("vrsubs", X, 8), {"chip": "950"}, 8 - X),
+    "scalar first, by the API's name": (("Subs", 8, X), {"chip": "950"}, 8 - X),
+    "scalar over": (("vrdivs", Y, 6), {"chip": "950"}, np.full(256, 2)),
+    "select": (("Select", BITS, X, Y), {"sel_mode": "VSEL_TENSOR_TENSOR_MODE"}, np.where(X % 8 < 4, X, Y)),
+    "select, by mnemonic": (("vsel", BITS, X, Y), {"sel_mode": "VSEL_TENSOR_TENSOR_MODE"}, np.where(X % 8 < 4, X, Y)),
+    "select or a scalar": (("Select", BITS, X, 9), {"sel_mode": "VSEL_TENSOR_SCALAR_MODE"}, np.where(X % 8 < 4, X, 9)),
+    "compare register": (("vcmp", X[:128], Y[:128]), {"cmp_mode": "LT"}, [7] + [0] * 15),
     "another chip": (("vsubs", X, 1), {"chip": "950"}, X - 1),
 }
 
@@ -45,6 +53,11 @@ def test_one_call_gives_the_result_and_its_cycles(args, keywords, expected):
     assert np.array_equal(result.value, expected)
     assert result.cycles > 0
     assert (Y == 3).all()
+
+
+def test_a_mnemonic_never_runs_its_sibling():
+    with pytest.raises(ascemu.KernelError, match="mov_pad_out|DataCopyPad"):
+        ascemu.run_instruction("mov_pad_out", X, block_len=6, positions={"src": "GM", "dst": "UB"})
 
 
 def test_cycles_grow_with_the_repeats_and_leave_out_the_launch():
