@@ -52,10 +52,8 @@ def usual_value(instruction: Instruction, name: str, counted: bool = False) -> i
     if not is_masked(instruction):
         return None
     names = [each.name for each in instruction.fields]
-    if (
-        name == "dst_rep_stride" and name in names and "dst_blk_stride" not in names
-    ):  # a reduction's results are adjacent
-        return 1
+    if name == "dst_rep_stride" and name in names and "dst_blk_stride" not in names:
+        return 1  # a reduction's results are adjacent
     if name in ("count", "mask_low", "mask_high"):
         return 0
     if name == "repeat_times" or name.endswith("blk_stride"):
@@ -164,8 +162,6 @@ def statement_of(plan: Plan, addresses: Sequence[int], immediate: int) -> Statem
         keywords[instruction.immediate.name if instruction.immediate else "immediate"] = value
     if instruction.operands == ("buffer",):  # it tells the checker about a queue, and is not the chip's
         return Statement(instruction.mnemonic, keywords=keywords)
-    if instruction.operands == ("type",):
-        return Statement(instruction.mnemonic, (form.operands[0].dtype,))
     if any(each.space is Space.GM and (each.read_skips_l2 or each.write_skips_l2) for each in form.operands):
         each = next(each for each in form.operands if each.space is Space.GM)
         if each.write_skips_l2 if each is form.operands[0] else each.read_skips_l2:

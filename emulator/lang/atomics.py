@@ -6,6 +6,7 @@ from typing import Any
 
 from ascemu.isa.dtypes import DType, as_dtype
 from ascemu.isa.instructions.move import atomics
+from ascemu.isa.instructions.scalar import SET_REGISTER
 from ascemu.isa.machine import Space
 from ascemu.isa.plan import Instruction, operand
 from ascemu.lang.api import Task, api
@@ -20,7 +21,8 @@ def atomic_mode(core: Core) -> int:
 
 def _set_type(core: Core, instruction: Instruction, dtype: Any) -> None:
     dtype = as_dtype(dtype)
-    core.emit(core.plan(instruction, (), operand(Space.GM, dtype)), 0, 0)  # its operand has a type, and no address
+    core.plan(instruction, (), operand(Space.GM, dtype))  # refuses a mode or a type that the chip lacks
+    core.issue(SET_REGISTER)
     core.registers.atomic_dtype = dtype
 
 

@@ -41,6 +41,9 @@ class Step:
     args: Mapping[str, Any] = field(default_factory=dict)
     high_level: bool = False
 
+    def __call__(self, buffers: dict[str, Tensor], temporary: Temporary) -> dict[str, NDArray[Any]]:
+        return perform(self, buffers, temporary)
+
 
 @functools.cache
 def _members(high_level: bool) -> dict[str, Any]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,6 @@ from ascemu.files import FilePath
 from ascemu.isa.dtypes import packed, unpacked
 from ascemu.runtime.device import current_device
 from ascemu.testing.bench import run_steps
-from ascemu.testing.calls import perform
 from ascemu.testing.vectors import Expected, Malformed, Vector, read_vectors
 
 _SHOWN = 3
@@ -64,7 +62,7 @@ def _problem_of(vector: Vector) -> str | None:
 
 
 def _tensor_results(vector: Vector) -> dict[str, NDArray[Any]]:
-    results = run_steps(vector.buffers, [partial(perform, step) for step in vector.steps]).contents
+    results = run_steps(vector.buffers, vector.steps).contents
     for name, wanted in vector.expected.items():
         held = vector.buffers[name]
         if held.dtype is not wanted.dtype:
@@ -82,7 +80,7 @@ def _scalar_results(vector: Vector) -> dict[str, NDArray[Any]]:
         call = replace(call, api="ScalarCast", args={**modes, "dtype": wanted.dtype})
     rows = [dict(zip(inputs, row, strict=True)) for row in zip(*inputs.values(), strict=True)] if inputs else [{}]
     steps = [replace(call, operands={"return": (str(n), 0)}, args={**call.args, **row}) for n, row in enumerate(rows)]
-    returned = run_steps({}, [partial(perform, step) for step in (*setup, *steps)]).contents
+    returned = run_steps({}, [*setup, *steps]).contents
     values = [returned[str(n)].item() for n in range(len(rows)) if str(n) in returned]
     return {name: np.array(values, object)}
 

@@ -111,7 +111,7 @@ def look_up(name: Any) -> Named:
         if functions:
             rows = [row for _, row in sorted(instructions().items()) if set(issuing.calls_of(row)) & set(functions)]
             usual = [row for row in rows if row.mnemonic == _USUAL_ROW.get(key)]
-            return Named(name, next(iter(usual + rows), None), functions)
+            return Named(name, next(iter(usual + sorted(rows, key=lambda row: not row.operands)), None), functions)
     return Named(name, rows_named(name)[0])
 
 

@@ -90,8 +90,7 @@ def page() -> str:
         for mnemonic, row in sorted(instructions().items()):
             if _group(row) == group:
                 summary = row.summary.replace("*", r"\*")
-                listed = "".join(
-                    f"- {label}: {f'`{text}`' if label == 'Assembly' else text}\n" for label, text in facts(row)
-                )
+                texts = ((label, f"`{text}`" if label == "Assembly" else text) for label, text in facts(row))
+                listed = "".join(f"- {label}: {text}\n" for label, text in texts)
                 parts.append(f"### {mnemonic}\n\n{summary}\n\n{listed}")
     return "\n".join(parts)

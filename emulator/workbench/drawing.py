@@ -94,8 +94,6 @@ def _rows(starts: Sequence[int], size: int, lanes: dict[int, Lanes]) -> list[str
 
 def _ranges(noun: str, numbers: Sequence[int]) -> str:
     """As in `lanes 0-3, 8`."""
-    groups = (
-        [number for _, number in run] for _, run in itertools.groupby(enumerate(numbers), lambda at: at[1] - at[0])
-    )
-    parts = [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in groups]
+    runs = np.split(numbers, np.flatnonzero(np.diff(numbers) != 1) + 1)
+    parts = [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
     return f"{noun}{'s' * (len(numbers) > 1)} {', '.join(parts)}"

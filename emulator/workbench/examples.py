@@ -142,16 +142,24 @@ def _inputs(name: str, count: int, element_bytes: int) -> NDArray[Any]:
     return np.full(count, 0b0101) if name == "sel_mask" else falling if name == "src1" else counting
 
 
-def worked(instruction: Instruction, program: list[Statement], chip: Chip) -> Mapping[str, str]:
-    """Run the program. The result has the first elements of each operand: a source's before, a destination's after."""
-    machine, shown = machine_for(program, chip), {}
+def fill_operands(
+    machine: Machine, instruction: Instruction, program: list[Statement]
+) -> dict[str, tuple[Address, DType]]:
+    """Put small numbers in each operand of the instruction's line, and say where the operands are."""
     line = next(each for each in program if each.mnemonic == instruction.mnemonic)
     operands = dict(zip(instruction.operands or ["src"], assemble(str(line), "the example")[0].operands, strict=False))
     for name, (address, dtype) in operands.items():
-        count = min(_OPERAND_BYTES, chip.capacity.get(address.space, _OPERAND_BYTES)) // dtype.sizeof()
-        values = _inputs(name, count, line.types[-1].sizeof()).astype(dtype.numpy)
-        machine.write(address.space.name, address.byte, values)
-        shown[name] = values[:_SHOWN]
+        size = min(_OPERAND_BYTES, machine.device.chip.capacity.get(address.space, _OPERAND_BYTES))
+        values = _inputs(name, size // dtype.sizeof(), line.types[-1].sizeof())
+        machine.write(address.space.name, address.byte, values.astype(dtype.numpy))
+    return operands
+
+
+def worked(instruction: Instruction, program: list[Statement], chip: Chip) -> Mapping[str, str]:
+    """Run the program. The result has the first elements of each operand: a source's before, a destination's after."""
+    machine = machine_for(program, chip)
+    operands = fill_operands(machine, instruction, program)
+    shown = {name: machine.read(at.space.name, at.byte, dtype, _SHOWN) for name, (at, dtype) in operands.items()}
     while machine.step():
         if machine.result is not None:
             shown["returns"] = np.ravel(machine.result)

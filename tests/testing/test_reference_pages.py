@@ -37,10 +37,9 @@ def test_the_coverage_page_sorts_the_most_used_names_rightly():
     assert f"offers {len(offered)} of the 150" in text
 
 
-def test_the_examples_of_the_testing_page_run(tmp_path, capsys, monkeypatch):
-    text = (DOCS / "testing.md").read_text("utf-8")
+def test_the_manuals_conformance_vectors_pass(tmp_path, capsys, monkeypatch):
+    text = (DOCS / "isa-testing.md").read_text("utf-8")
     blocks = dict(re.findall(r"```(\w+)\n(.*?)```", text, re.DOTALL))
-    exec(blocks["python"], {})
     (tmp_path / "case.jsonl").write_text(blocks["json"])
     assert main(["isa", "check", str(tmp_path / "case.jsonl")]) == 0
     command, output = blocks["console"].splitlines()
@@ -54,7 +53,7 @@ def test_show_takes_any_spelling(name, capsys):
     assert main(["isa", "show", name]) == 0
     output = capsys.readouterr().out
     assert output.startswith("vadd: src0 + src1\n")
-    for fact in ("repeat_times=0..255", "int16, float16, int32, float32", "exact"):
+    for fact in ("repeat=0..255", "int16, float16, int32, float32", "exact"):
         assert fact in output
 
 

@@ -56,7 +56,7 @@ def test_one_call_gives_the_result_and_its_cycles(args, keywords, expected):
 
 
 def test_a_mnemonic_never_runs_its_sibling():
-    with pytest.raises(ascemu.KernelError, match="mov_pad_out|DataCopyPad"):
+    with pytest.raises(ascemu.KernelError, match=r"mov_pad_out|DataCopyPad"):
         ascemu.run_instruction("mov_pad_out", X, block_len=6, positions={"src": "GM", "dst": "UB"})
 
 

@@ -68,14 +68,14 @@ def test_every_instruction_runs_from_text_and_from_its_listing(mnemonic):
     listings = []
     for _ in range(2):
         machine = examples.machine_for(program, chip)
-        for space in {operand.space for each in program for operand in each.operands} - {Space.GM}:
-            machine.write(space.name, 0, bytes(chip.capacity[space]))
+        examples.fill_operands(machine, row, examples.program_of(row))
         listings.append(instructions_in(machine.run().disassemble()))
         if "cross_core" in mnemonic:  # a listing names the rendezvous, which only the call can make again
             break
         program = listings[-1]
     assert listings[0] == listings[-1]
-    assert mnemonic in [each.mnemonic for each in listings[0]]
+    listed_as = "set_spr" if row.operands == ("type",) else mnemonic  # the copies that follow say the atomic mode
+    assert listed_as in [each.mnemonic for each in listings[0]]
 
 
 @asc.jit
