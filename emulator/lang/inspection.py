@@ -16,7 +16,7 @@ from ascemu.files import replacing
 from ascemu.isa import record
 from ascemu.isa.dtypes import unpacked
 from ascemu.isa.fault import Fault
-from ascemu.isa.machine import BLOCK_BYTES, SPACES_OF, Space
+from ascemu.isa.machine import BLOCK_BYTES, Space
 from ascemu.lang.core import current, operand_type
 from ascemu.lang.integers import whole_number
 
@@ -38,7 +38,8 @@ def here() -> str:
 
 def is_reachable(tensor: Tensor) -> bool:
     """False in a mixed kernel, for a memory of the block's other kind of core."""
-    return operand_type(tensor, "the tensor").space in (Space.GM, *SPACES_OF[current().core_id.kind])
+    core = current()
+    return operand_type(tensor, "the tensor").space in (Space.GM, *core.launch.spec.spaces_of(core.core_id.kind))
 
 
 def length_of(tensor: Tensor) -> int:

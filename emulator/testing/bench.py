@@ -16,6 +16,7 @@ from ascemu.isa.machine import BLOCK_BYTES, SPACES_OF, CoreKind, Space
 from ascemu.lang.core import current
 from ascemu.lang.enums import TPosition, space_of
 from ascemu.report import Report
+from ascemu.runtime.device import current_device
 
 Temporary = Callable[[DType, int], asc.LocalTensor]  # allocates so many elements of UB
 # Makes a call on the named tensors, and returns by name whatever else it has to show.
@@ -86,7 +87,7 @@ class _Bench:
         self.arrays = {name: _array(each) for name, each in buffers.items()}
         spaces = {each.space for each in buffers.values()}
         self.on_cube = not spaces.isdisjoint(SPACES_OF[CoreKind.AIC])
-        self.mixed = self.on_cube and Space.UB in spaces
+        self.mixed = self.on_cube and not spaces <= {Space.GM, *current_device().chip.spec.spaces_of(CoreKind.AIC)}
 
     def body(self, addresses: Sequence[asc.GlobalAddress]) -> None:
         core, pipe = current(), asc.TPipe()
@@ -109,7 +110,7 @@ class _Bench:
                 asc.pipe_barrier(asc.PipeID.PIPE_ALL)
         core.flush()
         for name, buffer in self.buffers.items():
-            if buffer.space in SPACES_OF[core.core_id.kind]:
+            if buffer.space in core.launch.spec.spaces_of(core.core_id.kind):
                 data = core.sink.peek(buffer.space, tensors[name]._ref, buffer.nbytes)
                 self.arrays[name][: len(data)] = np.frombuffer(data, np.uint8)
         core.registers.reset_modes()  # a mode that the steps set is no leak

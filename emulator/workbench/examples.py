@@ -30,7 +30,7 @@ _DESTINATIONS = ("dst", "dst0", "dst1")
 
 _FIELDS = {
     **dict.fromkeys(("vcmp", "vcmpv", "vcmpvs"), "cmp_mode=LT"),
-    **dict.fromkeys(("vmrgsort", "vmrgsort4"), "element_lengths=[4,4,4,4] valid_bit=15 repeat=1"),
+    **dict.fromkeys(("vmrgsort", "vmrgsort4"), "element_lengths=[1,1,1,1] valid_bit=15 repeat=1"),
     **dict.fromkeys(("vconcat", "vextract"), "mode_number=0 repeat=1"),
     **dict.fromkeys(("vintlv", "vdintlv", "vmull"), "count=64"),
     **dict.fromkeys(("vbrcb", "vgatherb", "vrpsort16"), "repeat=1"),
@@ -60,13 +60,13 @@ _PROGRAMS = {
     "copy_l1_to_fb": "copy_l1_to_fb.u64 fb[0], l1[0] block_count=1 block_len=1",
     "dc_preload": "dc_preload.u64 gm[0] 0",
     "dcci": "dcci.f16 gm[0]",
-    "fill_cube": "fill_cube.f16 l1[0] repeat=1 block_num=1 immediate=0x4000400040004000",
+    "fill_cube": "fill_cube.f16 l1[0] repeat=1 block_num=1 init_value=2",
     "fixpipe": "fixpipe.f32 gm[0], l0c[0] n_size=16 m_size=16 src_stride=16 dst_stride=16",
     "load2d": "load2d.f16 l0a[0], l1[0] repeat=1 src_stride=1",
     "load2d_transpose": "load2d_transpose.f16 l0b[0], l1[0] repeat=1 src_stride=1",
     "load3d": (
         "load3d.f16 l0a[0], l1[0] l1_h=4 l1_w=4 channel_size=16 k_extension=16 m_extension=16 "
-        "pad_list=[0,0,0,0] stride_w=1 stride_h=1 filter_w=1 filter_h=1"
+        "stride_w=1 stride_h=1 filter_w=1 filter_h=1"
     ),
     "mmad": "mmad.f16 l0c[0], l0a[0], l0b[0] m=16 n=16 k=16",
     "mov": "mov.f16 ub[0], gm[0] count=16",
