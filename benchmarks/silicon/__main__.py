@@ -8,11 +8,12 @@ from collections.abc import Sequence
 from statistics import median
 
 from ascemu import files
-from ascemu.chips import load_chip
-from ascemu.cli.output import check_writable, text_aside, write_json
+from ascemu.cli.destinations import Destination
+from ascemu.cli.output import text_aside, write_json
+from ascemu.errors import InputError
 from benchmarks.silicon.cases import Case
 from benchmarks.silicon.command import chosen_cases, parser_for, run_command
-from benchmarks.silicon.running import Prediction, run
+from benchmarks.silicon.running import Prediction, record
 from benchmarks.silicon.scoring import summary
 
 _MAJOR = 0.1  # a pipe that is busy for less of the time is left out of the table and the summary
@@ -20,25 +21,23 @@ _MAJOR = 0.1  # a pipe that is busy for less of the time is left out of the tabl
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = parser_for("benchmarks.silicon", __doc__)
-    parser.add_argument("--chip", help="run every case on this chip, not on its own")
-    parser.add_argument("--json", metavar="OUT", help="write {id: predicted µs}; - for standard output")
-    parser.add_argument("--plot", metavar="OUT", help="the scatter plot's page; default: silicon.html, unless --json")
+    parser.add_argument(
+        "--json", type=Destination, metavar="OUT", help="write {id: predicted µs}; - for standard output"
+    )
+    parser.add_argument("--plot", type=Destination, metavar="OUT", help="write a scatter plot as an HTML page")
     return run_command(parser, _execute, argv)
 
 
 def _execute(args: argparse.Namespace) -> int:
-    cases, chip = chosen_cases(args), load_chip(args.chip) if args.chip else None
-    measured = any(case.measured_us for case in cases)
-    plot = args.plot or ("silicon.html" if measured and not args.json else None)
-    check_writable([("--json", args.json), ("--plot", plot)], [str(args.cases)])
+    cases = chosen_cases(args)
     predictions: dict[str, Prediction] = {}
     with text_aside(args.json):
         width = max(len(case.id) for case in cases) + 1
         print(f"{'case':{width}} {'predicted µs':>12} {'measured':>12} {'error':>7}  busy µs, predicted/measured")
         for case in cases:
             try:
-                predictions[case.id] = run(case, chip)[1]
-            except files.InputError as error:
+                predictions[case.id] = record(case).predict(case.chip)
+            except InputError as error:
                 print(error, file=sys.stderr)
                 continue
             print(_row(case, predictions[case.id], width), flush=True)
@@ -51,11 +50,11 @@ def _execute(args: argparse.Namespace) -> int:
             abs(ours / theirs - 1) for case in done for _, ours, theirs in _pipes(case, predictions[case.id])
         ]:
             print(f"The median error of {len(misses)} pipes' busy times is {median(misses):.1%}.")
-        if plot:
+        if args.plot:
             from benchmarks.silicon.plot import scatter_page
 
-            files.write_text(plot, scatter_page(done, predictions))
-            print(f"The scatter plot is in {plot}.")
+            files.write_text(args.plot, scatter_page(done, predictions))
+            print(f"The scatter plot is in {args.plot}.")
     if args.json:
         write_json(args.json, {name: round(each.us, 4) for name, each in predictions.items()})
     return 0 if len(done) == len(cases) else 1

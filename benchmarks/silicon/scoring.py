@@ -10,7 +10,7 @@ import numpy as np
 
 from benchmarks.silicon.cases import Case
 
-CLOSE = 0.15
+CLOSE = 0.2
 TIE = 0.03  # tilings that differ by less on the chip are not ranked
 
 

@@ -1,13 +1,15 @@
-"""Robust least squares on the logarithms of figures and of times, by damped Gauss-Newton steps."""
+"""Robust least squares on the logarithms of figures and of times."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.optimize import least_squares
 
 from ascemu.chips import Chip, Figure
 from ascemu.chips.schema import PARAMETERS
@@ -17,10 +19,18 @@ Vector = NDArray[np.float64]
 
 _NOISE = 0.05  # the relative error at which a measurement starts to count as an outlier
 _PIPE_WEIGHT = 0.15  # of a pipe's busy time, beside a total
-_FITTED_PIPES = ("mte2", "mte3", "fixpipe")
+_FITTED_PIPES = ("mte2", "mte3", "fixpipe", "scalar")
+_LEAST_PIPE_SHARE = 0.2  # a pipe that is busy for less of its kernel's time is not fitted to
 _NUDGE = 0.1  # times move in small jumps, so a slope needs a wide step
-_LONGEST_STEP = 0.7
-_SLOPE_EFFORT = 300_000  # slopes come from shortened runs; the errors to be removed always from whole ones
+_SHORT_EFFORT = 60_000
+_MOST_EVALUATIONS = 5  # of each solve
+
+
+class Unknown(NamedTuple):
+    """A figure of one chip, and of every chip that inherits it."""
+
+    chip: Chip
+    key: str
 
 
 @dataclass(frozen=True)
@@ -30,93 +40,95 @@ class Prior:
 
 
 class Problem:
-    """Fits figures of `base`. A case on a related chip gets each figure that its chip has in common with `base`."""
+    """The solver times shortened runs, each corrected by how it differed from its whole run at the last `anchor`."""
 
-    def __init__(self, recordings: Sequence[Recording], base: Chip, priors: Mapping[str, Prior]) -> None:
-        self.recordings, self.base, self.keys = recordings, base, list(priors)
-        self.start = np.log([prior.value for prior in priors.values()])
-        self._stiffness = np.array([prior.spread**-2 for prior in priors.values()])
-        self._limits = np.log([[max(1e-6, PARAMETERS[key].low), PARAMETERS[key].high] for key in priors]).T
-        self._short = [each.shortened(_SLOPE_EFFORT) for each in recordings]
-        # An observation is a recording's total (pipe None), or one of its pipes.
-        self.observations = [
-            (index, pipe)
-            for index, each in enumerate(recordings)
-            for pipe in (None, *each.case.pipes_us)
-            if pipe is None or (pipe[4:] in _FITTED_PIPES and each.case.pipes_us[pipe] > 0.2 * _total(each))
-        ]
+    def __init__(self, recordings: Sequence[Recording], priors: Mapping[Unknown, Prior]) -> None:
+        self.recordings, self.unknowns = recordings, list(priors)
+        rules = [PARAMETERS[unknown.key] for unknown in priors]
+        self._limits = np.log([[max(1e-6, rule.low), rule.high] for rule in rules]).T
+        self.start = np.clip(np.log([prior.value for prior in priors.values()]), *self._limits)
+        self._stiffness = np.array([1 / prior.spread for prior in priors.values()])
+        self._short = [each.shortened(_SHORT_EFFORT) for each in recordings]
+        self._observed = [_observations(each) for each in recordings]
+        self._cases = np.array([index for index, observed in enumerate(self._observed) for _ in observed])
         rungs = Counter(each.case.ladder for each in recordings)
-        self.ladders = np.array([recordings[index].case.ladder for index, _ in self.observations])
-        self.weights = np.array(  # rungs of a ladder err together, so many count for less than their number
-            [(_PIPE_WEIGHT if pipe else 1) * rungs[recordings[i].case.ladder] ** -0.25 for i, pipe in self.observations]
-        )
+        weights = [  # rungs of a ladder err together, so many count for less than their number
+            (_PIPE_WEIGHT if pipe else 1) * rungs[recording.case.ladder] ** -0.25
+            for recording, observed in zip(recordings, self._observed, strict=True)
+            for pipe in observed
+        ]
+        self._scales = np.sqrt(weights) / _NOISE
+        self._all = np.arange(len(recordings))
 
-    def values(self, point: Vector) -> dict[str, float]:
-        rounded = (float(f"{value:.4g}") for value in np.exp(point))
-        rules = (PARAMETERS[key] for key in self.keys)
-        return {k: min(max(v, rule.low), rule.high) for k, v, rule in zip(self.keys, rounded, rules, strict=True)}
+    def values(self, point: Vector) -> dict[Unknown, float]:
+        return {unknown: float(f"{value:.4g}") for unknown, value in zip(self.unknowns, np.exp(point), strict=True)}
 
     def fitted(self, chip: Chip, point: Vector) -> Chip:
-        shared = {key: value for key, value in self.values(point).items() if chip[key] == self.base[key]}
-        return chip.with_figures({key: Figure(value, "fitted", "") for key, value in shared.items()})
+        """A chip that extends another holds the very same Figure objects, unless it overrides them."""
+        return chip.with_figures(
+            {
+                key: Figure(value, "fitted", "")
+                for (owner, key), value in self.values(point).items()
+                if chip.figures[key] is owner.figures[key]
+            }
+        )
 
-    def residuals(self, point: Vector, short: bool = False) -> Vector:
-        recordings = self._short if short else self.recordings
+    def _errors(
+        self, point: Vector, recordings: Sequence[Recording], cases: Sequence[int] | NDArray[np.intp]
+    ) -> Vector:
         chips = {chip: self.fitted(chip, point) for chip in {each.case.chip for each in recordings}}
-        predicted = [each.predict(chips[each.case.chip]) for each in recordings]
-        ratios = [
-            predicted[index].pipes_us.get(pipe, 0) / recordings[index].case.pipes_us[pipe]
-            if pipe
-            else predicted[index].us / _total(recordings[index])
-            for index, pipe in self.observations
-        ]
+        ratios = []
+        for index in cases:
+            predicted = recordings[index].predict(chips[recordings[index].case.chip])
+            for pipe, measured in self._observed[index].items():
+                ratios.append((predicted.pipes_us.get(pipe, 0) if pipe else predicted.us) / measured)
         return np.log(np.maximum(ratios, 1e-3))
 
-    def totals(self, residuals: Vector) -> dict[str, float]:
-        """The predicted time of each case."""
-        return {
-            self.recordings[index].case.id: _total(self.recordings[index]) * float(np.exp(residual))
-            for (index, pipe), residual in zip(self.observations, residuals, strict=True)
-            if pipe is None
-        }
+    def anchor(self, point: Vector) -> None:
+        """Time the whole runs at `point`, and find the slopes there."""
+        short = self._errors(point, self._short, self._all)
+        self._point, self._whole = point, self._errors(point, self.recordings, self._all)
+        self._correction = self._whole - short
+        nudged = [self._errors(point + nudge, self._short, self._all) for nudge in _NUDGE * np.eye(len(point))]
+        self._slopes = (np.array(nudged) - short).T / _NUDGE
 
-    def slopes(self, point: Vector) -> NDArray[np.float64]:
-        here = self.residuals(point, short=True)
-        nudged = [self.residuals(point + nudge, short=True) for nudge in _NUDGE * np.eye(len(point))]
-        return (np.array(nudged) - here).T / _NUDGE
+    def felt(self) -> list[Unknown]:
+        """The figures on which some case depends."""
+        return [unknown for unknown, slopes in zip(self.unknowns, self._slopes.T, strict=True) if slopes.any()]
 
-    def loss(self, point: Vector, residuals: Vector) -> float:
-        misfit = 2 * self.weights @ (np.sqrt(1 + (residuals / _NOISE) ** 2) - 1)
-        return float(misfit + self._stiffness @ (point - self.start) ** 2)
+    def solve(self, without: str | None = None) -> Vector:
+        """The best point for all the cases but those of the ladder `without`."""
+        cases = [index for index, each in enumerate(self.recordings) if each.case.ladder != without]
+        rows = np.isin(self._cases, cases)
+        jacobian = np.vstack([self._slopes[rows] * self._scales[rows, None], np.diag(self._stiffness)])
 
-    def solve(
-        self, point: Vector, residuals: Vector, slopes: NDArray[np.float64], without: str | None = None
-    ) -> Vector:
-        """The best point if times were linear in the figures, leaving out the ladder `without`."""
-        weights, step = self.weights * (self.ladders != without), np.zeros_like(point)
-        for _ in range(30):
-            robust = weights / np.sqrt(1 + ((residuals + slopes @ step) / _NOISE) ** 2) / _NOISE**2
-            curvature = slopes.T @ (robust[:, None] * slopes) + np.diag(self._stiffness)
-            step = -np.linalg.solve(curvature, slopes.T @ (robust * residuals) + self._stiffness * (point - self.start))
-        return np.clip(point + np.clip(step, -_LONGEST_STEP, _LONGEST_STEP), *self._limits)
+        def residuals(point: Vector) -> Vector:
+            errors = self._whole[rows]
+            if not np.array_equal(point, self._point):
+                errors = self._errors(point, self._short, cases) + self._correction[rows]
+            return np.concatenate([errors * self._scales[rows], (point - self.start) * self._stiffness])
 
-    def improve(self, point: Vector, residuals: Vector, slopes: NDArray[np.float64]) -> tuple[Vector, Vector]:
-        """A point with a lower loss and its residuals, or the same point if the slopes lead to none."""
-        step = self.solve(point, residuals, slopes) - point
-        for length in (1, 0.4, 0.15):
-            tried = self.residuals(point + length * step)
-            if self.loss(point + length * step, tried) < self.loss(point, residuals):
-                return point + length * step, tried
-        return point, residuals
+        def linear(point: Vector) -> Vector:
+            return at_anchor + jacobian @ (point - self._point)
 
-    def held_out(self, point: Vector, residuals: Vector, slopes: NDArray[np.float64]) -> dict[str, float]:
-        """Each case's time, simulated with figures refitted (by one step from `point`) without its ladder."""
-        refitted = {ladder: self.solve(point, residuals, slopes, ladder) for ladder in set(self.ladders)}
-        return {
-            each.case.id: each.predict(self.fitted(each.case.chip, refitted[each.case.ladder])).us
-            for each in self.recordings
-        }
+        def minimise(function: object, start: Vector, evaluations: int) -> Vector:
+            options = {"bounds": self._limits, "loss": "soft_l1", "x_scale": 1 / self._stiffness, "ftol": 1e-3}
+            return least_squares(function, start, lambda _: jacobian.copy(), max_nfev=evaluations, **options).x
+
+        # The linear problem costs nothing to solve, and brings the simulated one close to its optimum.
+        at_anchor = residuals(self._point)
+        return minimise(residuals, minimise(linear, self._point, 200), _MOST_EVALUATIONS)
+
+    def predictions(self, point: Vector, ladder: str | None = None) -> dict[str, float]:
+        """The times of the whole runs, of one ladder or of all."""
+        chosen = (each for each in self.recordings if ladder in (None, each.case.ladder))
+        return {each.case.id: each.predict(self.fitted(each.case.chip, point)).us for each in chosen}
 
 
-def _total(recording: Recording) -> float:
-    return recording.case.measured_us or 1
+def _observations(recording: Recording) -> dict[str | None, float]:
+    """The measured total, under None, and the busy times of the pipes that are fitted to."""
+    total = recording.case.measured_us or 1
+    pipes = recording.case.pipes_us.items()
+    return {None: total} | {
+        pipe: us for pipe, us in pipes if pipe.endswith(_FITTED_PIPES) and us > _LEAST_PIPE_SHARE * total
+    }

@@ -120,6 +120,8 @@ def constants(chip: Chip) -> Fields:
         "l2_sector": SECTOR_BYTES / chip["l2.bytes_per_cycle"],
         "l2_loaded": chip["l2.loaded_latency"],
         "l2_shared_line": chip["l2.shared_line"],
+        "scalar_wake": chip["sync.to_scalar"],
+        "hbm_turnaround": chip["hbm.turnaround"] * LINE_BYTES * hbm_byte,
         "write_interval": chip["l2.shared_write"],
         "partial_write": chip["l2.partial_write"],
         "shared_line_time": chip["l2.shared_line_window"],

@@ -67,6 +67,7 @@ MODEL = native.words(
     "flag_latency",
     "barrier_latency",
     "cross_core_latency",
+    "scalar_wake",
     "queue_depth",
     "next_load",
     "same_block_load",
@@ -91,6 +92,7 @@ MODEL = native.words(
     "hbm_spread",
     "hbm_sector",  # HBM's time for 128 bytes
     "hbm_request",
+    "hbm_turnaround",
     "hbm_loaded",
     "hbm_shared_line",
     # The state that all cores share.
@@ -98,6 +100,7 @@ MODEL = native.words(
     "preloaded",  # 1 if L2 holds every array
     "l2_free",  # when L2 will have served what it has been asked
     "hbm_free",
+    "hbm_reading",  # when it will have served the reads among that
     "l2_load",  # how busy it has lately been
     "hbm_load",
     "load_time",  # when the two loads were last brought up to date

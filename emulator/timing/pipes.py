@@ -222,6 +222,8 @@ def settle(model: Row, core: Row, pipe: Row, operation: Row) -> None:
 @native.shared
 def hold(model: Row, core: Row, pipe: Row, operation: Row, time: int, by: int) -> None:
     """A wait for a flag or a rendezvous that arrives at `time`. Only idle time counts as waiting."""
+    if pipe.number == SCALAR and operation.kind == WAIT:
+        time += model.scalar_wake
     idle = max(pipe.free, pipe.drained)
     waited = max(0, time - idle)
     pipe.waiting += waited

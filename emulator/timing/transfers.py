@@ -64,11 +64,15 @@ def _request(model: Row, cost: Row, owner: int, address: int, size: int, now: in
     else:
         if evicts_dirty:
             model.hbm_free += _SECTORS * model.hbm_sector
+            if now < model.hbm_reading:  # HBM has to turn from reading to writing and back
+                model.hbm_free += model.hbm_turnaround
             model.hbm_write_bytes += LINE_BYTES
             served = max(served, model.hbm_free - model.write_back_slack)
         if fetches:
             model.hbm_free += _SECTORS * model.hbm_sector
             model.hbm_read_bytes += LINE_BYTES
+    if fetches:
+        model.hbm_reading = model.hbm_free
     if fetches or cost.skips_l2:
         served = max(served, model.hbm_free) + model.hbm_latency + _under_load(model.hbm_loaded, model.hbm_load)
 

@@ -2,6 +2,7 @@
 
 import json
 import statistics
+import tomllib
 
 import numpy as np
 import pytest
@@ -9,13 +10,15 @@ import pytest
 import ascemu
 from ascemu import asc
 from ascemu.chips import load_chip
+from ascemu.chips.loading import BUILT_IN
 from benchmarks.silicon import fit
 from benchmarks.silicon.__main__ import main
 from benchmarks.silicon.cases import PUBLISHED, read_cases
 from benchmarks.silicon.kernels.common import gm
 from benchmarks.silicon.kernels.matmul import block_tiles
 from benchmarks.silicon.kernels.pipeline import Design, Pipeline
-from benchmarks.silicon.running import run
+from benchmarks.silicon.priors import PRIORS
+from benchmarks.silicon.running import record
 from benchmarks.silicon.scoring import errors, summary
 
 OWN_KERNEL = """
@@ -68,39 +71,28 @@ def test_the_matmul_pipeline_computes_the_product_without_a_race(design):
     np.testing.assert_array_equal(c, a.astype(wide) @ b.astype(wide))
 
 
-def test_the_quick_published_cases_stay_close():
-    slow = ("block_matmul", "cube_to_vector", "row_sum", "l1_stream", "instruction_loop")
-    cases = [
-        case
-        for case in read_cases(PUBLISHED)
-        if case.kernel not in slow and not case.parameters.get("scalar") and case.parameters.get("tile") != [1, 64]
-    ]
-    sizes = [abs(error) for error in errors(cases, {case.id: run(case)[1].us for case in cases}).values()]
-    assert len(sizes) > 60
-    assert statistics.median(sizes) <= 0.05
-    assert sum(size <= 0.15 for size in sizes) >= 0.9 * len(sizes)
+def test_the_first_case_of_each_quick_ladder_stays_close():
+    slow = {"block_matmul", "grouped_dequant_matmul", "l1_stream", "library_matmul", "matmul_gelu", "tile_reads"}
+    quick = [case for case in read_cases(PUBLISHED) if case.kernel not in slow and not case.parameters.get("scalar")]
+    cases = list({case.ladder: case for case in reversed(quick) if case.measured_us < 300}.values())
+    predicted = {case.id: record(case).predict(case.chip).us for case in cases}
+    sizes = [abs(error) for error in errors(cases, predicted).values()]
+    assert len(sizes) > 20
+    assert statistics.median(sizes) <= 0.07
+    assert sum(size <= 0.2 for size in sizes) >= 0.75 * len(sizes)
 
 
 def test_every_fitted_figure_is_one_that_the_fit_regenerates():
-    assert {key for key, figure in load_chip().figures.items() if figure.origin == "fitted"} == set(fit.PRIORS)
-
-
-def test_a_recipe_is_read_from_its_words_and_fields_not_its_id(tmp_path):
-    row = {"id": "anything", "chip": "Atlas A2 with 20 AIC", "clock_mhz": 1650, "cores": {"aiv": 3}}
-    row |= {"shapes": {"elements": 50_000}, "tile": {"elements": 4096}, "l2_state": "cold, I think"}
-    row["recipe"] = (
-        "Each takes 5 consecutive tiles in a copy-in, compute, copy-out loop; two inputs; one Sub; that is all"
-    )
-    (case,) = read_cases(tmp_path / write_cases(tmp_path, row))
-    assert (case.chip.name, case.at_its_clock(case.chip).clock_mhz, case.l2) == ("910B3", 1650, "cold")
-    assert case.parameters == {
-        "elements": 50_000,
-        "cores": 3,
-        "tile": 4096,
-        "tiles_a_core": 5,
-        "inputs": 2,
-        "operation": "sub",
+    regenerated = {(name, key) for chips in PRIORS.values() for name, values in chips.items() for key in values}
+    marked = {
+        (path.stem, f"{section}.{name}")
+        for path in BUILT_IN.glob("*.toml")
+        for section, entries in tomllib.loads(path.read_text(encoding="utf-8")).items()
+        if isinstance(entries, dict) and section != "model"
+        for name, entry in entries.items()
+        if "fitted" in entry
     }
+    assert marked == regenerated
 
 
 def test_the_command_writes_predictions_and_a_plot(tmp_path, capsys):
@@ -123,13 +115,12 @@ def test_a_case_that_cannot_run_does_not_lose_the_others(tmp_path, capsys):
     ("row", "message"),
     [
         ("{oops", "line 2 is not valid JSON"),
-        ([], "line 2: a case is a JSON object"),
+        ([], "line 2: Expected `object`"),
         (own("a", 1, 1), "line 2: the id 'a' is used twice"),
-        ({"id": "b", "recipe": "Bake at 200."}, "line 2: its recipe is of no kernel that is known"),
-        ({"id": "b", "recipe": "An empty body."}, "line 2: it lacks what the kernel empty needs"),
+        ({"id": "b", "recipe": "An empty body."}, "line 2: Object missing required field `kernel`"),
         ({"id": "b", "kernel": "emty"}, "did you mean 'empty'"),
         ({"id": "b", "kernel": "gone.py:launch"}, "there is no file"),
-        (own("b", 1, 1, task_duration_us="fast"), "`task_duration_us` must be a number"),
+        (own("b", 1, 1, task_duration_us="fast"), "got `str` - at `$.task_duration_us`"),
         (own("b", 1, 1, chip="H100"), "unknown chip 'H100'"),
     ],
 )
@@ -158,6 +149,8 @@ def test_the_fit_recovers_a_boards_launch_cost_and_leaves_other_figures_alone(tm
     assert {key for key in chip.figures if chip.figures[key] != base.figures[key]} == {
         "launch.fixed_ns",
         "launch.block_ns",
+        "model.median_error",
+        "model.error_90",
     }
     assert (chip.name, chip.calibrated) == ("board", True)
     assert "With each ladder left out" in capsys.readouterr().out

@@ -8,8 +8,8 @@ from ascemu import asc
 from ascemu.report import Report
 
 MOST_INSTRUCTIONS = 20_000_000  # a longer kernel is scaled from a shorter run
-SCALAR_OPERATION = 3  # cycles for a scalar operation that needs the one before (vTriton: 6 for a multiply, then an add)
-DTYPES = {"fp16": asc.float16, "fp32": asc.float32, "int8": asc.int8, "int32": asc.int32}
+MOST_SCALAR_ELEMENTS = 40_000  # likewise, of elements that pass through the scalar unit
+DTYPES = {"fp16": asc.float16, "bf16": asc.bfloat16, "fp32": asc.float32, "int8": asc.int8, "int32": asc.int32}
 
 
 class Launched(NamedTuple):
@@ -57,8 +57,8 @@ def handshake(event: asc.HardEvent, event_id: int = 0) -> None:
     asc.wait_flag(event, event_id)
 
 
-def queue(pipe: asc.TPipe, position: asc.TPosition, buffers: int, size: int) -> asc.TQue:
-    made = asc.TQue(position, buffers)
+def queue(pipe: asc.TPipe, position: asc.TPosition, buffers: int, size: int, depth: int = 1) -> asc.TQue:
+    made = asc.TQue(position, depth)
     pipe.init_buffer(made, buffers, size)
     return made
 
@@ -71,6 +71,24 @@ def scratch(pipe: asc.TPipe, elements: int, dtype: Any) -> asc.LocalTensor:
 
 def load_rows(dst: asc.LocalTensor, src: asc.GlobalTensor, rows: int, row_bytes: int, gap: int = 0) -> None:
     asc.data_copy_pad(dst, src, asc.DataCopyExtParams(rows, row_bytes, gap, 0), asc.DataCopyPadExtParams())
+
+
+def load_through(inputs: asc.TQue, source: asc.GlobalTensor, count: int) -> None:
+    local = inputs.alloc_tensor(source.dtype)
+    load_rows(local, source, 1, count * source.dtype.sizeof())
+    inputs.enque(local)
+
+
+def store_from(results: asc.TQue, target: asc.GlobalTensor, count: int) -> None:
+    local = results.deque(target.dtype)
+    asc.data_copy_pad(target, local, asc.DataCopyExtParams(1, count * target.dtype.sizeof()))
+    results.free_tensor(local)
+
+
+def read_tiling(address: asc.GlobalAddress, lines: int = 1) -> None:
+    """The scalar unit reads an int32 structure that fills this many lines of its cache."""
+    for field in range(0, 16 * lines, 16):
+        gm(address).get_value(field)
 
 
 def load_as_nz(dst: asc.LocalTensor, src: asc.GlobalTensor, rows: int, columns: int, pitch: int) -> None:

@@ -1,17 +1,18 @@
 """Whole matmuls: how the tiles of C are dealt to the cores."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from ascemu import asc
 from ascemu.report import Report
-from benchmarks.silicon.kernels.common import DTYPES, MOST_INSTRUCTIONS, Launched, array, ceil_div, gm, pieces
+from benchmarks.silicon.kernels.common import DTYPES, Launched, array, gm, pieces
 from benchmarks.silicon.kernels.pipeline import Design, Pipeline, Tile
 
-__all__ = ["block_matmul", "swizzled_matmul"]
+__all__ = ["block_matmul", "library_matmul", "swizzled_matmul"]
 
 Address = asc.GlobalAddress
-_INSTRUCTIONS_A_STEP = 16
+_LONGEST_ON_ONE_CORE = 1 << 36  # multiply-adds
 _SHORT_RUN_SIDE = 4  # a kernel that is too long is run with M and N this many times smaller
 
 
@@ -51,17 +52,54 @@ def block_matmul(
     out: str,
     design: Mapping[str, Any],
 ) -> Launched:
-    (m, n, k), chosen, scale = shape, Design(**design), 1
-    if (
-        ceil_div(m, base[0]) * ceil_div(n, base[1]) * ceil_div(k, chosen.base_k) * _INSTRUCTIONS_A_STEP
-        > MOST_INSTRUCTIONS
-    ):
-        m, n, *block = (ceil_div(side, _SHORT_RUN_SIDE) for side in (m, n, *block))
+    def deal(core: int) -> list[Tile]:
+        return block_tiles(core, shape, block, base, grid_rows, m_outer)
+
+    return Launched(_launch(shape, cores, Design(**design), out, deal))
+
+
+def library_matmul(
+    shape: Sequence[int],
+    cores: int,
+    block: Sequence[int],
+    grid_rows: int,
+    out: str,
+    base: Sequence[int],
+    steps: Sequence[int],
+    l1_buffers: int,
+    template: str,
+    constant: bool,
+    unit_flag: bool,
+    b_layout: str,
+) -> Launched:
+    """`asc.adv.Matmul` on blocks dealt as in `block_tiles`. `steps` are the K steps in one load of A and of B."""
+    (m, n, k), scale = shape, 1
+    if cores == 1 and m * n * k > _LONGEST_ON_ONE_CORE:
+        m, n, *block = (side // _SHORT_RUN_SIDE for side in (m, n, *block))
         scale = _SHORT_RUN_SIDE**2
-    report = _launch(
-        (m, n, k), cores, chosen, out, lambda core: block_tiles(core, (m, n), block, base, grid_rows, m_outer)
-    )
-    return Launched(report, scale)
+    tiling = asc.adv.TCubeTiling(used_core_num=cores, m=m, n=n, k_a=k, k_b=k, step_m=1, step_n=1)
+    tiling.single_core_m, tiling.single_core_n, tiling.single_core_k = *block, k
+    tiling.base_m, tiling.base_n, tiling.base_k = base
+    tiling.step_k_a, tiling.step_k_b = steps
+    tiling.depth_a1, tiling.depth_b1 = (l1_buffers * step for step in steps)
+    tiling.db_l0a = tiling.db_l0b = 2
+    tiling.iterate_order = 0
+
+    @asc.jit(kernel_type=asc.KernelType.AIC_ONLY)
+    def kernel(a: Address, b: Address, c: Address) -> None:
+        transposed, at, layout = b_layout == "k", asc.TPosition.GM, asc.CubeFormat.ND
+        types = [asc.adv.MatmulType(at, layout, each.dtype, each is b and transposed) for each in (a, b, c)]
+        config = (asc.adv.get_normal_config if template == "norm" else asc.adv.get_mdl_config)()
+        matmul = asc.adv.Matmul(*types, matmul_config=replace(config, en_unit_flag=unit_flag))
+        asc.adv.register_matmul(asc.TPipe(), None, matmul, tiling)
+        for row, rows, column, columns, _ in block_tiles(asc.get_block_idx(), (m, n), block, block, grid_rows):
+            matmul.set_tensor_a(gm(a)[row * k])
+            matmul.set_tensor_b(gm(b)[column * k if transposed else column], transposed)
+            matmul.set_tail(rows, columns)
+            matmul.iterate_all(gm(c)[row * n + column])
+        matmul.end()
+
+    return Launched(kernel[cores](array(m * k), array(k * n), array(m * n, DTYPES[out])), scale)
 
 
 def swizzled_matmul(

@@ -8,6 +8,8 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from ascemu import asc
+from ascemu.isa.instructions.scalar import ROUTINE, Routine
+from ascemu.lang.core import current
 from benchmarks.silicon.kernels.common import DTYPES, handshake, load_as_nz, pieces, round_up
 
 Event = asc.HardEvent
@@ -47,7 +49,7 @@ class Design:
     paired: bool = False  # A and B share their flags
     staggered: bool = False  # core b starts at chunk b of K
     unit_flag: bool = True
-    scalar_cycles: int = 0  # a library's scalar work for each K step, beyond issuing its instructions
+    library: str | None = None  # it stands for the Matmul library, with a "run-time" or a "constant" tiling
 
 
 class _Feed:
@@ -116,6 +118,11 @@ class Pipeline:
             for half in range(2)
         ]
 
+    def _charge(self, run_time: Routine, constant: Routine) -> None:
+        """The scalar work that `asc.adv.Matmul` would do here."""
+        if self.design.library:
+            current().issue(ROUTINE, (constant if self.design.library == "constant" else run_time,), immediate=1)
+
     def _chunks(self, depth: int) -> list[tuple[int, int]]:
         chunks = list(pieces(0, self.k, depth))
         turn = asc.get_block_idx() % len(chunks) if self.design.staggered else 0
@@ -143,9 +150,11 @@ class Pipeline:
         return a, b
 
     def _copy_a(self, local: asc.LocalTensor, chunk: Chunk) -> None:
+        self._charge(Routine.MATMUL_LOAD, Routine.MATMUL_LOAD)
         load_as_nz(local, self.a[chunk.first * self.k + chunk.k], chunk.width, chunk.depth, self.k)
 
     def _copy_b(self, local: asc.LocalTensor, chunk: Chunk) -> None:
+        self._charge(Routine.MATMUL_LOAD, Routine.MATMUL_LOAD)
         offset, first, width, k, depth = chunk
         if self.design.b_layout == "k":
             load_as_nz(local, self.b[offset + first * self.k + k], width, depth, self.k)
@@ -176,11 +185,11 @@ class Pipeline:
         chunks = self._chunks(max(design.a_depth, design.b_depth))
         steps = [step for k, depth in chunks for step in pieces(k, k + depth, design.base_k)]
         issued = 0
+        self._charge(Routine.MATMUL_START, Routine.MATMUL_START_CONSTANT)
         for number, tile in enumerate(tiles):
             rows = round_up(tile.rows, 16)
             for position, (k, depth) in enumerate(steps):
-                if design.scalar_cycles:
-                    asc.scalar_work(design.scalar_cycles)
+                self._charge(Routine.MATMUL_STEP, Routine.MATMUL_STEP_CONSTANT)
                 needs = ((a, 0, tile.row), (b, tile.b_offset, tile.column))
                 changing = [feed for feed, offset, first in needs if not feed.holds(offset, first, k)]
                 for action in (_Feed.release, _Feed.move_on, _Feed.await_chunk):

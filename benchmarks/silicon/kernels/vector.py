@@ -4,37 +4,40 @@ from collections.abc import Sequence
 
 from ascemu import asc
 from benchmarks.silicon.kernels.common import (
+    DTYPES,
     MOST_INSTRUCTIONS,
-    SCALAR_OPERATION,
     Launched,
     PingPong,
     array,
     ceil_div,
     gm,
-    handshake,
-    load_rows,
+    load_through,
     pieces,
     queue,
+    read_tiling,
+    round_up,
     scratch,
     share,
+    store_from,
     ub,
 )
 
 __all__ = [
     "add_loop",
     "empty",
+    "expand_rows",
     "flagged_add",
+    "greater",
     "instruction_loop",
     "queued_elementwise",
     "row_softmax",
     "row_sum",
-    "scalar_chain",
 ]
 
 Address = asc.GlobalAddress
 VECIN, VECOUT = asc.TPosition.VECIN, asc.TPosition.VECOUT
 vector_kernel = asc.jit(kernel_type=asc.KernelType.AIV_ONLY)
-_SHORT_RUN_TILES = 32
+_SHORT_RUN_TILES = 8
 
 
 def empty(cores: int) -> Launched:
@@ -69,9 +72,7 @@ def flagged_add(
             flags.before_compute(index)
             if scalar:
                 for element in range(count):
-                    total = x_local.get_value(element) + y_local.get_value(element)
-                    asc.scalar_work(3 * SCALAR_OPERATION)  # widen, add, narrow
-                    z_local.set_value(element, total)
+                    z_local.set_value(element, x_local.get_value(element) + y_local.get_value(element))
             else:
                 asc.add(z_local, x_local, y_local, count)
             flags.before_store(index)
@@ -120,20 +121,6 @@ def instruction_loop(operations: Sequence[str], sources: int, calls: int, elemen
     return Launched(kernel[1](array(sources * elements), array(elements)))
 
 
-def scalar_chain(steps: int) -> Launched:
-    """Dependent multiply-adds on the scalar unit."""
-
-    @vector_kernel
-    def kernel(output: Address) -> None:
-        asc.scalar_work(steps * 2 * SCALAR_OPERATION)
-        result = ub(0, asc.float32)
-        result.set_value(0, 1.0)
-        handshake(asc.HardEvent.S_MTE3)
-        asc.data_copy(gm(output), result, 8)
-
-    return Launched(kernel[1](array(8, asc.float32)))
-
-
 def queued_elementwise(
     elements: int, cores: int, tile: int, tiles_a_core: int, operation: str, inputs: int
 ) -> Launched:
@@ -141,19 +128,15 @@ def queued_elementwise(
 
     @vector_kernel
     def kernel(tiling: Address, output: Address, packed: Address) -> None:
-        for field in range(4):
-            gm(tiling).get_value(field)
+        read_tiling(tiling)
         pipe, apply = asc.TPipe(), getattr(asc, operation)
         queues = [queue(pipe, VECIN, 2, 2 * tile) for _ in range(inputs)]
         partial = scratch(pipe, tile, asc.float16) if inputs > 2 else ub(0)
         results = queue(pipe, VECOUT, 2, 2 * tile)
         start = asc.get_block_idx() * tiles_a_core * tile
         for first, count in pieces(start, min(elements, start + tiles_a_core * tile), tile):
-            operands = [each.alloc_tensor(asc.float16) for each in queues]
-            for index, local in enumerate(operands):
-                load_rows(local, gm(packed)[index * elements + first], 1, 2 * count)
-            for each, local in zip(queues, operands, strict=True):
-                each.enque(local)
+            for index, each in enumerate(queues):
+                load_through(each, gm(packed)[index * elements + first], count)
 
             operands, z = [each.deque(asc.float16) for each in queues], results.alloc_tensor(asc.float16)
             so_far = operands[0]
@@ -165,10 +148,64 @@ def queued_elementwise(
             for each, local in zip(queues, operands, strict=True):
                 each.free_tensor(local)
 
-            asc.data_copy_pad(gm(output)[first], results.deque(asc.float16), asc.DataCopyExtParams(1, 2 * count))
-            results.free_tensor(z)
+            store_from(results, gm(output)[first], count)
 
     return Launched(kernel[cores](array(8, asc.int32), array(elements), array(inputs * elements)))
+
+
+def greater(elements: int, dtype: str, cores: int, tile: int) -> Launched:
+    """x > y as bytes: Compare, then Select between ones and zeros, then Cast. Other types are widened first."""
+    kind = DTYPES[dtype]
+    wide = {"bf16": asc.float32, "int8": asc.float16}.get(dtype, kind)
+
+    @vector_kernel
+    def kernel(x: Address, y: Address, z: Address, tiling: Address) -> None:
+        read_tiling(tiling, lines=2)
+        pipe = asc.TPipe()
+        inputs = [queue(pipe, VECIN, 2, tile * kind.sizeof(), depth=2) for _ in "xy"]
+        results, bits = queue(pipe, VECOUT, 2, tile, depth=2), scratch(pipe, tile // 8, asc.uint8)
+        chosen, zeros, ones = (scratch(pipe, tile, asc.float16) for _ in range(3))
+        widened = [scratch(pipe, tile, wide) for _ in "xy"]
+        asc.duplicate(zeros, 0, tile)
+        asc.duplicate(ones, 1, tile)
+        mine = share(ceil_div(elements, 256), cores, asc.get_block_idx())
+        for first, count in pieces(256 * mine.start, min(elements, 256 * mine.stop), tile):
+            for through, source in zip(inputs, (x, y), strict=True):
+                load_through(through, gm(source)[first], count)
+            operands = loaded = [through.deque(kind) for through in inputs]
+            lanes, result = round_up(count, 256), results.alloc_tensor(asc.uint8)
+            if wide is not kind:
+                operands = widened
+                for target, source in zip(widened, loaded, strict=True):
+                    asc.cast(target, source, asc.RoundMode.CAST_NONE, lanes)
+            asc.compare(bits, *operands, asc.CMPMODE.EQ if kind is asc.int32 else asc.CMPMODE.GT, lanes)
+            asc.select(chosen, bits, ones, zeros, asc.SelMode.VSEL_TENSOR_TENSOR_MODE, lanes)
+            asc.cast(result, chosen, asc.RoundMode.CAST_NONE, lanes)
+            results.enque(result)
+            for through, local in zip(inputs, loaded, strict=True):
+                through.free_tensor(local)
+            store_from(results, gm(z)[first], count)
+
+    arrays = array(elements, kind), array(elements, kind), array(elements, asc.uint8), array(32, asc.int32)
+    return Launched(kernel[cores](*arrays))
+
+
+def expand_rows(rows: int, columns: int, cores: int) -> Launched:
+    """Each value is loaded on its own, read by the scalar unit, and spread over a row."""
+
+    @vector_kernel
+    def kernel(x: Address, y: Address, tiling: Address) -> None:
+        read_tiling(tiling)
+        pipe = asc.TPipe()
+        inputs, results = queue(pipe, VECIN, 2, 32), queue(pipe, VECOUT, 2, 2 * columns)
+        for row in share(rows, cores, asc.get_block_idx()):
+            local, spread = _load_row(inputs, gm(x)[row], 1), results.alloc_tensor(asc.float16)
+            asc.duplicate(spread, local.get_value(0), columns)
+            results.enque(spread)
+            inputs.free_tensor(local)
+            store_from(results, gm(y)[row * columns], columns)
+
+    return Launched(kernel[cores](array(rows), array(rows * columns), array(8, asc.int32)))
 
 
 def _my_rows(rows: int, blocks: int) -> range:
@@ -177,9 +214,7 @@ def _my_rows(rows: int, blocks: int) -> range:
 
 
 def _load_row(rows: asc.TQue, x: asc.GlobalTensor, columns: int) -> asc.LocalTensor:
-    local = rows.alloc_tensor(asc.float16)
-    load_rows(local, x, 1, 2 * columns)
-    rows.enque(local)
+    load_through(rows, x, columns)
     return rows.deque(asc.float16)
 
 
@@ -187,7 +222,8 @@ def row_sum(rows: int, columns: int, blocks: int) -> Launched:
     """One row at a time, with one two-byte store for each."""
 
     @vector_kernel
-    def kernel(x: Address, y: Address) -> None:
+    def kernel(x: Address, y: Address, tiling: Address) -> None:
+        read_tiling(tiling)
         pipe = asc.TPipe()
         inputs, results = queue(pipe, VECIN, 2, 2 * columns), queue(pipe, VECOUT, 2, 32)
         work = scratch(pipe, columns, asc.float16)
@@ -196,33 +232,32 @@ def row_sum(rows: int, columns: int, blocks: int) -> Launched:
             asc.reduce_sum(total, local, work, columns)
             results.enque(total)
             inputs.free_tensor(local)
-            asc.data_copy_pad(gm(y)[row], results.deque(asc.float16), asc.DataCopyExtParams(1, 2))
-            results.free_tensor(total)
+            store_from(results, gm(y)[row], 1)
 
-    return Launched(kernel[blocks](array(rows * columns), array(rows)))
+    return Launched(kernel[blocks](array(rows * columns), array(rows), array(8, asc.int32)))
 
 
 def row_softmax(rows: int, columns: int, blocks: int) -> Launched:
     """One row at a time in fp32, with the maximum and the sum passing through the scalar unit."""
 
     @vector_kernel
-    def kernel(x: Address, y: Address) -> None:
+    def kernel(x: Address, y: Address, tiling: Address) -> None:
+        read_tiling(tiling)
         pipe = asc.TPipe()
         inputs, results = queue(pipe, VECIN, 2, 2 * columns), queue(pipe, VECOUT, 2, 2 * columns)
         wide, work, reduced = (scratch(pipe, max(columns, 64), asc.float32) for _ in range(3))
         for row in _my_rows(rows, blocks):
-            local, result = _load_row(inputs, gm(x)[row * columns], columns), results.alloc_tensor(asc.float16)
+            local = _load_row(inputs, gm(x)[row * columns], columns)
             asc.cast(wide, local, asc.RoundMode.CAST_NONE, columns)
+            inputs.free_tensor(local)
             asc.reduce_max(reduced, wide, work, columns)
             asc.adds(wide, wide, -reduced.get_value(0), columns)
             asc.exp(wide, wide, columns)
             asc.reduce_sum(reduced, wide, work, columns)
-            factor = 1 / reduced.get_value(0)
-            asc.scalar_work(4 * SCALAR_OPERATION)  # a guess at the division
-            asc.muls(wide, wide, factor, columns)
+            asc.muls(wide, wide, 1 / reduced.get_value(0), columns)
+            result = results.alloc_tensor(asc.float16)
             asc.cast(result, wide, asc.RoundMode.CAST_RINT, columns)
             asc.data_copy_pad(gm(y)[row * columns], result, asc.DataCopyExtParams(1, 2 * columns))
-            inputs.free_tensor(local)
             results.free_tensor(result)
 
-    return Launched(kernel[blocks](array(rows * columns), array(rows * columns)))
+    return Launched(kernel[blocks](array(rows * columns), array(rows * columns), array(8, asc.int32)))
