@@ -61,6 +61,8 @@ class Feature(Enum):
     COPY_COUNT_FORM = auto()
     COUNT_FORMS_IN_HARDWARE = auto()  # elsewhere those of Gather, Scatter and CreateVecIndex are series of mask forms
     ESTIMATED_RECIPROCALS = auto()  # Reciprocal and Rsqrt give 8 fraction bits
+    FLUSHED_SUBNORMALS = auto()  # Div, Exp, Ln, Sqrt and their kin take subnormal inputs and results as 0
+    FUSED_MULTIPLY_ADD = auto()  # Axpy, MulAddDst and their kin round once
     SHORT_GATHER_OFFSETS = auto()  # the offsets of 8-bit and 16-bit elements reach 65,536 elements
     DEQ_RELU_IN_SOURCES = auto()  # AddDeqRelu keeps its intermediate results in its sources
     EXTRACT_OVERRUNS = auto()  # Extract of float16 records writes twice as many indices as there are
@@ -229,6 +231,8 @@ _V3510 = ArchSpec(
         Feature.SCALAR_FIRST,
         Feature.COPY_COUNT_FORM,
         Feature.COUNT_FORMS_IN_HARDWARE,
+        Feature.FLUSHED_SUBNORMALS,
+        Feature.FUSED_MULTIPLY_ADD,
         Feature.SHORT_GATHER_OFFSETS,
         Feature.MASKED_COMPARE,
         Feature.INT32_ORDERING,

@@ -134,7 +134,7 @@ def mul_add_dst(dst: LocalTensor, src0: LocalTensor, src1: LocalTensor, mask: Ma
                 repeat_params: BinaryStrides, is_set_mask: bool = True) -> None: ...
 @lanewise("MulAddDst", TWO_TYPES_MASKED)
 def mul_add_dst(dst: LocalTensor, src0: LocalTensor, src1: LocalTensor, *args: Any, **named: Any) -> None:
-    """dst = src0 × src1 + dst.
+    """dst = src0 × src1 + dst. The product is rounded first, except on the 950.
 
     Checked: types, alignment, bounds and overlap; a wider dst may not overlap a source at all.
     """
@@ -149,7 +149,10 @@ def fused_mul_add(dst: LocalTensor, src0: LocalTensor, src1: LocalTensor, mask: 
                   repeat_params: BinaryStrides, is_set_mask: bool = True) -> None: ...
 @lanewise("FusedMulAdd")
 def fused_mul_add(dst: LocalTensor, src0: LocalTensor, src1: LocalTensor, *args: Any, **named: Any) -> None:
-    """dst = src0 × dst + src1. The product is rounded first. Checked: types, alignment, bounds and overlap."""
+    """dst = src0 × dst + src1. The product is rounded first, except on the 950.
+
+    Checked: types, alignment, bounds and overlap.
+    """
     current().issue(compound.VMADD, lanes(fused_mul_add, BinaryRepeatParams, args, named), dst, src0, src1)
 
 
@@ -161,7 +164,10 @@ def mul_add_relu(dst: LocalTensor, src0: LocalTensor, src1: LocalTensor, mask: M
                  repeat_params: BinaryStrides, is_set_mask: bool = True) -> None: ...
 @lanewise("MulAddRelu", cpp_aliases=("FusedMulAddRelu",))
 def mul_add_relu(dst: LocalTensor, src0: LocalTensor, src1: LocalTensor, *args: Any, **named: Any) -> None:
-    """dst = relu(src0 × dst + src1). The product is rounded first. Checked: types, alignment, bounds and overlap."""
+    """dst = relu(src0 × dst + src1). The product is rounded first, except on the 950.
+
+    Checked: types, alignment, bounds and overlap.
+    """
     current().issue(compound.VMADDRELU, lanes(mul_add_relu, BinaryRepeatParams, args, named), dst, src0, src1)
 
 

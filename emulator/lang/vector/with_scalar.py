@@ -209,7 +209,7 @@ def axpy(dst: LocalTensor, src: LocalTensor, scalar: Scalar, mask: Mask, repeat_
          is_set_mask: bool = True) -> None: ...
 @lanewise("Axpy", TWO_TYPES_MASKED)
 def axpy(dst: LocalTensor, src: LocalTensor, scalar: Scalar, *args: Any, **named: Any) -> None:
-    """dst = src × scalar + dst.
+    """dst = src × scalar + dst. The product is rounded first, except on the 950.
 
     Checked: types, alignment, bounds and overlap; a wider dst may not overlap a source at all.
     """

@@ -25,9 +25,11 @@ from ascemu.isa.instructions.vector.numerics import (
 from ascemu.isa.plan import Form, Plan
 
 WITHIN_AN_ULP = "within 1 ulp of the true value; the chip's own approximation is not published, so its last bits differ"
+_FLUSHED = "The 950 takes subnormal inputs and results as 0"
+_TRANSCENDENTAL = f"{WITHIN_AN_ULP}. {_FLUSHED}"
 _COARSE = (
     "an estimate with 8 fraction bits, up to 0.4% off, which equals the vendor's ten printed half results; that float "
-    "and the 310P use the same one is assumed. On the 950, correctly rounded"
+    "and the 310P use the same one is assumed. On the 950 it is correctly rounded, with subnormals taken as 0"
 )
 
 _WIDE = "bfloat16 int64 uint64"
@@ -51,7 +53,7 @@ def _leaky(a: Lane, slope: Lane) -> Lane:
 _ADD = Operation("add", lambda a, b: a + b, accumulates=True)
 _SUB = Operation("add", lambda a, b: a - b, accumulates=True)
 _MUL = Operation("mul", lambda a, b: a * b, accumulates=True)
-_DIV = Operation("div", lambda a, b: a / b, lambda a, b: _quotient(a, b))
+_DIV = Operation("div", lambda a, b: a / b, lambda a, b: _quotient(a, b), flushes=True)
 _MAX = Operation("minmax", lambda a, b: maximum(a, b), lambda a, b: max(a, b), accumulates=True)
 _MIN = Operation("minmax", lambda a, b: minimum(a, b), lambda a, b: min(a, b), accumulates=True)
 _LEAKY = Operation("mul", _leaky)
@@ -71,7 +73,7 @@ VDIV = lanewise(
     everywhere(FLOATS, "int16 uint16 int32 uint32 int64 uint64"),
     _DIV,
     sources=2,
-    accuracy="correctly rounded; the chip may differ by 1 ulp",
+    accuracy=f"correctly rounded; the chip may differ by 1 ulp. {_FLUSHED}",
 )
 VMAX = lanewise("vmax", "Max", "the larger of src0 and src1; a NaN wins", _SUMS, _MAX, sources=2)
 VMIN = lanewise("vmin", "Min", "the smaller of src0 and src1; a NaN wins", _SUMS, _MIN, sources=2)
@@ -90,7 +92,7 @@ VRDIVS = replace(
     VDIVS,
     mnemonic="vrdivs",
     summary="scalar / src",
-    plan=planner(Operation("div", lambda a, b: b / a, lambda a, b: _quotient(b, a), scalar=True)),
+    plan=planner(Operation("div", lambda a, b: b / a, lambda a, b: _quotient(b, a), flushes=True, scalar=True)),
 )
 VMAXS = lanewise("vmaxs", "Maxs", "the larger of src and the scalar; a NaN wins", _SCALAR_SUMS, _with_scalar(_MAX))
 VMINS = lanewise("vmins", "Mins", "the smaller of src and the scalar; a NaN wins", _SCALAR_SUMS, _with_scalar(_MIN))
@@ -110,18 +112,33 @@ VRELU = lanewise(
     Operation("simple", lambda a: relu(a)),
 )
 VEXP = lanewise(
-    "vexp", "Exp", "e^src", everywhere(FLOATS), Operation("exp", lambda a: exponential(a)), accuracy=WITHIN_AN_ULP
+    "vexp",
+    "Exp",
+    "e^src",
+    everywhere(FLOATS),
+    Operation("exp", lambda a: exponential(a), flushes=True),
+    accuracy=_TRANSCENDENTAL,
 )
 VLN = lanewise(
-    "vln", "Ln", "ln(src)", everywhere(FLOATS), Operation("ln", lambda a: logarithm(a)), accuracy=WITHIN_AN_ULP
+    "vln",
+    "Ln",
+    "ln(src)",
+    everywhere(FLOATS),
+    Operation("ln", lambda a: logarithm(a), flushes=True),
+    accuracy=_TRANSCENDENTAL,
 )
 VSQRT = lanewise(
-    "vsqrt", "Sqrt", "√src", everywhere(FLOATS), Operation("sqrt", lambda a: square_root(a)), accuracy=VDIV.accuracy
+    "vsqrt",
+    "Sqrt",
+    "√src",
+    everywhere(FLOATS),
+    Operation("sqrt", lambda a: square_root(a), flushes=True),
+    accuracy=VDIV.accuracy,
 )
 
 
 def _estimated(estimate: Formula, exact: Formula) -> Callable[[Form], Plan]:
-    coarse, fine = Operation("rec", estimate), Operation("rec", exact)
+    coarse, fine = Operation("rec", estimate), Operation("rec", exact, flushes=True)
     return lambda form: plan_lanes(form, coarse if form.spec.has(Feature.ESTIMATED_RECIPROCALS) else fine)
 
 

@@ -1,4 +1,6 @@
-"""Instructions of two or three steps. They are not fused: each step rounds, unless dst is the wider type."""
+"""Instructions of two or three steps. Before the 950 each step rounds, unless dst is the wider type."""
+
+import numpy as np
 
 from ascemu.isa.instructions.vector.arithmetic import WITHIN_AN_ULP
 from ascemu.isa.instructions.vector.fields import FLOATS, everywhere, on
@@ -12,6 +14,10 @@ _RELU_CASTS = everywhere("half>int8 int16>int8 float>half", "int64>float int64>i
 
 def _add_product(a: Lane, b: Lane, dst: Lane, rounded: Lane) -> Lane:
     return rounded(a * b) + dst
+
+
+def _add_product_fused(a: Lane, b: Lane, dst: Lane, rounded: Lane) -> Lane:
+    return rounded(np.float64(a) * b + dst)
 
 
 def _sum_if_positive(a: Lane, b: Lane, dst: Lane, rounded: Lane) -> Lane:
@@ -29,14 +35,14 @@ VAXPY = lanewise(
     "Axpy",
     "src × scalar + dst",
     everywhere(_INTO_DST, "bfloat16 int64 uint64"),
-    Operation("fma", _add_product, scalar=True, reads_dst=True, operations=2),
+    Operation("fma", _add_product, fused=_add_product_fused, scalar=True, reads_dst=True, operations=2),
 )
 VMLA = lanewise(
     "vmla",
     "MulAddDst",
     "src0 × src1 + dst",
     everywhere(_INTO_DST, "int64 uint64"),
-    Operation("fma", _add_product, reads_dst=True, operations=2),
+    Operation("fma", _add_product, fused=_add_product_fused, reads_dst=True, operations=2),
     sources=2,
 )
 VMADD = lanewise(
@@ -44,7 +50,13 @@ VMADD = lanewise(
     "FusedMulAdd",
     "src0 × dst + src1",
     everywhere(FLOATS, "bfloat16 int64 uint64"),
-    Operation("fma", lambda a, b, dst, rounded: rounded(a * dst) + b, reads_dst=True, operations=2),
+    Operation(
+        "fma",
+        lambda a, b, dst, rounded: rounded(a * dst) + b,
+        fused=lambda a, b, dst, rounded: rounded(np.float64(a) * dst + b),
+        reads_dst=True,
+        operations=2,
+    ),
     sources=2,
 )
 VMADDRELU = lanewise(
@@ -52,7 +64,13 @@ VMADDRELU = lanewise(
     "MulAddRelu FusedMulAddRelu",
     "relu(src0 × dst + src1)",
     everywhere(FLOATS, "int64 uint64"),
-    Operation("fma", lambda a, b, dst, rounded: relu(rounded(a * dst) + b), reads_dst=True, operations=3),
+    Operation(
+        "fma",
+        lambda a, b, dst, rounded: relu(rounded(a * dst) + b),
+        fused=lambda a, b, dst, rounded: relu(rounded(np.float64(a) * dst + b)),
+        reads_dst=True,
+        operations=3,
+    ),
     sources=2,
 )
 VADDRELU = lanewise(

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from ascemu.isa.arch import Feature
 from ascemu.isa.dtypes import DType, float16, float32, int32, uint32
 from ascemu.isa.fault import Fault
 from ascemu.isa.instructions.vector import fields, overlap
@@ -18,7 +19,7 @@ from ascemu.isa.instructions.vector.geometry import (
     require_distinct_blocks,
     sweeps_of,
 )
-from ascemu.isa.instructions.vector.numerics import Formula, Lane, RoundMode, narrowing, rounding
+from ascemu.isa.instructions.vector.numerics import Formula, Lane, RoundMode, flushing, from_double, narrowing, rounding
 from ascemu.isa.instructions.vector.stages import SLOTS, compiled_pass, driven
 from ascemu.isa.machine import BLOCK_BYTES, Pipe
 from ascemu.isa.native import Entry
@@ -38,6 +39,8 @@ class Operation:
     cost_class: str
     formula: Formula
     for_integers: Formula | None = None  # where `formula` suits only floats
+    fused: Formula | None = None  # for chips that round once; its fourth parameter makes a lane of a float64
+    flushes: bool = False  # on chips that take subnormals as 0
     scalar: bool = False
     scalar_dtype: DType | None = None  # if not the source's
     reads_dst: bool = False
@@ -93,6 +96,10 @@ def _value_pass(form: Form, operation: Operation, dtypes: Sequence[DType]) -> En
     narrow = narrowing(gives_float, target, operation.round_mode, saturate)
     wider = target if target.bits > source.bits else source
     rounded = rounding(wider, saturate and wider is not float32) if formula.__code__.co_argcount == 4 else None
+    if source.kind == "f" and operation.fused and form.spec.has(Feature.FUSED_MULTIPLY_ADD):
+        formula, rounded = operation.fused, from_double(target)
+    if source.kind == "f" and operation.flushes and form.spec.has(Feature.FLUSHED_SUBNORMALS):
+        formula = flushing(formula, target)
     inputs = (source, *others, None, None)[:3]
     return compiled_pass(formula, inputs, operation.scalar, target, narrow, rounded)
 

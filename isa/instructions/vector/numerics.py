@@ -220,6 +220,37 @@ def rounding(dtype: DType, saturate: bool) -> Formula:
     return native.inline(lambda value: widen(stored(narrow(value))))
 
 
+@cache
+def flushing(formula: Formula, dtype: DType) -> Formula:
+    """A formula of one or two lanes, with subnormal inputs and results replaced by zeros of their signs."""
+    smallest = np.float32(2.0**-14) if dtype is float16 else _SMALLEST_NORMAL
+    flush = native.inline(lambda value: value * np.float32(0) if abs(value) < smallest else value)
+    apply = native.inline(formula)
+    if formula.__code__.co_argcount == 1:
+        return lambda a: flush(apply(flush(a)))
+    return lambda a, b: flush(apply(flush(a), flush(b)))
+
+
+@native.inline
+def _nearest_float(value: Lane) -> Lane:
+    return np.float32(value)
+
+
+@native.inline
+def _odd_float(value: Lane) -> Lane:
+    """Toward zero, with the last bit set if anything was lost, so that rounding it again to 16 bits is exact."""
+    nearest = np.float32(value)
+    if not (nearest > value) | (nearest < value):
+        return nearest
+    bits = np.int64(float_bits(nearest))
+    return bits_to_float((bits - 1 if abs(nearest) > abs(value) else bits) | 1)
+
+
+def from_double(target: DType) -> Formula:
+    """From a float64 to a lane that `narrowing` rounds as it would the float64 itself."""
+    return _nearest_float if target is float32 else _odd_float
+
+
 def _limits(dtype: DType) -> tuple[int, int]:
     return (-1 << dtype.bits - 1, (1 << dtype.bits - 1) - 1) if dtype.kind == "i" else (0, (1 << dtype.bits) - 1)
 

@@ -37,6 +37,24 @@ def precisely(function):
     return lambda a: function(a.astype(np.float64)).astype(a.dtype)
 
 
+def flushed(a):
+    return np.where(np.abs(a) < np.finfo(a.dtype).tiny, np.copysign(np.zeros_like(a), a), a)
+
+
+def flushing(function):
+    """In float64, with the 950's zeros for subnormals."""
+
+    def reference(*inputs):
+        exact = function(*(flushed(each).astype(np.float64) for each in inputs))
+        return np.where(np.abs(exact) < np.finfo(inputs[0].dtype).tiny, exact * 0, exact).astype(inputs[0].dtype)
+
+    return reference
+
+
+def fused(a, b, c):
+    return (a.astype(np.float64) * b + c).astype(c.dtype)
+
+
 def narrowed(value, dtype):
     if is_float(dtype):
         return value.astype(dtype)
@@ -86,8 +104,8 @@ CASES = [
     ("exp", "", FLOATS, lambda a, b, d: precisely(np.exp)(a), A2),
     ("ln", "", FLOATS, lambda a, b, d: precisely(np.log)(a), A2),
     ("sqrt", "", FLOATS, lambda a, b, d: precisely(np.sqrt)(a), A2),
-    ("rsqrt", "", FLOATS, lambda a, b, d: precisely(lambda x: 1 / np.sqrt(x))(a), A5),
-    ("reciprocal", "", FLOATS, lambda a, b, d: precisely(np.reciprocal)(a), A5),
+    ("rsqrt", "", FLOATS, lambda a, b, d: flushing(lambda x: 1 / np.sqrt(x))(a), A5),
+    ("reciprocal", "", FLOATS, lambda a, b, d: flushing(np.reciprocal)(a), A5),
     ("axpy", "scalar", INTO_DST, add_product, A2),
     ("mul_add_dst", "tensor", INTO_DST, add_product, A2),
     ("fused_mul_add", "tensor", FLOATS, lambda a, b, d: a * d + b, A2),
@@ -105,7 +123,12 @@ CASES = [
     ("div", "tensor", (I32, U16), lambda a, b, d: quotient(a, b), A5),
     ("prelu", "tensor", (HALF,), lambda a, b, d: leaky(a, b), A5),
     ("subs", "scalar", (FLOAT, I64), lambda a, b, d: a - b, A5),
-    ("divs", "scalar", (HALF,), lambda a, b, d: a / b, A5),
+    ("divs", "scalar", (HALF,), lambda a, b, d: flushing(np.divide)(a, b), A5),
+    ("div", "tensor", (FLOAT,), lambda a, b, d: flushing(np.divide)(a, b), A5),
+    ("ln", "", (FLOAT,), lambda a, b, d: flushing(np.log)(a), A5),
+    ("axpy", "scalar", (HALF,), fused, A5),
+    ("mul_add_dst", "tensor", (FLOAT,), fused, A5),
+    ("mul_add_relu", "tensor", (HALF,), lambda a, b, d: relu(fused(a, d, b)), A5),
     ("neg", "", (HALF, I8), lambda a, b, d: -a, A5),
     ("ands", "scalar", (I16,), lambda a, b, d: a & b, A5),
     ("ors", "scalar", (U64,), lambda a, b, d: a | b, A5),
@@ -271,13 +294,24 @@ def test_32_bit_and_covers_half_its_count():
     assert got.tolist() == [-1] * 8 + [0] * 8
 
 
-@pytest.mark.parametrize("function", ["exp", "ln", "sqrt", "rsqrt", "reciprocal"])
+@pytest.mark.parametrize("function", ["exp", "ln", "sqrt"])
 @np.errstate(all="ignore")
 def test_every_half_is_within_an_ulp(function):
     every = np.arange(1 << 16, dtype=U16).view(HALF)
-    reference = {"ln": np.log, "rsqrt": lambda x: 1 / np.sqrt(x)}.get(function) or getattr(np, function)
+    reference = np.log if function == "ln" else getattr(np, function)
     expected = precisely(reference)(every)
-    (got,) = run(lambda x: getattr(asc, function)(x, x, every.size), every, chip=A5)
+    (got,) = run(lambda x: getattr(asc, function)(x, x, every.size), every)
     numbers = ~np.isnan(expected)
     assert np.isnan(got[~numbers]).all()
     assert np.abs(got.view(U16).astype(int) - expected.view(U16))[numbers].max() <= 1
+
+
+@pytest.mark.parametrize(("chip", "expected"), [(A2, 3.8e-44), (A5, 0)])
+def test_only_the_950_flushes_a_subnormal_exponential(chip, expected):
+    assert_same(run(lambda x: asc.exp(x, x, 1), np.float32([-100]), chip=chip)[0], [expected])
+
+
+@pytest.mark.parametrize(("chip", "expected"), [(A2, 0), (A5, 2.0**-24)])
+def test_only_the_950_keeps_the_low_bits_of_a_product(chip, expected):
+    x, total = np.float32([1 + 2**-12]), np.float32([-(1 + 2**-11)])
+    assert_same(run(lambda d, a: asc.mul_add_dst(d, a, a, 1), total, x, chip=chip)[0], [expected])
