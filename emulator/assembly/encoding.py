@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Mapping, Sequence
 
 from ascemu.assembly.syntax import Address, Statement, Value
 from ascemu.errors import InputError, unknown
 from ascemu.isa.dtypes import DType, uint8, uint32, uint64
 from ascemu.isa.instructions.vector.fields import SATURATE_CAST, U64, Masking
-from ascemu.isa.machine import REPEAT_BYTES, Pipe, Space
+from ascemu.isa.machine import REPEAT_BYTES, Arch, Pipe, Space
 from ascemu.isa.plan import Field, Form, Instruction, Plan, SyncWork
 
 # The types of the operands that an instruction's signatures leave open, where they are not those of its data.
@@ -76,7 +77,8 @@ def operand_types(instruction: Instruction, suffixes: Sequence[DType], count: in
     """Each operand's type, from a line's suffixes.
 
     They go destination first, and the last serves for the remaining sources. A single one is the sources' type, and the
-    destination's too unless the instruction always gives another, as Mmad and the comparisons do.
+    destination's too unless the instruction always gives another, as Mmad and the comparisons do. So that a line means
+    the same on every chip, the A2's types decide that.
     """
     if len(suffixes) >= count:
         return tuple(suffixes[:count])
@@ -86,7 +88,8 @@ def operand_types(instruction: Instruction, suffixes: Sequence[DType], count: in
     typed = range(count) if instruction.typed is None else [index for index in instruction.typed if index < count]
     if len(suffixes) == 1 and instruction.operands[0] == "dst" and 0 not in typed:
         types[0] = uint8
-    declared = [each for signatures in instruction.dtypes.values() for each in signatures if len(each) == len(typed)]
+    signatures = instruction.dtypes.get(Arch.V2201) or itertools.chain(*instruction.dtypes.values())
+    declared = [each for each in signatures if len(each) == len(typed)]
     if tuple(types[index] for index in typed) not in declared:
         said = [position for position, index in enumerate(typed) if index < len(suffixes)]
         if len(suffixes) == 1:

@@ -91,7 +91,10 @@ def _show(args: argparse.Namespace) -> None:
             continue
         _print_facts([(label, text) for label, text in facts(row) if label != "Assembly"])
         print(f"\n  Example on the {chip.name}:", *(f"    {line}" for line in program), sep="\n", flush=True)
-        print_columns(examples.worked(row, program, chip).items(), "      ")
+        if row.mnemonic in examples.NEED_TWO_CORES:
+            print("      It writes to another core, so it runs only in a mixed kernel.")
+        else:
+            print_columns(examples.worked(row, program, chip).items(), "      ")
 
 
 def _print_facts(facts: list[tuple[str, str]]) -> None:

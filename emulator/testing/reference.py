@@ -54,7 +54,7 @@ def _keywords(row: Instruction) -> tuple[str, str]:
     """Those that the instruction's record holds, with their values, and the further ones that its calls take."""
     fields = {encoding.keyword_of(field): _with_values(field) for field in row.fields}
     own = encoding.own_keywords(row)
-    further = [each for each in issuing.keywords_of(row) if each not in own]
+    further = [each for each in issuing.keywords_of(row) if each not in (*own, *row.operands)]
     return ", ".join(fields.get(each, each) for each in own), ", ".join(further)
 
 

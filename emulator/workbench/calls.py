@@ -9,7 +9,7 @@ import inspect
 import re
 import types
 import typing
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from ascemu import asc
@@ -63,6 +63,10 @@ def takes_tensor(parameter: inspect.Parameter) -> bool:
     return any(issubclass(kind, Tensor) for kind in _kinds(parameter.annotation))
 
 
+def _takes_only_tensors(parameter: inspect.Parameter) -> bool:
+    return takes_tensor(parameter) and all(issubclass(kind, Tensor) for kind in _kinds(parameter.annotation))
+
+
 def _structures(parameter: inspect.Parameter) -> list[type]:
     return [kind for kind in _kinds(parameter.annotation) if dataclasses.is_dataclass(kind) and kind is not DType]
 
@@ -76,18 +80,30 @@ def _by_keyword(function: Function, form: inspect.Signature) -> dict[str, inspec
     return found | {other: each for other, each in known.items() if other not in found}
 
 
-def keywords_of(function: Function, every_spelling: bool = False) -> list[str]:
-    """The flat keywords of all its forms."""
+def keywords_of(function: Function) -> list[str]:
+    """The flat keywords of all its forms, in every spelling."""
     found = []
     for form in forms(function):
         for keyword, parameter in _by_keyword(function, form).items():
-            if every_spelling or keyword == text_keyword(parameter.name):
-                structures = _structures(parameter)
-                is_flat = not structures and set(_kinds(parameter.annotation)) - {int} <= {float, bool, DType}
-                if every_spelling or is_flat or not (structures or takes_tensor(parameter)):
-                    found.append(keyword)
-                found += (each for kind in structures for each in keywords_of(kind, every_spelling))
+            found += [keyword, *(each for kind in _structures(parameter) for each in keywords_of(kind))]
     return list(dict.fromkeys(found))
+
+
+def keywords_beside(function: Function, fields: Collection[str]) -> list[str]:
+    """Those of the form that has most of these fields, in the text's spelling and without the tensors."""
+
+    def shared(keywords: Collection[str]) -> tuple[int, int]:
+        return len(set(keywords) & set(fields)), -len(keywords)
+
+    def flat(form: inspect.Signature) -> Iterator[str]:
+        for name, parameter in form.parameters.items():
+            if structures := _structures(parameter):
+                nearest = max((keywords_beside(kind, fields) for kind in structures), key=shared)
+                yield from nearest if shared(nearest)[0] or parameter.default is parameter.empty else ()
+            elif not takes_tensor(parameter) and parameter.kind is not parameter.VAR_POSITIONAL:
+                yield text_keyword(name)
+
+    return max((list(flat(form)) for form in forms(function)), key=shared)
 
 
 def required_keywords(function: Function) -> set[str]:
@@ -173,7 +189,7 @@ def _fit(function: Function, form: inspect.Signature, given: Given) -> Call:
             call.operands[name] = words.pop(0).index
         elif structures and not (words and isinstance(words[0], tuple(structures))):
             _build_structure(call, parameter, left, given)
-        elif takes_tensor(parameter) and all(issubclass(kind, Tensor) for kind in _kinds(parameter.annotation)):
+        elif _takes_only_tensors(parameter):
             call.lacking += [name] * required
         elif words and not isinstance(words[0], OperandAt):
             call.arguments[name] = _converted(words.pop(0), parameter)
@@ -209,11 +225,11 @@ def _build_structure(call: Call, parameter: inspect.Parameter, left: dict[str, A
     """Make a structure from the keywords in `left` that are its fields, and take those out."""
 
     def suitability(kind: type) -> tuple[int, int]:
-        own = set(keywords_of(kind, every_spelling=True))
+        own = set(keywords_of(kind))
         return len(own & set(left)), len(own & set(given.fields))
 
     kind = max(_structures(parameter), key=suitability)
-    mine = {keyword: left.pop(keyword) for keyword in keywords_of(kind, every_spelling=True) if keyword in left}
+    mine = {keyword: left.pop(keyword) for keyword in keywords_of(kind) if keyword in left}
     if mine or parameter.default is parameter.empty:
         made = best_call([kind], Given((), (), mine, given.usual))
         call.problems += made.problems + [f"it needs {name}" for name in made.lacking]
@@ -225,7 +241,7 @@ def _build_structure(call: Call, parameter: inspect.Parameter, left: dict[str, A
 def prepared(name: str, candidates: Sequence[Function], given: Given) -> Call:
     """`best_call` under any spelling of the keywords. Arguments that fit no form raise `InputError`."""
     keywords = respelled(name, given.keywords)
-    known = [each for function in candidates for each in keywords_of(function, every_spelling=True)]
+    known = [each for function in candidates for each in keywords_of(function)]
     require_known(name, keywords, known, known)
     call = best_call(candidates, dataclasses.replace(given, keywords=keywords))
     if call.problems:

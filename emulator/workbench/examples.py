@@ -28,6 +28,8 @@ _ACTIVE_LANES = 4
 _SCALAR = 2
 _DESTINATIONS = ("dst", "dst0", "dst1")
 
+NEED_TWO_CORES = ("mov_l1_to_ub",)  # so a Machine cannot run them
+
 _FIELDS = {
     **dict.fromkeys(("vcmp", "vcmpv", "vcmpvs"), "cmp_mode=LT"),
     **dict.fromkeys(("vmrgsort", "vmrgsort4"), "element_lengths=[1,1,1,1] valid_bit=15 repeat=1"),
@@ -56,6 +58,11 @@ _PROGRAMS = {
     **dict.fromkeys(("set_flag", "wait_flag"), "set_flag MTE2_V 0\nwait_flag MTE2_V 0"),
     **dict.fromkeys(("set_cross_core", "wait_cross_core"), "set_cross_core 8 mode_id=0 pipe=MTE3\nwait_cross_core 8"),
     "atomic_cas": "atomic_cas.u32 gm[0] 1 5",
+    "broadcast_ub_to_l0c": "broadcast_ub_to_l0c.f16 l0c[0], ub[0] block_count=1 block_len=1 src_gap=0 dst_gap=0",
+    "copy_l0c_to_ub": "copy_l0c_to_ub.f32 ub[0], l0c[0] block_count=1 block_len=1 block_mode=BLOCK_MODE_MATRIX",
+    "load2d_transpose_v2": "load2d_transpose_v2.f16 l0b[0], l1[0] repeat=1 src_stride=1 src_frac_gap=0",
+    "load2d_v2": "load2d_v2.f16 l0a[0], l1[0] m_step=1 k_step=1 src_stride=1 dst_stride=1",
+    "mov_l1_to_ub": "mov_l1_to_ub.f16 ub[0], l1[0] count=16",
     "copy_l1_to_bt": "copy_l1_to_bt.f32 bt[0], l1[0] block_count=1 block_len=1",
     "copy_l1_to_fb": "copy_l1_to_fb.u64 fb[0], l1[0] block_count=1 block_len=1",
     "dc_preload": "dc_preload.u64 gm[0] 0",

@@ -43,13 +43,11 @@ def calls_of(instruction: Instruction) -> list[calls.Function]:
     return list(dict.fromkeys(function for name in instruction.apis for function in calls.functions().get(name, ())))
 
 
-def keywords_of(instruction: Instruction, every_spelling: bool = False) -> list[str]:
-    """The instruction's own keywords, and then the further ones that its calls take."""
-    found = list(encoding.own_keywords(instruction))
-    if instruction in _FLAGS:
-        found.insert(0, "event")
-    found += (each for function in calls_of(instruction) for each in calls.keywords_of(function, every_spelling))
-    return list(dict.fromkeys([*found, "immediate"] if every_spelling and not instruction.immediate else found))
+def keywords_of(instruction: Instruction) -> list[str]:
+    """The instruction's own keywords, and then the further ones of the call that issues it."""
+    own = ["event"] * (instruction in _FLAGS) + list(encoding.own_keywords(instruction))
+    further = (calls.keywords_beside(function, own) for function in calls_of(instruction))
+    return list(dict.fromkeys(own + max(further, key=lambda keywords: len(set(keywords) & set(own)), default=[])))
 
 
 def usual_arguments(instruction: Instruction | None, types: Sequence[DType]) -> Callable[[str], Any]:
@@ -79,7 +77,9 @@ def prepare(
     """What issues the instruction, given its operands' tensors. Keywords that cannot fit raise `InputError`."""
     name, immediate = instruction.mnemonic, instruction.immediate
     keywords = calls.respelled(name, keywords)
-    calls.require_known(name, keywords, keywords_of(instruction, every_spelling=True), keywords_of(instruction))
+    shown = keywords_of(instruction)
+    others = [each for function in calls_of(instruction) for each in calls.keywords_of(function)]
+    calls.require_known(name, keywords, [*shown, *others, "immediate"], shown)
     if needed := [each for each in instruction.operands[len(operands) :] if _REQUIRED_OPERAND.fullmatch(each)]:
         raise InputError(
             f"{name}: it needs the operand {needed[0]}; its operands are {', '.join(instruction.operands)}"

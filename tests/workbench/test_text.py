@@ -61,7 +61,7 @@ def test_a_listing_says_what_the_program_said(mask, repeat, block_stride, repeat
     assert listed.operands == (Address(Space.UB, 0x4000), Address(Space.UB, 0x20))
 
 
-@pytest.mark.parametrize("mnemonic", sorted(instructions()))
+@pytest.mark.parametrize("mnemonic", sorted(set(instructions()) - set(examples.NEED_TWO_CORES)))
 def test_every_instruction_runs_from_text_and_from_its_listing(mnemonic):
     row = instructions()[mnemonic]
     chip, program = examples.chip_for(row), examples.program_of(row)
