@@ -10,7 +10,6 @@ from .errors import InternalError as InternalError
 from .errors import KernelError as KernelError
 from .errors import Location as Location
 from .jit.decorator import JITFunction as JITFunction
-from .jit.rewrite.support import PortabilityWarning as PortabilityWarning
 from .report import Report as Report
 from .report.model import Profile as Profile
 from .runtime.device import Device as Device

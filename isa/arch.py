@@ -23,6 +23,7 @@ class Feature(Enum):
     SCALAR_GM_BYPASS = auto()  # scalar reads and writes of GM that go past the data cache
     ATOMIC_CACHE_LINES = auto()  # the data cache has lines for scalar atomics, which can be flushed apart
     SATURATION_FLAGS = auto()  # SetSaturationFlag and its kin
+    SCALAR_HALF_ARITHMETIC = auto()  # the scalar unit computes on 16-bit floats
     CTRL_REGISTER = auto()  # SetCtrlSpr and its kin
     INTEGER_SATURATION_BITS = auto()  # CTRL has bits for integer arithmetic and casts
 
@@ -217,6 +218,7 @@ _V3510 = ArchSpec(
     | {
         Feature.INTEGER_SATURATION_BITS,
         Feature.ATOMIC_CACHE_LINES,
+        Feature.SCALAR_HALF_ARITHMETIC,  # assumed
         Feature.BACKWARD_GM_GAP,
         Feature.DIRECT_CUBE_VECTOR_PATHS,
         Feature.FIXPIPE_ANY_LAYOUT,

@@ -13,8 +13,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ascemu.isa.fault import Fault
+from ascemu.isa.scalars import BrainFloat, Half, Overflowed, Unsigned32
 
 _FLOAT_CODES = {"float16": "<e", "float32": "<f", "float64": "<d"}
+_SCALAR_CLASSES = {
+    "uint32": Unsigned32,
+    "int64": np.int64,
+    "uint64": np.uint64,
+    "float16": Half,
+    "bfloat16": BrainFloat,
+}
 
 
 class _ByName(type):
@@ -38,9 +46,15 @@ class DType(metaclass=_ByName):
         return as_dtype, (self.name,)
 
     def __call__(self, value: Any = 0) -> Any:
-        """Convert a scalar as a C cast does: `half(0.1)`, `int32(2.7)`. 64-bit integers stay typed."""
-        converted = self.decode(self.encode(value))
-        return self.numpy.type(converted) if self.bits == 64 and self.kind != "f" else converted
+        """Convert a scalar as a C cast does: `half(0.1)`, `int32(2.7)`. See `scalar`."""
+        if isinstance(value, Overflowed) and self.name in ("int32", "int64", "uint64"):
+            return value  # widening comes too late
+        return self.scalar(self.encode(value))
+
+    def scalar(self, bits: int) -> Any:
+        """`decode` for a kernel: the number's class tells its type, wherever C's arithmetic depends on that."""
+        value = self.decode(bits)
+        return _SCALAR_CLASSES[self.name](value) if self.name in _SCALAR_CLASSES else value
 
     def sizeof(self) -> int:
         """Bytes in one element; 1 for the types that share a byte."""

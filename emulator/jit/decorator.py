@@ -14,7 +14,7 @@ from ascemu.jit.kernel import PythonKernel
 from ascemu.jit.rewrite.marked import Marked, clone, mark_class
 from ascemu.jit.rewrite.uses import Use, uses
 from ascemu.lang.blocks import KernelType
-from ascemu.lang.dialect import ASCEMU, PYASC
+from ascemu.lang.dialect import ASCEMU, PYASC, Dialect
 from ascemu.runtime.kernel import LaunchOptions
 from ascemu.runtime.launch import launch
 
@@ -38,8 +38,8 @@ class JITFunction(Marked):
 
     __iter__ = None  # indexing launches, so it must not make a sequence
 
-    def __init__(self, function: FunctionType, options: Mapping[str, Any]) -> None:
-        super().__init__(function)
+    def __init__(self, function: FunctionType, dialect: Dialect, options: Mapping[str, Any]) -> None:
+        super().__init__(function, dialect)
         self.options = dict(options)
 
     def __getitem__(self, configuration: Any) -> Callable[..., Report]:
@@ -56,11 +56,11 @@ class JITFunction(Marked):
         used = uses(self, *args, *kwargs.values())
         cube_only = bool(options.get("matmul_cube_only"))
         chosen = LaunchOptions(
-            kernel_type=_infer(used, cube_only, self.is_pyasc) if kernel_type is None else kernel_type,
+            kernel_type=_infer(used, cube_only, self.dialect) if kernel_type is None else kernel_type,
             inferred=kernel_type is None,
             auto_sync=bool(options.get("auto_sync", True)),
             insert_sync=Use.AUTO_TENSOR in used if insert_sync is None else bool(insert_sync),
-            dialect=PYASC if self.is_pyasc else ASCEMU,
+            dialect=self.dialect,
             matmul_cube_only=cube_only,
         )
         return launch(PythonKernel(self.body, args, kwargs, chosen), blocks)
@@ -81,14 +81,13 @@ class JITFunction(Marked):
         return f"<marked function {self.__module__}.{self.__qualname__}>"
 
 
-def _infer(used: set[Use], cube_only: bool, pyasc: bool) -> KernelType:
+def _infer(used: set[Use], cube_only: bool, dialect: Dialect) -> KernelType:
     if Use.MATMUL in used:
         return KernelType.AIC_ONLY if cube_only else KernelType.MIX_AIC_1_2
     if Use.CUBE in used:
         mixed = not cube_only and (Use.VECTOR in used or Use.CORE_KIND in used)
         return KernelType.MIX_AIC_1_2 if mixed else KernelType.AIC_ONLY
-    # In pyasc, asking which core this is leaves the numbering of blocks as it was.
-    return KernelType.MIX_AIC_1_2 if Use.CORE_KIND in used and not pyasc else KernelType.AIV_ONLY
+    return KernelType.MIX_AIC_1_2 if Use.CORE_KIND in used and dialect.core_kind_makes_mixed else KernelType.AIV_ONLY
 
 
 def _checked(options: dict[str, Any]) -> dict[str, Any]:
@@ -115,15 +114,24 @@ def jit(target: Any = None, /, **options: Any) -> Any:
     `kernel_type`, `auto_sync`, `insert_sync`, `matmul_cube_only` and pyasc's other options may be given here, or as
     keywords of a launch.
     """
+    return _mark(ASCEMU, target, **options)
+
+
+def pyasc_jit(target: Any = None, /, **options: Any) -> Any:
+    """`jit` as a program that says `import asc` gets it: what it marks follows pyasc's compiler."""
+    return _mark(PYASC, target, **options)
+
+
+def _mark(dialect: Dialect, target: Any = None, /, **options: Any) -> Any:
     options = _checked(options)
     if target is None:
-        return functools.partial(jit, **options)
+        return functools.partial(_mark, dialect, **options)
     if isinstance(target, type):
-        return mark_class(target)
+        return mark_class(target, dialect)
     if isinstance(target, staticmethod | classmethod):
-        return type(target)(jit(target.__func__, **options))
+        return type(target)(_mark(dialect, target.__func__, **options))
     if isinstance(target, JITFunction):
-        return JITFunction(target.original, target.options | options)
+        return JITFunction(target.original, target.dialect, target.options | options)
     if not isinstance(target, FunctionType):
         raise InputError(f"asc.jit marks a function or a class, not {target!r}; give its options by keyword")
-    return JITFunction(target, options)
+    return JITFunction(target, dialect, options)

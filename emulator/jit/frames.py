@@ -3,22 +3,17 @@
 from __future__ import annotations
 
 import bisect
-import contextlib
 import sys
 from types import CodeType, FrameType
 
 from ascemu.jit.cells import shown_name
-from ascemu.jit.ownership import is_emulator_code
+from ascemu.jit.ownership import is_kernel_code
 from ascemu.lang.sites import Sites
-
-
-def is_kernel_frame(frame: FrameType) -> bool:
-    return not is_emulator_code(frame.f_globals) and frame.f_globals is not vars(contextlib)
 
 
 def _has_sites(frame: FrameType) -> bool:
     """A module that sets `__ascemu_helpers__` has its instructions put down to its callers' lines."""
-    return is_kernel_frame(frame) and not frame.f_globals.get("__ascemu_helpers__")
+    return is_kernel_code(frame.f_globals) and not frame.f_globals.get("__ascemu_helpers__")
 
 
 class FrameSites(Sites):

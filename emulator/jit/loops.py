@@ -1,7 +1,15 @@
-"""The budget that stops a loop which never ends."""
+"""The budgets that stop a loop which never ends."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from typing import Any, NoReturn
 
 from ascemu.isa.fault import Fault
 from ascemu.lang.core import Core, current
+
+__ascemu_operators__ = True  # see `arithmetic`
+
+_LONGEST_RANGE = 100_000_000  # a longer one stands for "for ever"
 
 
 def tick() -> None:
@@ -10,8 +18,26 @@ def tick() -> None:
     if type(core) is Core:
         core.loop_iterations += 1
         if core.loop_iterations > core.launch.max_loop_iterations:
-            raise Fault(
-                "deadlock",
-                f"this core's while loops have run {core.launch.max_loop_iterations:,} times, so this one may never "
-                "end; if it does, raise the budget with Device(limits=Limits(loop_iterations=...))",
-            )
+            _give_up(f"this core's while loops have run {core.launch.max_loop_iterations:,} times, so this one")
+
+
+def bounded(items: Iterable[Any]) -> Iterable[Any]:
+    """What a `for` loop goes over, held to the budget unless it is sure to end."""
+    if type(items) is tuple or (type(items) is range and not items[_LONGEST_RANGE:]):
+        return items
+    core = current()
+    if type(core) is not Core:
+        return items
+    iterator, budget = iter(items), core.launch.max_loop_iterations
+    return itertools.chain(itertools.islice(iterator, budget), _past_the_budget(iterator, budget))
+
+
+def _past_the_budget(iterator: Iterator[Any], budget: int) -> Iterator[Any]:
+    for _ in iterator:
+        _give_up(f"this for loop has run {budget:,} times, so it")
+    yield from ()
+
+
+def _give_up(subject: str) -> NoReturn:
+    mend = "if it does, raise the budget with Device(limits=Limits(loop_iterations=...))"
+    raise Fault("deadlock", f"{subject} may never end; {mend}")

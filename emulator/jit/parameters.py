@@ -9,10 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from ascemu.isa.dtypes import as_dtype, float32
+from ascemu.isa.dtypes import as_dtype, float32, int32, int64, uint32, uint64
 from ascemu.isa.fault import Fault
+from ascemu.isa.scalars import BrainFloat, Half, Unsigned32
 from ascemu.jit.pyasc.constexpr import ConstExpr
 from ascemu.lang.structs import Struct
+
+_DECLARABLE = {dtype.name: dtype for dtype in (uint32, int64, uint64)}
 
 
 def compile_time_value(name: str, value: Any, allowed: tuple[type, ...]) -> Any:
@@ -31,12 +34,10 @@ def run_time_value(name: str, value: Any, annotation: Any) -> Any:
     """A scalar is converted to its type on the chip. Other objects pass as they are, unless they are plainly a slip."""
     value = ConstExpr.unwrap(value)
     if isinstance(value, int):
-        if not -(1 << 63) <= value < 1 << 64:
-            raise Fault("dtype", f"{name} is {value}, which does not fit the chip's widest integer of 64 bits")
-        return value
+        return _integer(name, value, annotation)
     if isinstance(value, np.bool_ | np.float64):
         return value if isinstance(value, float) else bool(value)
-    if isinstance(value, float):
+    if isinstance(value, float) and not isinstance(value, Half | BrainFloat):
         return float32(value)
     if isinstance(value, np.generic):
         try:
@@ -48,9 +49,22 @@ def run_time_value(name: str, value: Any, annotation: Any) -> Any:
     return value
 
 
-def _refuse_a_slip(name: str, value: Any, annotation: Any) -> None:
+def _type_name(annotation: Any) -> str:
     spelled = annotation if isinstance(annotation, str) else getattr(annotation, "__name__", str(annotation))
-    declared = re.sub(r"^(\w+\.)+", "", spelled)
+    return re.sub(r"^(\w+\.)+", "", spelled)
+
+
+def _integer(name: str, value: int, annotation: Any) -> Any:
+    """An `int` is an int32, unless the parameter names a wider or an unsigned type."""
+    dtype = _DECLARABLE.get(_type_name(annotation).removesuffix("_t"), uint32 if type(value) is Unsigned32 else int32)
+    if dtype.decode(value) != value:
+        mend = "annotate it asc.int64 or asc.uint64, or pass a NumPy scalar of that type"
+        raise Fault("int-overflow", f"{name} is {value}, which does not fit its {dtype}; {mend}")
+    return value if dtype is int32 else dtype(value)
+
+
+def _refuse_a_slip(name: str, value: Any, annotation: Any) -> None:
+    declared = _type_name(annotation)
     if declared == "GlobalAddress":
         wanted = None if value is None or (isinstance(value, list | tuple) and not value) else "an array"
     elif declared in ("int", "float", "bool"):

@@ -147,12 +147,12 @@ class Struct:
         return cls._size
 
     def create_local(self) -> Self:
-        """A copy, as each core takes of an argument. In a kernel its 64-bit integers are typed as such."""
+        """A copy, as each core takes of an argument. In a kernel its members are typed as `DType.scalar` types them."""
         copy = object.__new__(type(self))
         members = vars(copy)
         members.update(vars(self))
         for name, field in self.struct_fields.items():
-            if field.size == 8 or isinstance(field, StructField):
+            if not (isinstance(field, Field) and field.dtype.name in ("int32", "float32")):
                 members[name] = field.convert(members[name], name)
         return copy
 

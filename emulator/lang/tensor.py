@@ -13,6 +13,7 @@ from ascemu.isa.fault import Fault
 from ascemu.isa.instructions import scalar
 from ascemu.isa.machine import BLOCK_BYTES, Space
 from ascemu.isa.plan import OperandType, operand
+from ascemu.isa.scalars import Overflowed, Unsigned32
 from ascemu.lang import inspection
 from ascemu.lang.api import Task, api
 from ascemu.lang.core import Core, current, operand_type
@@ -29,13 +30,16 @@ _new = object.__new__
 
 def _byte_offset(elements: Any, kind: OperandType) -> int:
     """The general case of turning an element offset into bytes."""
+    if isinstance(elements, Overflowed):
+        mend = "compute it in 64 bits from the start, as in asc.int64(row) * stride"
+        raise Fault("int-overflow", f"this offset is {elements} on the chip, because {elements.cause}; {mend}")
     count = whole_number(elements, "a tensor's offset")
     bits = count * kind.dtype.bits
     if abs(bits) >> 3 >= _ADDRESS_LIMIT:
         raise Fault("out-of-bounds", f"an offset of {count} elements is beyond any memory")
     if bits & 7:
         raise Fault("misaligned", f"an offset of {count} {kind.dtype.name} elements is not a whole number of bytes")
-    if not -_INT32_LIMIT <= count < _INT32_LIMIT and not isinstance(elements, np.int64 | np.uint64):
+    if not -_INT32_LIMIT <= count < _INT32_LIMIT and not isinstance(elements, np.int64 | np.uint64 | Unsigned32):
         wrapped = (count + _INT32_LIMIT) % (2 * _INT32_LIMIT) - _INT32_LIMIT
         current().warn(
             "int-overflow",
@@ -66,7 +70,7 @@ class GlobalAddress:
     __radd__ = __add__
 
     def __sub__(self, offset: int) -> GlobalAddress:
-        return self + -offset
+        return GlobalAddress(self.dtype, self._ref - _byte_offset(offset, self._pointee))
 
     @api()
     def reinterpret_cast(self, dtype: DType) -> GlobalAddress:
@@ -189,11 +193,9 @@ def load_element(tensor: Tensor, index: int, cached: bool) -> Any:
     core = current()
     element, shift = _element(tensor, index)
     if not core.issue(scalar.LOAD, (cached,), element):
-        return element.dtype.decode(0)  # a cube core running vector-side code
+        return element.dtype.scalar(0)  # a cube core running vector-side code
     core.flush()
-    dtype = element._type.dtype
-    value = dtype.decode(core.sink.load(element._type, element._ref, cached, core.site()) >> shift)
-    return dtype.numpy.type(value) if dtype.bits == 64 and dtype.kind != "f" else value
+    return element._type.dtype.scalar(core.sink.load(element._type, element._ref, cached, core.site()) >> shift)
 
 
 def store_element(tensor: Tensor, index: int, value: Any, cached: bool) -> None:

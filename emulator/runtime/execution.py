@@ -63,6 +63,7 @@ class Execution:
             scheduler,
             self.rendezvous,
             self.polling,
+            self.launch.sites,
             self.findings,
             self.count,
             self.trace,

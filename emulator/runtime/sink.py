@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,16 +16,19 @@ from ascemu.engine.rendezvous import Rendezvous
 from ascemu.engine.scheduler import CoreScheduler
 from ascemu.errors import InternalError
 from ascemu.isa import record
-from ascemu.isa.fault import Fault
+from ascemu.isa.fault import RAISED, Fault
 from ascemu.isa.machine import Pipe, Space
 from ascemu.isa.plan import OperandType
 from ascemu.isa.trace import CoreId, Trace
 from ascemu.lang.registers import Registers
+from ascemu.lang.sites import Sites
 from ascemu.runtime.device import Device
 from ascemu.runtime.findings import Findings
 from ascemu.runtime.nonfinite import TrappingEngine
 from ascemu.runtime.polling import Polling
 from ascemu.runtime.scalar_port import ScalarPort
+
+_KEPT_FAULTS = 16
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,7 @@ class Stages:
     scheduler: CoreScheduler
     rendezvous: Rendezvous
     polling: Polling
+    sites: Sites
     findings: Findings
     count: Callable[[int, CoreId], None]  # told of each batch of instructions
     trace: Callable[[], Trace]
@@ -58,6 +63,8 @@ class CoreSink:
         self._scalar = ScalarPort(stages.device, stages.polling, self.engine, self._checker)
         self._clock: Any = None
         self._closed = False
+        self._faults: deque[Fault] = deque(maxlen=_KEPT_FAULTS)
+        RAISED.set(self._faults)
         self._halt: Halt | InternalError | None = None  # kept, so that a kernel's bare `except` cannot swallow it
 
     def run(self, records: bytes) -> None:
@@ -80,6 +87,14 @@ class CoreSink:
         self._stages.count(len(records) // record.LAYOUT.size, self._core_id)
 
     def raise_if_halted(self) -> None:
+        """Raise again what should have ended the launch, in case the kernel has caught it."""
+        while self._faults and self._halt is None:
+            fault = self._faults.popleft()
+            # Looking for a name that is missing breaks no rule, and ascemu catches some faults itself.
+            site = None if isinstance(fault, AttributeError) else self._stages.sites.of_error(fault)
+            if site is not None:
+                self._halt = Halt(Finding(fault.code, fault.message, self._core_id, None, ((site, ""),)))
+                self._halt.__cause__ = fault
         if self._halt is not None:
             raise self._halt
 

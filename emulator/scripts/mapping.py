@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import importlib
 import pkgutil
 import sys
@@ -21,7 +22,19 @@ def _modules() -> dict[str, ModuleType]:
     modules = {name.removeprefix("ascemu."): importlib.import_module(name) for name in names}
     for package, inner in language.SUBMODULES.items():
         modules |= {".".join(("asc.language", package, name)).rstrip("."): language for name in ("", *inner)}
-    return modules
+    return {name: _in_pyascs_dialect(module) for name, module in modules.items()}
+
+
+@functools.cache
+def _in_pyascs_dialect(module: ModuleType) -> ModuleType:
+    """A module that offers `jit` is mapped to a copy with pyasc's, so the import decides a kernel's dialect."""
+    from ascemu.jit.decorator import jit, pyasc_jit
+
+    if vars(module).get("jit") is not jit:
+        return module
+    twin = ModuleType(module.__name__)
+    vars(twin).update(vars(module), jit=pyasc_jit)
+    return twin
 
 
 def _exchange(modules: dict[str, ModuleType]) -> dict[str, ModuleType]:

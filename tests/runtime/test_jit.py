@@ -15,7 +15,7 @@ def fill(out, n):
     z = asc.GlobalTensor()
     z.set_global_buffer(out + asc.get_block_idx() * 8)
     local = asc.LocalTensorAuto(out.dtype, 8)
-    asc.duplicate(local, n / 2, 8)
+    asc.duplicate(local, n // 2, 8)
     asc.data_copy(z, local, 8)
 
 
@@ -112,7 +112,7 @@ def test_a_local_kernel_and_its_class_travel_by_value():
     @asc.jit
     class Halver:
         def half(self, n):
-            return n / 2
+            return (n - 1).ceildiv(2)
 
     @asc.jit(insert_sync=True)
     def kernel(out, n):
@@ -126,7 +126,7 @@ def test_a_scripts_kernel_goes_to_a_process_that_lacks_the_script(tmp_path):
     script = tmp_path / "script.py"
     script.write_text(
         "import cloudpickle, pickle, sys\nfrom ascemu import asc\n"
-        "@asc.jit\ndef half(n):\n    return n / 2\n"
+        "@asc.jit\ndef half(n):\n    return (n - 1).ceildiv(2)\n"
         "assert pickle.loads(pickle.dumps(half))(7) == 3\n"
         "sys.stdout.buffer.write(cloudpickle.dumps(half))\n"
     )

@@ -5,6 +5,7 @@ import pytest
 
 import ascemu
 from ascemu import asc
+from ascemu.isa.scalars import Half
 
 
 class Tiling(asc.Struct):
@@ -30,7 +31,7 @@ def received(value):
         (True, True),
         (0.1, float(np.float32(0.1))),
         (np.float64(0.1), np.float64(0.1)),
-        (np.float16(0.1), float(np.float16(0.1))),
+        (np.float16(0.1), Half(np.float16(0.1))),
         (np.uint8(200), 200),
         (np.int64(2**40), np.int64(2**40)),
         (None, None),
@@ -81,7 +82,7 @@ def copy(source: asc.GlobalAddress, target: asc.GlobalAddress, n: int, tile: asc
     [
         ({"source": [1.0, 2.0]}, "source must be an array, but was given the list"),
         ({"n": "32"}, "n must be a number, but was given the str '32'"),
-        ({"n": 1 << 70}, "64 bits"),
+        ({"n": 1 << 70}, "does not fit its int32"),
         ({"n": np.complex64(1)}, "the scalar n"),
         ({"tile": 32.5}, r"tile is a ConstExpr\[int\], but was given the float"),
         ({"spare": "text"}, "spare must be an array, a number or a struct"),

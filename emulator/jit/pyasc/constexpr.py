@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import operator
 import re
-from types import FunctionType, GenericAlias
-from typing import Any, Generic, TypeVar, get_args
+from types import FunctionType, GenericAlias, UnionType
+from typing import Any, Generic, TypeVar, Union, get_args, get_origin
 
 from ascemu.lang.api import Task, api
 
@@ -55,8 +55,12 @@ def constexpr_parameters(function: FunctionType) -> dict[str, tuple[type, ...]]:
                 annotation = eval(annotation, function.__globals__)
             except Exception:  # it may name something local, and other annotations are not ours to judge
                 annotation = ConstExpr if re.match(r"""['"]?(\w+\.)*ConstExpr\b""", annotation) else None
+        optional = get_origin(annotation) in (Union, UnionType) and type(None) in get_args(annotation)
+        if optional:
+            annotation = next(each for each in get_args(annotation) if each is not type(None))
         if name != "return" and getattr(annotation, "__origin__", annotation) is ConstExpr:
             allowed = get_args(annotation)
-            checkable = all(isinstance(each, type) and each is not Any for each in allowed)
-            found[name] = allowed if checkable else ()
+            if not all(isinstance(each, type) and each is not Any for each in allowed):
+                allowed = ()
+            found[name] = (*allowed, type(None)) if optional and allowed else allowed
     return found

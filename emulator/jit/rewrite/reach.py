@@ -14,14 +14,13 @@ from typing import Any
 
 from ascemu.isa.dtypes import DType
 from ascemu.isa.fault import Fault
-from ascemu.jit.ownership import is_emulator_module
+from ascemu.jit.ownership import LIBRARIES, is_emulator_module
 from ascemu.jit.pyasc.constexpr import ConstExpr
 from ascemu.jit.pyasc.ranges import loop_range
 from ascemu.lang.api import declaration
 
 UNKNOWN: Any = object()
 
-_NO_KERNELS = sys.stdlib_module_names | {"numpy", "ml_dtypes", "numba", "scipy", "torch", "pytest", "_pytest"}
 _LARGEST_TABLE = 256  # a longer container is data, not a table of helpers
 
 
@@ -121,7 +120,7 @@ def _parts(thing: Any, members: dict[str, list[Any]]) -> Iterable[Any]:
     if isinstance(thing, tuple | list | dict) and len(thing) <= _LARGEST_TABLE:
         return list(thing.values() if isinstance(thing, dict) else thing)
     module = _home(thing)
-    if module.partition(".")[0] in _NO_KERNELS or is_emulator_module(module):
+    if module.partition(".")[0] in LIBRARIES or is_emulator_module(module):
         # AscendC's names may wrap the language's own.
         return [thing.__wrapped__] if isinstance(thing, FunctionType) and hasattr(thing, "__wrapped__") else []
     if isinstance(thing, FunctionType):

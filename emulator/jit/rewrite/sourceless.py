@@ -1,111 +1,127 @@
-"""The same rules for a function whose source is gone, such as one piped to `python -`, applied to its bytecode.
+"""The rewriting of a function whose source is gone, as after `exec` or a pipe to `python -`, applied to its bytecode.
 
-This knows less than the pass over syntax. A variable assigned twice, and the result of any call, count as run-time
-values, and `with matmul.iterate()` stays a `with`, which Matmul refuses.
+It gives the numbers that the pass over syntax gives, or an error. `with matmul.iterate()` stays a `with`, which Matmul
+refuses.
 """
 
 from __future__ import annotations
 
-import dis
-import functools
-from collections.abc import Callable
-from types import CodeType, FunctionType
+import inspect
+import sys
+from collections.abc import Callable, Mapping
+from types import CodeType, ModuleType
 from typing import Any
 
+from bytecode import BinaryOp, Bytecode, Instr, Label
+
+from ascemu.jit.arithmetic import QUICK, Kind, evaluate, invert, negate
+from ascemu.jit.loops import bounded, tick
 from ascemu.jit.pyasc.constexpr import ConstExpr, constexpr_parameters
-from ascemu.jit.rewrite import support
-from ascemu.jit.rewrite.reach import look_up
-from ascemu.jit.rewrite.transform import DIVISIONS, SCALAR_METHODS
+from ascemu.jit.rewrite import kinds, support
+from ascemu.jit.rewrite.flow import Flow, name_of, operator_of
 
-_HARMLESS = ("LOAD_CONST", "LOAD_SMALL_INT", "LOAD_GLOBAL", "LOAD_ATTR", "BINARY_", "UNARY_", "EXTENDED_ARG")
-
-
-class Applied:
-    """`arguments @ Applied(f)` is `f(*arguments)`, in instructions that do not change between Python's versions."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._function = function
-
-    def __rmatmul__(self, arguments: tuple[Any, ...]) -> Any:
-        return self._function(*arguments)
+_UNARY = {"UNARY_NEGATIVE": negate, "UNARY_INVERT": invert}
+_NEEDS_SOURCE = "pyasc compiles a kernel from source, and this has none, so its {} cannot be checked; use a file"
 
 
-def _within(inner: Any, outer: Any) -> bool:
-    if None in (*inner, *outer):
-        return inner.lineno == outer.lineno
-    starts_after = (inner.lineno, inner.col_offset) >= (outer.lineno, outer.col_offset)
-    return starts_after and (inner.end_lineno, inner.end_col_offset) <= (outer.end_lineno, outer.end_col_offset)
+def patched(context: kinds.Context) -> CodeType:
+    code = context.function.__code__
+    constants = dict.fromkeys(constexpr_parameters(context.function), Kind.CONSTANT)
+    return _Patcher(context, code, _parameters(code) | constants).patch()
 
 
-class _Constants:
-    """An instruction's position spans its whole expression, so its operands are the instructions within that."""
-
-    def __init__(self, code: CodeType, names: set[str]) -> None:
-        self.names = set(names)
-        self._steps = [step for step in dis.get_instructions(code) if step.opname not in ("RESUME", "NOP")]
-        stores = [step.argval for step in self._steps if step.opname in ("STORE_FAST", "STORE_DEREF")]
-        self.names -= set(stores)
-        parameters = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
-        for value, step in zip(self._steps, self._steps[1:], strict=False):
-            only_store = step.opname in ("STORE_FAST", "STORE_DEREF") and stores.count(step.argval) == 1
-            if only_store and step.argval not in parameters and self.holds(value.positions):
-                self.names.add(step.argval)
-
-    def holds(self, position: Any) -> bool:
-        return all(
-            step.opname.startswith(_HARMLESS)
-            or (step.opname.startswith(("LOAD_FAST", "LOAD_DEREF")) and step.argval in self.names)
-            for step in self._steps
-            if _within(step.positions, position)
-        )
+def _parameters(code: CodeType) -> dict[str, Kind]:
+    arguments = inspect.getargs(code)
+    return dict.fromkeys(filter(None, (*arguments.args, arguments.varargs, arguments.varkw)), Kind.TYPED)
 
 
-def patched(function: FunctionType) -> CodeType:
-    code = function.__code__
-    return _patched(function, code, {*constexpr_parameters(function), *code.co_freevars})
+def _call(where: Instr, helper: Callable[..., Any], operands: int, *last: Any) -> list[Instr]:
+    """Instructions that replace the top `operands` of the stack with `helper(*operands, *last)`."""
+    parts: Any = (
+        ("BUILD_TUPLE", operands),
+        ("LOAD_CONST", support.Applied(helper, last)),
+        ("BINARY_OP", BinaryOp.MATRIX_MULTIPLY),
+    )
+    return [Instr(name, argument, location=where.location) for name, argument in parts]
 
 
-def _patched(function: FunctionType, code: CodeType, constant_names: set[str]) -> CodeType:
-    from bytecode import BinaryOp, Bytecode, Instr, Label
-
-    constants = _Constants(code, constant_names)
-    symbols = {step.arg: step.argrepr for step in dis.get_instructions(code) if step.opname == "BINARY_OP"}
-    steps = Bytecode.from_code(code)
-    result: list[Any] = []
-    while_tops: set[Label] = set()
-
-    def call(helper: Callable[..., Any], operands: int, step: Instr) -> list[Instr]:
-        parts: Any = ("BUILD_TUPLE", operands), ("LOAD_CONST", Applied(helper)), ("BINARY_OP", BinaryOp.MATRIX_MULTIPLY)
-        return [Instr(name, argument, location=step.location) for name, argument in parts]
-
-    for index, step in enumerate(steps[:]):
-        if not isinstance(step, Instr):
-            following = next((each for each in steps[index:] if isinstance(each, Instr)), None)
-            if isinstance(step, Label) and following is not None and following.name != "FOR_ITER":
-                while_tops.add(step)
-            result.append(step)
-            continue
-        argument: Any = step.arg
-        name = argument[1] if isinstance(argument, tuple) and step.name in ("LOAD_ATTR", "LOAD_GLOBAL") else argument
-        symbol = symbols[argument].rstrip("=") if step.name == "BINARY_OP" else None
-        if symbol in DIVISIONS and step.location and not constants.holds(_position(step.location)):
-            in_place = functools.partial(support.update, symbol)
-            result += call(in_place if "=" in symbols[argument] else getattr(support, DIVISIONS[symbol]), 2, step)
-        elif step.name in ("LOAD_ATTR", "LOAD_METHOD") and name in SCALAR_METHODS:
-            result += [*call(support.with_methods, 1, step), step]
-        elif step.name == "LOAD_GLOBAL" and isinstance(look_up(function, name), ConstExpr):
-            result += [step, *call(support.unwrap, 1, step)]
-        elif step.has_jump() and argument in while_tops:
-            result += [*call(support.tick, 0, step), Instr("POP_TOP", location=step.location), step]
-        elif step.name == "LOAD_CONST" and isinstance(argument, CodeType):
-            inherited = constants.names & set(argument.co_freevars)
-            nested: Any = _patched(function, argument, inherited)
-            result.append(Instr("LOAD_CONST", nested, location=step.location))
-        else:
-            result.append(step)
-    steps[:] = result
-    return steps.to_code()
+def _statement(where: Instr, helper: Callable[..., Any], *arguments: Any) -> list[Instr]:
+    return [*_call(where, helper, 0, *arguments), Instr("POP_TOP", location=where.location)]
 
 
-def _position(location: Any) -> dis.Positions:
-    return dis.Positions(location.lineno, location.end_lineno, location.col_offset, location.end_col_offset)
+class _Patcher:
+    def __init__(self, context: kinds.Context, code: CodeType, variables: Mapping[str, Kind]) -> None:
+        self._context = context
+        self._bytecode = Bytecode.from_code(code)
+        self._steps = self._bytecode[:]
+        self._flow = Flow(context, self._steps, variables)
+        self._while_tops: set[Label] = set()
+
+    def patch(self) -> CodeType:
+        result: list[Any] = []
+        for index, step in enumerate(self._steps):
+            if isinstance(step, Label) and self._following(index) != "FOR_ITER":
+                self._while_tops.add(step)
+            result += self._replacement(index, step) if isinstance(step, Instr) else [step]
+        self._bytecode[:] = result
+        return self._bytecode.to_code()
+
+    def _following(self, index: int) -> str:
+        later = (self._steps[at] for at in range(index + 1, len(self._steps)))
+        return next((each.name for each in later if isinstance(each, Instr)), "")
+
+    def _replacement(self, index: int, step: Instr) -> list[Instr]:
+        pyasc, operands = self._context.pyasc, self._flow.operands.get(index)
+        if operands and (operator := operator_of(step)):
+            rule = kinds.rule(operator[0], operands[0].kind, operands[1].kind, pyasc, operator[1])
+            if rule is None:
+                return [step]
+            call = _call(step, QUICK.get(rule.symbol, evaluate), 2, rule)
+            return call + _call(step, bool, 1) if getattr(step.arg, "name", "").endswith("_CAST") else call
+        if operands and step.name in _UNARY and operands[0].kind >= Kind.TYPED:
+            return _call(step, _UNARY[step.name], 1)
+        if step.name == "GET_ITER":
+            return [*_call(step, bounded, 1), step]
+        if step.name == "LOAD_CONST" and isinstance(step.arg, CodeType):
+            return [Instr("LOAD_CONST", self._nested(step.arg), location=step.location)]  # type: ignore[call-overload]
+        if step.has_jump() and step.arg in self._while_tops:
+            refusal = _statement(step, support.fail, "portability", _NEEDS_SOURCE.format("while loop")) if pyasc else []
+            return [*refusal, *_statement(step, tick), step]
+        keeps_operand = step.name == "COPY" and self._following(index).startswith(("TO_BOOL", "POP_JUMP_IF_"))
+        if pyasc and (keeps_operand or step.name.endswith("_OR_POP")):
+            return [*_statement(step, support.fail, "portability", _NEEDS_SOURCE.format("`and` or `or`")), step]
+        return self._around_a_name(index, step)
+
+    def _around_a_name(self, index: int, step: Instr) -> list[Instr]:
+        result, operands = self._flow.results.get(index), self._flow.operands.get(index)
+        if result is None:
+            return [step]
+        if isinstance(result.thing, ConstExpr) and not self._reads_value_next(index):
+            return [step, *_call(step, support.unwrap, 1)]
+        if step.name in ("LOAD_ATTR", "LOAD_METHOD") and operands:
+            on_scalars = name_of(step) in kinds.SCALAR_METHODS or (self._context.pyasc and name_of(step) == "dtype")
+            if on_scalars and not isinstance(operands[0].thing, ModuleType | type):
+                return [*_call(step, support.with_methods, 1), step]
+        if result.thing is range or result.thing is support.loop_range:
+            return self._as_range(step, result.thing)
+        return [step]
+
+    def _reads_value_next(self, index: int) -> bool:
+        return self._following(index) == "LOAD_ATTR" and name_of(self._steps[index + 1]) == "value"
+
+    def _as_range(self, step: Instr, loaded: Any) -> list[Instr]:
+        """Exchange a `range` that is to be called for the dialect's. Such a load pushes a NULL too, below or above."""
+        with_null = step.stack_effect() == (2 if step.name == "LOAD_GLOBAL" else 1) and step.name != "LOAD_DEREF"
+        if loaded is range and not with_null:
+            return [step]
+        own = support.pyasc_range if self._context.pyasc else support.loop_range
+        swap = Instr("SWAP", 2, location=step.location)
+        exchange = [Instr("POP_TOP", location=step.location), *_call(step, support.unwrap, 0, own)]
+        return [step, swap, *exchange, swap] if with_null and sys.version_info >= (3, 13) else [step, *exchange]
+
+    def _nested(self, code: CodeType) -> CodeType:
+        stored = self._flow.stored
+        variables = _parameters(code) | {name: stored[name] for name in code.co_freevars if name in stored}
+        if ".0" in variables:  # a comprehension
+            variables[".0"] = self._flow.iterated.get(code, Kind.TYPED)
+        return _Patcher(self._context, code, variables).patch()

@@ -1,24 +1,26 @@
-"""Which expressions of a marked function are run-time values, by pyasc's rules.
-
-Literals, globals, ConstExpr parameters and what is computed from them alone are compile-time values. Other parameters,
-loop variables, results of the kernel language, and variables assigned under a run-time condition or loop are not.
-"""
+"""The kind of each expression of a marked function, found from its syntax."""
 
 from __future__ import annotations
 
 import ast
 from collections.abc import Iterable, Iterator
-from types import FunctionType
 from typing import Any
 
+from ascemu.jit.arithmetic import Kind
 from ascemu.jit.pyasc.constexpr import constexpr_parameters
-from ascemu.jit.pyasc.ranges import static_range
-from ascemu.jit.rewrite.reach import UNKNOWN, attribute, gives_run_time_values, look_up
+from ascemu.jit.rewrite import kinds
+from ascemu.jit.rewrite.reach import UNKNOWN, attribute, look_up
 from ascemu.jit.rewrite.source import Definition
 
+SYMBOLS: dict[type, str] = {
+    **{ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%"},
+    **{ast.BitAnd: "&", ast.BitOr: "|", ast.BitXor: "^", ast.LShift: "<<", ast.RShift: ">>"},
+    **{ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!="},
+}
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
-_ALWAYS_STATIC = (len, isinstance, issubclass, type)
+
+Variables = dict[str, Kind]
 
 
 def assigned(nodes: Iterable[ast.AST]) -> set[str]:
@@ -43,178 +45,189 @@ def _root(node: ast.expr) -> str | None:
     return node.id if isinstance(node, ast.Name) else None
 
 
-class Staging:
-    """A forward analysis. Its state is `dynamic`, the names that hold run-time values at the point reached."""
+def _joined(first: Variables, second: Variables) -> Variables:
+    return first | {name: max(kind, first.get(name, kind)) for name, kind in second.items()}
 
-    def __init__(self, function: FunctionType, definition: Definition, pyasc: bool) -> None:
-        self.run_time: set[ast.AST] = set()
-        self._function = function
-        self._pyasc = pyasc
+
+class Staging:
+    """A forward analysis. Its state is the kind of each variable at the point reached."""
+
+    def __init__(self, context: kinds.Context, definition: Definition) -> None:
+        self._kinds: dict[ast.AST, Kind] = {}
+        self._context = context
         self._definition = definition
         self._locals = assigned([definition.args, *self._body(definition)])
         self._shared = {name for node in ast.walk(definition) if isinstance(node, ast.Nonlocal) for name in node.names}
         self._parameters = assigned([definition.args])
-        self._dynamic = self._parameters - constexpr_parameters(function).keys()
+        self._variables = dict.fromkeys(self._parameters - constexpr_parameters(context.function).keys(), Kind.TYPED)
         self._visit_all(self._body(definition))
+
+    def kind(self, node: ast.AST) -> Kind:
+        return self._kinds.get(node, Kind.CONSTANT)
 
     def resolve(self, node: ast.expr) -> Any:
         """The object that a global name or a dotted path from one stands for now, or UNKNOWN."""
         if isinstance(node, ast.Attribute):
             return attribute(self.resolve(node.value), node.attr)
         if isinstance(node, ast.Name) and node.id not in self._locals:
-            return look_up(self._function, node.id)
+            return look_up(self._context.function, node.id)
         return UNKNOWN
 
     @staticmethod
     def _body(node: Any) -> list[Any]:
         return node.body if isinstance(node.body, list) else [node.body]
 
-    def _visit_all(self, nodes: Iterable[ast.AST]) -> bool:
-        return bool(sum(map(self._visit, nodes)))
+    def _visit_all(self, nodes: Iterable[ast.AST]) -> Kind:
+        return max(map(self._visit, nodes), default=Kind.CONSTANT)
 
-    def _visit(self, node: ast.AST) -> bool:
-        """Follow one node, and say whether its value is a run-time one."""
+    def _visit(self, node: ast.AST) -> Kind:
         if isinstance(node, _FUNCTIONS):
-            dynamic = self._nested_function(node)
+            kind = self._nested_function(node)
         elif isinstance(node, _COMPREHENSIONS):
-            dynamic = self._comprehension(node)
+            kind = self._comprehension(node)
         elif handler := getattr(self, f"_visit_{type(node).__name__}", None):
-            dynamic = bool(handler(node))
+            kind = handler(node) or Kind.CONSTANT
         else:
-            dynamic = self._visit_all(ast.iter_child_nodes(node))
-        if dynamic:
-            self.run_time.add(node)
-        return dynamic
+            kind = self._visit_all(ast.iter_child_nodes(node))
+        self._kinds[node] = kind
+        return kind
 
-    def _bind(self, target: ast.expr, dynamic: bool) -> None:
+    def _raise_to(self, names: Iterable[str], kind: Kind) -> None:
+        self._variables = _joined(self._variables, dict.fromkeys(names, kind))
+
+    def _bind(self, target: ast.expr, kind: Kind) -> None:
         if isinstance(target, ast.Name):
-            (self._dynamic.add if dynamic else self._dynamic.discard)(target.id)
+            self._variables[target.id] = kind
         elif isinstance(target, ast.Tuple | ast.List):
             for element in target.elts:
-                self._bind(element, dynamic)
+                self._bind(element, kind)
         elif isinstance(target, ast.Starred):
-            self._bind(target.value, dynamic)
+            self._bind(target.value, kind)
         else:
             self._visit_all(ast.iter_child_nodes(target))
-            self._store_into(target, dynamic)
+            self._store_into(target, kind)
 
-    def _store_into(self, container: ast.expr, dynamic: bool) -> None:
+    def _store_into(self, container: ast.expr, kind: Kind) -> None:
         name = _root(container)
-        if dynamic and name is not None and name in self._locals:
-            self._dynamic.add(name)
+        if name is not None and name in self._locals:
+            self._raise_to([name], min(kind, Kind.TYPED))
 
-    def _visit_Name(self, node: ast.Name) -> bool:
-        return node.id in self._dynamic or node.id in self._shared
+    def _visit_Name(self, node: ast.Name) -> Kind:
+        return Kind.TYPED if node.id in self._shared else self._variables.get(node.id, Kind.CONSTANT)
 
-    def _visit_Attribute(self, node: ast.Attribute) -> bool:
-        return self._visit(node.value) and node.attr != "dtype"
+    def _visit_Attribute(self, node: ast.Attribute) -> Kind:
+        owner = self._visit(node.value)
+        if node.attr in self._context.class_constants and getattr(node.value, "id", "") == self._context.self_name:
+            return Kind.CONSTANT
+        return kinds.of_attribute(node.attr, owner)
 
-    def _visit_Call(self, node: ast.Call) -> bool:
-        dynamic_callee = self._visit(node.func)
-        dynamic_arguments = self._visit_all([*node.args, *node.keywords])
+    def _visit_Subscript(self, node: ast.Subscript) -> Kind:
+        return kinds.of_element(self._visit(node.value), self._visit(node.slice))
+
+    def _visit_BinOp(self, node: ast.BinOp) -> Kind:
+        return kinds.of_operator(SYMBOLS.get(type(node.op), ""), self._visit(node.left), self._visit(node.right))
+
+    def _visit_Compare(self, node: ast.Compare) -> Kind:
+        return kinds.of_operator("==", self._visit(node.left), self._visit_all(node.comparators))
+
+    def _visit_Call(self, node: ast.Call) -> Kind:
+        owner, arguments = self._visit(node.func), self._visit_all([*node.args, *node.keywords])
         callee = self.resolve(node.func)
-        if any(callee is each for each in _ALWAYS_STATIC):
-            return False
         if callee is not UNKNOWN:
-            return dynamic_arguments or gives_run_time_values(callee)
-        if isinstance(node.func, ast.Attribute):
-            if _root(node.func) not in self._parameters:  # a method may keep what it is given
-                self._store_into(node.func, dynamic_arguments)
-            return dynamic_callee or dynamic_arguments
-        return True
+            return kinds.of_call(callee, arguments)
+        if not isinstance(node.func, ast.Attribute):
+            return Kind.TYPED
+        if _root(node.func) not in self._parameters:  # a method may keep what it is given
+            self._store_into(node.func, arguments)
+        return kinds.of_method_call(node.func.attr, owner, arguments)
 
-    def _visit_IfExp(self, node: ast.IfExp) -> bool:
-        return self._visit_all([node.test, node.body, node.orelse]) or self._pyasc
+    def _visit_IfExp(self, node: ast.IfExp) -> Kind:
+        test = max(self._visit(node.test), Kind.UNTYPED if self._context.pyasc else Kind.CONSTANT)
+        return kinds.of_element(self._visit_all([node.body, node.orelse]), test)
 
-    def _visit_NamedExpr(self, node: ast.NamedExpr) -> bool:
-        dynamic = self._visit(node.value)
-        self._bind(node.target, dynamic)
-        return dynamic
+    def _visit_NamedExpr(self, node: ast.NamedExpr) -> Kind:
+        kind = self._visit(node.value)
+        self._bind(node.target, kind)
+        return kind
 
     def _visit_Assign(self, node: ast.Assign) -> None:
-        dynamic, value = self._visit(node.value), node.value
+        kind, value = self._visit(node.value), node.value
         for target in node.targets:
             if isinstance(target, ast.Tuple) and isinstance(value, ast.Tuple) and len(target.elts) == len(value.elts):
                 for element, part in zip(target.elts, value.elts, strict=True):
-                    self._bind(element, part in self.run_time)
+                    self._bind(element, self.kind(part))
             else:
-                self._bind(target, dynamic)
+                self._bind(target, kind)
 
     def _visit_AnnAssign(self, node: ast.AnnAssign) -> None:
         if node.value is not None:
             self._bind(node.target, self._visit(node.value))
 
     def _visit_AugAssign(self, node: ast.AugAssign) -> None:
-        self._bind(node.target, self._visit_all([node.target, node.value]))
+        symbol = SYMBOLS.get(type(node.op), "")
+        self._bind(node.target, kinds.of_operator(symbol, self._visit(node.target), self._visit(node.value)))
 
     def _visit_withitem(self, node: ast.withitem) -> None:
         self._visit(node.context_expr)
         if node.optional_vars is not None:
-            self._bind(node.optional_vars, True)
+            self._bind(node.optional_vars, Kind.TYPED)
 
     def _visit_ExceptHandler(self, node: ast.ExceptHandler) -> None:
-        self._dynamic |= assigned([node])
+        self._raise_to(assigned([node]), Kind.UNTYPED)
         self._visit_all(node.body)
 
     def _visit_If(self, node: ast.If) -> None:
         self._branches(self._visit(node.test), [node.body, node.orelse])
 
     def _visit_Match(self, node: ast.Match) -> None:
-        dynamic = self._visit(node.subject)
-        if dynamic:
-            self._dynamic |= assigned(case.pattern for case in node.cases)
-        self._branches(dynamic, [[], *([case] for case in node.cases)])
+        kind = self._visit(node.subject)
+        self._raise_to(assigned(case.pattern for case in node.cases), kind)
+        self._branches(kind, [[], *([case] for case in node.cases)])
 
-    def _branches(self, dynamic: bool, branches: list[list[Any]]) -> None:
-        before, after = self._dynamic, set()
+    def _branches(self, test: Kind, branches: list[list[Any]]) -> None:
+        before, after = self._variables, Variables()
         for branch in branches:
-            self._dynamic = set(before)
+            self._variables = dict(before)
             self._visit_all(branch)
-            after |= self._dynamic | (assigned(branch) if dynamic else set())
-        self._dynamic = after
-
-    def _is_dynamic_sequence(self, node: ast.expr) -> bool:
-        dynamic = self._visit(node)
-        return dynamic and not (isinstance(node, ast.Call) and self.resolve(node.func) is static_range)
+            self._raise_to(assigned(branch), min(test, Kind.UNTYPED))
+            after = _joined(after, self._variables)
+        self._variables = after
 
     def _visit_For(self, node: ast.For) -> None:
-        if self._is_dynamic_sequence(node.iter):
-            self._dynamic |= assigned([node.target])
-            self._loop(node.body)
-        else:
-            self._bind(node.target, False)
-            before = None
-            while before != self._dynamic:  # what one iteration assigns reaches the next
-                before = set(self._dynamic)
-                self._visit_all(node.body)
-                self._dynamic |= before
+        kind = self._visit(node.iter)
+        self._raise_to(assigned(node.body), min(kind, Kind.UNTYPED))
+        self._bind(node.target, kind)
+        self._loop(node.body)
         self._visit_all(node.orelse)
 
     def _visit_While(self, node: ast.While) -> None:
+        self._raise_to(assigned([node.test, *node.body]), Kind.UNTYPED)
         self._loop([node.test, *node.body])
         self._visit_all(node.orelse)
 
     def _loop(self, body: list[Any]) -> None:
-        before = self._dynamic | assigned(body)
-        self._dynamic = set(before)
-        self._visit_all(body)
-        self._dynamic |= before
+        before = None
+        while before != self._variables:  # what one iteration assigns reaches the next
+            before = dict(self._variables)
+            self._visit_all(body)
+            self._variables = _joined(self._variables, before)
 
-    def _comprehension(self, node: Any) -> bool:
-        before, dynamic = set(self._dynamic), False
+    def _comprehension(self, node: Any) -> Kind:
+        before, tests = dict(self._variables), Kind.CONSTANT
         for generator in node.generators:
-            self._bind(generator.target, self._is_dynamic_sequence(generator.iter))
-            dynamic |= self._visit_all(generator.ifs)
-        dynamic |= self._visit_all([node.key, node.value] if isinstance(node, ast.DictComp) else [node.elt])
-        self._dynamic = before
-        return dynamic
+            self._bind(generator.target, self._visit(generator.iter))
+            tests = max(tests, self._visit_all(generator.ifs))
+        kind = self._visit_all([node.key, node.value] if isinstance(node, ast.DictComp) else [node.elt])
+        self._variables = before
+        return kinds.of_element(kind, tests)
 
-    def _nested_function(self, node: Any) -> bool:
+    def _nested_function(self, node: Any) -> Kind:
         """It runs later, so a name that is bound below it counts as a run-time value."""
         self._visit_all([*node.args.defaults, *filter(None, node.args.kw_defaults)])
-        before = self._dynamic
+        before = self._variables
         later = (each for each in ast.walk(self._definition) if getattr(each, "lineno", 0) > node.end_lineno)
-        self._dynamic = before | assigned([node.args]) | {name for each in later for name in _bound_by(each)}
+        self._raise_to((name for each in later for name in _bound_by(each)), Kind.TYPED)
+        self._variables |= dict.fromkeys(assigned([node.args]), Kind.TYPED)
         self._visit_all(self._body(node))
-        self._dynamic = before
-        return True
+        self._variables = before
+        return Kind.TYPED

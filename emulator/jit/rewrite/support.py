@@ -2,51 +2,40 @@
 
 from __future__ import annotations
 
-import operator
-import warnings
+from collections.abc import Callable
 from typing import Any
 
-from ascemu.jit.loops import tick
+from ascemu.jit import arithmetic, loops
+from ascemu.jit.arithmetic import NUMBERS, fail
 from ascemu.jit.pyasc.constexpr import ConstExpr
 from ascemu.jit.pyasc.ranges import loop_range, unrolled
-from ascemu.jit.pyasc.scalars import (
-    NUMBERS,
-    OPERATORS,
-    ScalarMethods,
-    as_in_pyasc,
-    floor_divide,
-    remainder,
-    true_divide,
-)
+from ascemu.jit.pyasc.scalars import ScalarMethods
 from ascemu.lang.core import Core, current
+from ascemu.lang.matmul.api import MatmulIterator
 
-__all__ = ["as_in_pyasc", "floor_divide", "loop_range", "remainder", "tick", "true_divide", "unrolled", "unwrap"]
+__all__ = ["arithmetic", "fail", "loop_range", "loops", "unrolled"]
+__ascemu_operators__ = True  # see `arithmetic`
 
 unwrap = ConstExpr.unwrap
 
-_IN_PLACE = {
-    "/": operator.itruediv,
-    "//": operator.ifloordiv,
-    "%": operator.imod,
-    "+": operator.iadd,
-    "-": operator.isub,
-    "*": operator.imul,
-}
 
+class Applied:
+    """`operands @ Applied(f, last)` is `f(*operands, *last)`, in bytecode that is the same in each Python version."""
 
-class PortabilityWarning(UserWarning):
-    """The kernel runs here with Python's meaning, and pyasc would compile it to something else."""
+    def __init__(self, function: Callable[..., Any], last: tuple[Any, ...]) -> None:
+        self._function, self._last = function, last
 
-
-def update(symbol: str, a: Any, b: Any, left_leads: bool | None = None) -> Any:
-    """An augmented assignment. `left_leads` is given under pyasc's rule for mixed types."""
-    if not isinstance(a, NUMBERS):
-        return _IN_PLACE[symbol](a, b)
-    return OPERATORS[symbol][0](a, b) if left_leads is None else as_in_pyasc(symbol, a, b, left_leads)
+    def __rmatmul__(self, operands: tuple[Any, ...]) -> Any:
+        return self._function(*operands, *self._last)
 
 
 def with_methods(value: Any) -> Any:
     return ScalarMethods(value) if isinstance(value, NUMBERS) else value
+
+
+def is_loop(value: Any) -> bool:
+    """Whether `with value:` stands for a loop, as it does in pyasc over what `Matmul.iterate` returns."""
+    return isinstance(value, MatmulIterator)
 
 
 def truth(value: Any) -> Any:
@@ -64,9 +53,8 @@ def either(a: Any, b: Any) -> Any:
 
 def pyasc_range(*bounds: Any) -> range:
     steps = loop_range(*(int(bound) if isinstance(bound, float) else bound for bound in bounds))
-    if steps.step < 0:
-        message = f"pyasc tests its loops with <, so it would not count down in {steps}; count up and subtract"
-        warnings.warn(message, PortabilityWarning, stacklevel=2)
+    if steps.step < 0 and steps.start != steps.stop:
+        fail("portability", f"pyasc tests its loops with <, so it would not count down in {steps}; count up instead")
     return steps
 
 
@@ -76,8 +64,8 @@ def specialise(name: str, *values: Any) -> None:
     if isinstance(core, Core):
         first = core.launch.shared.setdefault((specialise, name), values)
         if any(isinstance(old, int | float | str) and old != new for old, new in zip(first, values, strict=False)):
-            message = (
+            core.error(
+                "portability",
                 f"{name} is called with the ConstExpr arguments {first} and then with others, and pyasc would use "
-                "the first for every call; make them run-time arguments, or write a helper for each value"
+                "the first for every call; make them run-time arguments, or write a helper for each value",
             )
-            warnings.warn(message, PortabilityWarning, stacklevel=2)

@@ -4,34 +4,20 @@ from __future__ import annotations
 
 import ast
 import copy
-import warnings
-from types import FunctionType, ModuleType
+from types import ModuleType
 from typing import Any
 
+from ascemu.jit.arithmetic import QUICK, Kind, Rule, evaluate
 from ascemu.jit.pyasc.constexpr import ConstExpr, constexpr_parameters
+from ascemu.jit.rewrite import kinds
 from ascemu.jit.rewrite.reach import Wrapper
 from ascemu.jit.rewrite.source import Definition
-from ascemu.jit.rewrite.staging import Staging, assigned
-from ascemu.jit.rewrite.support import PortabilityWarning, loop_range
+from ascemu.jit.rewrite.staging import SYMBOLS, Staging, assigned
+from ascemu.jit.rewrite.support import loop_range
 
-SUPPORT = "<the ascemu support module>"  # a constant that is exchanged for the module once the tree is compiled
-SCALAR_METHODS = ("ceildiv", "cast", "logical_and", "logical_or")
-DIVISIONS = {"/": "true_divide", "//": "floor_divide", "%": "remainder"}
-
-_SYMBOLS = {
-    ast.Div: "/",
-    ast.FloorDiv: "//",
-    ast.Mod: "%",
-    ast.Add: "+",
-    ast.Sub: "-",
-    ast.Mult: "*",
-    ast.Lt: "<",
-    ast.LtE: "<=",
-    ast.Gt: ">",
-    ast.GtE: ">=",
-    ast.Eq: "==",
-    ast.NotEq: "!=",
-}
+# Once the tree is compiled, this constant is exchanged for the module, and a tuple that starts with it for a Rule.
+SUPPORT = "<the ascemu support module>"
+_UNARY = {ast.USub: "arithmetic.negate", ast.Invert: "arithmetic.invert"}
 
 
 def _support(name: str, where: ast.AST) -> ast.expr:
@@ -39,7 +25,10 @@ def _support(name: str, where: ast.AST) -> ast.expr:
     start: Any = where
     place = {"lineno": start.lineno, "col_offset": start.col_offset}
     place |= {"end_lineno": start.lineno, "end_col_offset": start.col_offset + len(name)}
-    return ast.Attribute(ast.Constant(SUPPORT, **place), name, ast.Load(), **place)
+    node: ast.expr = ast.Constant(SUPPORT, **place)
+    for part in name.split("."):
+        node = ast.Attribute(node, part, ast.Load(), **place)
+    return node
 
 
 def _call(name: str, where: ast.AST, *arguments: Any) -> ast.expr:
@@ -51,6 +40,10 @@ def _statement(name: str, where: ast.AST, *arguments: Any) -> ast.stmt:
     return ast.copy_location(ast.Expr(_call(name, where, *arguments)), where)
 
 
+def _apply(rule: Rule, where: ast.AST, left: ast.expr, right: ast.expr) -> ast.expr:
+    return _call(f"arithmetic.{QUICK.get(rule.symbol, evaluate).__name__}", where, left, right, (SUPPORT, *rule))
+
+
 def _is_iterate(node: ast.expr) -> bool:
     return isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr.lower() == "iterate"
 
@@ -60,14 +53,11 @@ def _mentions(node: ast.AST, name: str) -> bool:
 
 
 class Transform(ast.NodeTransformer):
-    """`pyasc` adds the rules that only a pyasc program expects: mixed types, boolean operators, and its warnings."""
-
-    def __init__(self, function: FunctionType, definition: Definition, pyasc: bool) -> None:
-        self._function = function
-        self._pyasc = pyasc
-        self._staging = Staging(function, definition, pyasc)
+    def __init__(self, context: kinds.Context, definition: Definition) -> None:
+        self._function, self._pyasc = context.function, context.pyasc
+        self._staging = Staging(context, definition)
         self._iterators: set[str] = set()
-        self._temporaries = 0
+        self._temporaries = self._in_an_iterable = 0
 
     def apply(self, definition: Definition) -> None:
         if isinstance(definition, ast.Lambda):
@@ -79,58 +69,66 @@ class Transform(ast.NodeTransformer):
             names = [ast.Name(name, ast.Load()) for name in constants]
             body.insert(first, _statement("specialise", body[min(first, len(body) - 1)], definition.name, *names))
 
-    def _leader(self, symbol: str | None, left: ast.expr, right: ast.expr) -> bool | None:
-        """None where Python's own operator will do; otherwise whether the left operand is a run-time value."""
-        run_time = self._staging.run_time
-        if symbol is None or not (left in run_time or right in run_time):
-            return None
-        has_integer = any(isinstance(each, ast.Constant) and type(each.value) is int for each in (left, right))
-        return left in run_time if symbol in DIVISIONS or (self._pyasc and not has_integer) else None
+    def _rule(self, op: ast.AST, left: ast.expr, right: ast.expr, in_place: bool = False) -> Rule | None:
+        kind = self._staging.kind
+        return kinds.rule(SYMBOLS.get(type(op), ""), kind(left), kind(right), self._pyasc, in_place)
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
-        symbol = _SYMBOLS.get(type(node.op))
-        left_leads = self._leader(symbol, node.left, node.right)
+        rule = self._rule(node.op, node.left, node.right)
         self.generic_visit(node)
-        if symbol is None or left_leads is None:
-            return node
-        if self._pyasc:
-            return _call("as_in_pyasc", node, symbol, node.left, node.right, left_leads)
-        return _call(DIVISIONS[symbol], node, node.left, node.right)
+        return node if rule is None else _apply(rule, node, node.left, node.right)
+
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.expr:
+        helper = _UNARY.get(type(node.op)) if self._staging.kind(node.operand) >= Kind.TYPED else None
+        self.generic_visit(node)
+        return node if helper is None else _call(helper, node, node.operand)
 
     def visit_Compare(self, node: ast.Compare) -> ast.expr:
-        symbol = _SYMBOLS.get(type(node.ops[0])) if len(node.ops) == 1 else None
-        left_leads = self._leader(symbol, node.left, node.comparators[0])
+        """`a < b < c` becomes `a < b and b < c`, with `b` evaluated once."""
+        operands = [node.left, *node.comparators]
+        rules = list(map(self._rule, node.ops, operands, node.comparators))
         self.generic_visit(node)
-        if left_leads is None:
+        operands = [node.left, *node.comparators]
+        if not any(rules) or (len(rules) > 1 and self._in_an_iterable):
             return node
-        return _call("as_in_pyasc", node, symbol, node.left, node.comparators[0], left_leads)
+        links: list[ast.expr] = []
+        for index, (op, rule) in enumerate(zip(node.ops, rules, strict=True)):
+            left, right = operands[index], operands[index + 1]
+            if index + 1 < len(rules):
+                right, operands[index + 1] = self._once(right)
+            plain = ast.copy_location(ast.Compare(left, [op], [right]), node)
+            links.append(plain if rule is None else _apply(rule, node, left, right))
+        return links[0] if len(links) == 1 else ast.copy_location(ast.BoolOp(ast.And(), links), node)
 
     def visit_AugAssign(self, node: ast.AugAssign) -> ast.stmt:
-        symbol = _SYMBOLS.get(type(node.op))
-        left_leads = self._leader(symbol, node.target, node.value)
+        rule = self._rule(node.op, node.target, node.value, in_place=True)
         self.generic_visit(node)
         target = node.target
-        if left_leads is None or any(
-            isinstance(each, ast.Slice) for each in ast.walk(getattr(target, "slice", target))
-        ):
+        if rule is None or any(isinstance(each, ast.Slice) for each in ast.walk(getattr(target, "slice", target))):
             return node
         old = copy.copy(target)
         old.ctx = ast.Load()
         for part in ("value", "slice"):
-            inner = getattr(target, part, None)
-            if inner is not None and any(isinstance(each, ast.Call) for each in ast.walk(inner)):
-                name = self._temporary()  # so that it is evaluated once
-                setattr(old, part, ast.NamedExpr(ast.Name(name, ast.Store()), inner))
-                setattr(target, part, ast.copy_location(ast.Name(name, ast.Load()), inner))
-        new = _call("update", node, symbol, old, node.value, *[left_leads] * self._pyasc)
-        return ast.copy_location(ast.Assign([target], new), node)
+            if hasattr(target, part):
+                first, again = self._once(getattr(target, part))
+                setattr(old, part, first)
+                setattr(target, part, again)
+        return ast.copy_location(ast.Assign([target], _apply(rule, node, old, node.value)), node)
+
+    def _once(self, node: ast.expr) -> tuple[ast.expr, ast.expr]:
+        """An expression that evaluates `node`, and one that gives the same value again."""
+        if isinstance(node, ast.Name | ast.Constant):
+            return node, node
+        name = self._temporary()
+        first = ast.copy_location(ast.NamedExpr(ast.Name(name, ast.Store()), node), node)
+        return ast.fix_missing_locations(first), ast.copy_location(ast.Name(name, ast.Load()), node)
 
     def _temporary(self) -> str:
         self._temporaries += 1
         return f".t{self._temporaries}"
 
     def visit_BoolOp(self, node: ast.BoolOp) -> ast.expr:
-        follows_pyasc = self._pyasc and len(node.values) == 2 and node.values[0] in self._staging.run_time
+        follows_pyasc = self._pyasc and len(node.values) == 2 and self._staging.kind(node.values[0]) > Kind.CONSTANT
         # pyasc evaluates both sides, which shows only when the right one calls a helper.
         eager = follows_pyasc and any(
             isinstance(each, ast.Call) and isinstance(self._staging.resolve(each.func), Wrapper)
@@ -154,7 +152,7 @@ class Transform(ast.NodeTransformer):
         if isinstance(self._staging.resolve(node), ConstExpr):
             return self._unwrapped(node)
         self.generic_visit(node)
-        on_scalars = node.attr in SCALAR_METHODS or (self._pyasc and node.attr == "dtype")
+        on_scalars = node.attr in kinds.SCALAR_METHODS or (self._pyasc and node.attr == "dtype")
         if on_scalars and isinstance(node.ctx, ast.Load) and not isinstance(owner, ModuleType | type):
             node.value = _call("with_methods", node.value, node.value)
         return node
@@ -167,16 +165,27 @@ class Transform(ast.NodeTransformer):
         return node
 
     def visit_While(self, node: ast.While) -> ast.stmt:
-        read = {each.id for each in ast.walk(node.test) if isinstance(each, ast.Name)}
-        if self._pyasc and (stale := read & assigned(node.body)):
-            message = (
-                f"pyasc compiles this condition with the value that {min(stale)} had before the loop; "
-                "write a for loop to be safe on the chip"
-            )
-            warnings.warn_explicit(message, PortabilityWarning, self._function.__code__.co_filename, node.lineno)
+        stale = {each.id for each in ast.walk(node.test) if isinstance(each, ast.Name)} & assigned(node.body)
         self.generic_visit(node)
-        node.body.insert(0, _statement("tick", node.test))
+        if self._pyasc and stale:
+            message = (
+                f"pyasc compiles this condition with the value that {min(stale)} had before the loop, which would "
+                "then never end; write a for loop"
+            )
+            node.body.insert(0, _statement("fail", node.test, "portability", message))
+        node.body.insert(0, _statement("loops.tick", node.test))
         return node
+
+    def visit_For(self, node: ast.For | ast.comprehension) -> ast.AST:
+        self.generic_visit(node)
+        node.iter = _call("loops.bounded", node.iter, node.iter)
+        return node
+
+    def visit_comprehension(self, node: ast.comprehension) -> ast.AST:
+        self._in_an_iterable += 1  # where Python allows no assignment expression
+        result = node if node.is_async else self.visit_For(node)
+        self._in_an_iterable -= 1
+        return result
 
     def visit_Assign(self, node: ast.Assign) -> ast.AST:
         if _is_iterate(node.value):
@@ -184,12 +193,17 @@ class Transform(ast.NodeTransformer):
         return self.generic_visit(node)
 
     def visit_With(self, node: ast.With) -> ast.stmt:
+        """`with matmul.iterate():` is a loop. Only running it shows whether the object is a Matmul."""
         self.generic_visit(node)
-        tiles, target = node.items[0].context_expr, node.items[0].optional_vars
-        if len(node.items) > 1 or not (_is_iterate(tiles) or getattr(tiles, "id", None) in self._iterators):
+        item = node.items[0]
+        if len(node.items) > 1 or not (
+            _is_iterate(item.context_expr) or getattr(item.context_expr, "id", None) in self._iterators
+        ):
             return node
-        target = target or ast.copy_location(ast.Name(self._temporary(), ast.Store()), tiles)
-        return ast.copy_location(ast.For(target, tiles, node.body, []), node)
+        first, item.context_expr = self._once(item.context_expr)
+        target = item.optional_vars or ast.copy_location(ast.Name(self._temporary(), ast.Store()), first)
+        loop = ast.copy_location(ast.For(target, item.context_expr, node.body, []), node)
+        return ast.copy_location(ast.If(_call("is_loop", first, first), [loop], [node]), node)
 
     def visit_ListComp(self, node: ast.ListComp | ast.GeneratorExp) -> ast.expr:
         self.generic_visit(node)

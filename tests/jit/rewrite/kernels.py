@@ -2,7 +2,11 @@
 
 import importlib.util
 
+import pytest
+
+import ascemu
 from ascemu import asc
+from ascemu.jit.rewrite.marked import clone
 
 
 @asc.jit
@@ -13,8 +17,18 @@ def _caller(function: asc.ConstExpr, arguments: asc.ConstExpr, results: asc.Cons
 def on_core(function, *arguments):
     """The value of a marked function called inside a launch, and the launch's diagnostics."""
     results = []
-    report = _caller[1](function, arguments, results)
+    with ascemu.Device(timing=False):
+        report = _caller[1](function, arguments, results)
     return results[0], report.diagnostics
+
+
+def without_source(function):
+    """A marked function as `exec` would have made it."""
+    written = function.original
+    return asc.jit(clone(written, written.__code__.replace(co_filename="<gone>")))
+
+
+either_way = pytest.mark.parametrize("route", [lambda function: function, without_source], ids=["file", "no source"])
 
 
 def load(path, text):

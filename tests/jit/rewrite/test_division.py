@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import ascemu
 from ascemu import asc
-from tests.jit.rewrite.kernels import on_core
+from tests.jit.rewrite.kernels import either_way, on_core, without_source
 
 WIDTH = -7
 HELD = asc.ConstExpr(-7)
@@ -32,7 +32,7 @@ def divide(a, b):
     quotient = rest = a
     quotient //= b
     rest %= b
-    return a / b, a // b, a % b, quotient, rest
+    return a // b, a % b, quotient, rest
 
 
 @pytest.mark.filterwarnings("ignore:.*on the chip")
@@ -40,7 +40,7 @@ def divide(a, b):
 def test_run_time_integers_divide_as_in_c(a, b):
     quotient = math.trunc(Fraction(a, b))
     result = divide(a, b)
-    assert result == (quotient, quotient, a - quotient * b, quotient, a - quotient * b)
+    assert result == (quotient, a - quotient * b, quotient, a - quotient * b)
     assert {type(each) for each in result} == {int}
 
 
@@ -52,17 +52,57 @@ def test_it_warns_only_where_python_would_differ(a, b, lines):
     assert {(each.code, each.locations[0].file) for each in diagnostics} <= {("int-division", __file__)}
 
 
-def test_true_division_truncates_without_a_warning():
-    assert on_core(asc.jit(lambda a: a / 2), -7) == (-3, [])
+@either_way
+def test_true_division_must_be_exact(route):
+    tiles = route(asc.jit(lambda n: math.ceil(n / 256)))
+    assert on_core(tiles, 1024) == (4, [])
+    with pytest.raises(ascemu.KernelError, match=r"1000 / 256 is 3 .* write // .* cast") as caught:
+        on_core(tiles, 1000)
+    assert caught.value.diagnostics[0].code == "int-division"
+    assert caught.value.diagnostics[0].locations[0].line == tiles.original.__code__.co_firstlineno
+
+
+def test_a_constant_of_the_class_is_one_through_self():
+    @asc.jit
+    class Mean:
+        WIDTH = rows = 64
+
+        def __init__(self):
+            self.rows = 8
+
+        def of_columns(self):
+            return 1 / self.WIDTH
+
+        def of_rows(self):
+            return 1 / self.rows
+
+    assert on_core(Mean().of_columns) == (1 / 64, [])
+    with pytest.raises(ascemu.KernelError, match="int-division"):
+        on_core(Mean().of_rows)
+
+
+def test_without_source_a_value_that_may_be_either_kind_is_refused():
+    @asc.jit
+    def halve(negative: asc.ConstExpr[bool] | None):
+        width = 7
+        if negative:
+            width = -7
+        return width // 2
+
+    assert on_core(halve, True) == (-4, [])
+    assert on_core(without_source(halve), False) == (3, [])
+    with pytest.raises(ascemu.KernelError, match="cannot be told without the kernel's source"):
+        on_core(without_source(halve), True)
 
 
 def test_dividing_by_zero_is_a_diagnostic():
-    with pytest.raises(ascemu.KernelError, match="7 // 0") as caught:
+    with pytest.raises(ascemu.KernelError, match="7 is divided by 0") as caught:
         on_core(divide, 7, 0)
     assert caught.value.diagnostics[0].locations[0].text == "quotient //= b"
 
 
-def test_compile_time_values_keep_pythons_rules():
+@either_way
+def test_compile_time_values_keep_pythons_rules(route):
     outer = -7
 
     @asc.jit
@@ -72,11 +112,10 @@ def test_compile_time_values_keep_pythons_rules():
         values = [-7 / 2, WIDTH / 2, HELD / 2, outer / 2, n / 2, quoted / 2, local / 2, x / 2, host_width() / 2]
         for i in asc.static_range(-7, -6):
             values.append(i / 2)
-        if n < 0:
-            chosen = n
+        chosen = n
         return [*values, chosen / 2, min(n, 0) / 2, asc.ceildiv(n, 1) / 2], (n // 2, n % 2, HELD.value)
 
-    (halves, rest), diagnostics = on_core(constants, -7, -7, 0)
+    (halves, rest), diagnostics = on_core(route(constants), -7, -7, 0)
     assert (halves, rest, diagnostics) == ([-3.5] * 13, (-4, 1, -7), [])
 
 
@@ -91,54 +130,55 @@ def test_values_become_run_time_as_in_pyasc():
         box, grown = [0], []
         if n:
             branch = WIDTH
-        values = [n / 2, branch / 2, marked_width() / 2, host_block() / 2, asc.number(WIDTH, asc.int32) / 2]
+        values = [n // 2, branch // 2, marked_width() // 2, host_block() // 2, asc.number(WIDTH, asc.int32) // 2]
         for i in range(WIDTH, WIDTH + 1):
-            values += [i / 2, carried / 2]
+            values += [i // 2, carried // 2]
             carried = WIDTH
         box[0] = n
         grown.append(n)
 
         def nested():
-            return late / 2
+            return late // 2
 
         try:
             raise ValueError(n)
         except ValueError as error:
-            values.append(error.args[0] / 2)
+            values.append(error.args[0] // 2)
         late = n
-        return [*values, box[0] / 2, grown[0] / 2, nested(), *[each / 2 for each in (n,)], (lambda m: m / 2)(-7)]
+        return [*values, box[0] // 2, grown[0] // 2, nested(), *[each // 2 for each in (n,)], (lambda m: m // 2)(-7)]
 
-    assert on_core(variables, -7) == ([-3] * 13, [])
+    assert on_core(variables, -7)[0] == [-3] * 13
 
 
-def test_other_types_keep_their_meaning():
+@either_way
+def test_other_types_keep_their_meaning(route):
     @asc.jit
     def others(n, x, text, array):
         alias = array
         array //= 2
         return 1.0 / n, n * 1.5, x // 2, x % 2, text % n, alias.tolist(), -x / (n - 4)
 
-    assert others(4, -7.0, "%d!", np.array([-7])) == (0.25, 6.0, -4.0, 1.0, "4!", [-4], math.inf)
+    assert route(others)(4, -7.0, "%d!", np.array([-7])) == (0.25, 6.0, -4.0, 1.0, "4!", [-4], math.inf)
 
 
 def test_64_bit_integers_stay_typed():
-    assert [(type(each), each) for each in divide(np.int64(2**40 + 1), 2)[1:3]] == [(np.int64, 2**39), (np.int64, 1)]
+    assert [(type(each), each) for each in divide(np.int64(2**40 + 1), 2)[:2]] == [(np.int64, 2**39), (np.int64, 1)]
 
 
 def test_an_augmented_target_is_evaluated_once():
     @asc.jit
     def halve(rows, order):
-        rows[order.pop()][order.pop()] /= 2
+        rows[order.pop()][order.pop()] //= 2
         return rows, order
 
-    assert halve([[1, 2], [-7, 4]], [9, 0, 1]) == ([[1, 2], [-3, 4]], [9])
+    assert halve([[1, 2], [7, 4]], [9, 0, 1]) == ([[1, 2], [3, 4]], [9])
 
 
 def test_unmarked_code_is_plain_python():
     def plain(n):
         return n / 2
 
-    assert (asc.jit(plain)(7), plain(7), asc.jit(lambda n: plain(n))(7)) == (3, 3.5, 3.5)
+    assert on_core(asc.jit(lambda n: plain(n)), 7) == (3.5, [])
 
 
 def test_scalars_and_struct_fields_have_pyascs_methods():

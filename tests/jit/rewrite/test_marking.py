@@ -1,3 +1,5 @@
+"""`ceildiv` on a plain integer shows that code was rewritten."""
+
 import contextlib
 import dataclasses
 import functools
@@ -10,6 +12,7 @@ import pytest
 
 import ascemu
 from ascemu import asc
+from ascemu.lang.matmul.api import MatmulIterator
 from tests.jit.rewrite.kernels import load, on_core
 
 
@@ -20,7 +23,7 @@ def test_closures_and_defaults_are_the_originals():
     def add(n, by=2, *, tag=unique):
         """Adds."""
         nonlocal total
-        total += n / by
+        total += (n - 1).ceildiv(by)
         return tag
 
     total = 10
@@ -39,30 +42,30 @@ class Tiles(Base):
 
     def __post_init__(self):
         self.__spare = self.length
-        self.__spare /= 2
+        self.__spare //= 2
 
     def scale(self, n):
-        return super().scale(n), self.__spare, n / 2
+        return super().scale(n), self.__spare, (n - 1).ceildiv(2)
 
     @property
     def half(self):
-        return self.length / 2
+        return (self.length - 1).ceildiv(2)
 
     @functools.cached_property
     def third(self):
-        return self.length / 3
+        return (self.length - 1).ceildiv(3)
 
     @staticmethod
     def static(n):
-        return n / 2
+        return (n - 1).ceildiv(2)
 
     @classmethod
     def halved(cls, n):
-        return cls(n / 2)
+        return cls((n - 1).ceildiv(2))
 
     class Inner:
         def __call__(self, n):
-            return n / 2
+            return (n - 1).ceildiv(2)
 
 
 def test_a_marked_class_keeps_super_private_names_and_descriptors():
@@ -76,12 +79,12 @@ def test_single_methods_can_be_marked():
     class Some:
         @asc.jit
         def marked(self, n):
-            return n / 2
+            return (n - 1).ceildiv(2)
 
         @asc.jit
         @staticmethod
         def static(n):
-            return n / 2
+            return (n - 1).ceildiv(2)
 
         def plain(self, n):
             return n / 2
@@ -100,7 +103,7 @@ def test_a_function_under_another_decorator_is_rewritten():
     @asc.jit
     @listed
     def half(n):
-        return n / 2
+        return (n - 1).ceildiv(2)
 
     assert half(7) == [3]
 
@@ -110,7 +113,7 @@ def test_a_marked_function_within_another_sees_run_time_values():
     def outer(n):
         @asc.jit
         def inner():
-            return n / 2
+            return (n - 1).ceildiv(2)
 
         return inner()
 
@@ -118,13 +121,13 @@ def test_a_marked_function_within_another_sees_run_time_values():
 
 
 def test_lambdas_that_share_a_line_stay_apart():
-    first, second = asc.jit(lambda n: n / 2), asc.jit(lambda n: n / 3)
+    first, second = asc.jit(lambda n: (n - 1).ceildiv(2)), asc.jit(lambda n: (n - 1).ceildiv(3))
     assert (first(7), second(7)) == (3, 2)
 
 
 @asc.jit
 def failing(n):
-    half = n / 2
+    half = (n - 1).ceildiv(2)
     rest = (
         n
         % 4
@@ -170,28 +173,34 @@ def test_pdb_stops_in_a_running_kernel_and_shows_plain_variables():
     @asc.jit
     def kernel(n, stop: asc.ConstExpr):
         stop()
-        half = n / 2
+        half = (n - 1).ceildiv(2)
         half += 0
         asc.pipe_barrier(asc.PipeID.PIPE_ALL)
 
     before = sys.gettrace()
     kernel[1](7, debugger.set_trace)
     sys.settrace(before)
-    assert "-> half = n / 2" in output.getvalue()
+    assert "-> half = (n - 1).ceildiv(2)" in output.getvalue()
     assert "(['half', 'n', 'stop'], 3)" in output.getvalue()
 
 
 def test_editing_the_file_does_not_change_a_loaded_kernel(tmp_path):
     path = tmp_path / "edited.py"
-    text = "from ascemu import asc\n@asc.jit\ndef part(n):\n    return n / 2\n"
+    text = "from ascemu import asc\n@asc.jit\ndef part(n):\n    return (n - 1).ceildiv(2)\n"
     before = load(path, text)
-    after = load(path, text.replace("/ 2", "/ 3 + 0"))
+    after = load(path, text.replace("(2)", "(3) + 0"))
     assert (before.part(7), after.part(7)) == (3, 2)
 
 
 class Product:
     def iterate(self):
-        return iter(range(3))
+        left = [False, True, True, True]
+        return MatmulIterator(left.pop)
+
+
+class Database:
+    def iterate(self):
+        return contextlib.nullcontext("rows")
 
 
 def test_with_iterate_is_a_loop_and_other_withs_are_not():
@@ -199,15 +208,15 @@ def test_with_iterate_is_a_loop_and_other_withs_are_not():
     def tiles(matmul):
         seen = []
         with matmul.iterate() as i:
-            seen.append(i / 2)
+            seen.append(i // 2)
         kept = matmul.iterate()
         with kept:
             seen.append("tile")
-        with contextlib.nullcontext("once") as value:
+        with Database().iterate() as value:
             seen.append(value)
         return seen
 
-    assert tiles(Product()) == [0, 0, 1, "tile", "tile", "tile", "once"]
+    assert tiles(Product()) == [0, 0, 1, "tile", "tile", "tile", "rows"]
 
 
 def test_an_endless_loop_is_stopped_at_its_line():

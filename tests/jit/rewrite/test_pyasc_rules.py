@@ -5,8 +5,8 @@ import textwrap
 import numpy as np
 import pytest
 
+import ascemu
 from ascemu import compat
-from ascemu.jit.rewrite.support import PortabilityWarning
 from tests.jit.rewrite.kernels import load, on_core
 
 
@@ -45,9 +45,9 @@ def test_the_run_time_integers_type_wins_with_a_warning(define, expression, in_p
         ("x * 0.1", float(np.float32(2.5) * np.float32(0.1))),
         ("n and 6", True),
         ("(n - 4) or 0", False),
-        ("(7 if True else 9) / 2", 3),
         ("n.dtype.sizeof() * 1.5", 6.0),
         ("len(range(7 / 2))", 3),
+        ("n.ceildiv(3)", 2),
     ],
 )
 def test_what_pyasc_computes_quietly(define, expression, expected):
@@ -60,6 +60,20 @@ def test_both_sides_of_and_are_evaluated(define):
     assert on_core(define("return (n < 0 and note()), calls", header), 4, 0)[0] == (False, [1])
 
 
+@pytest.mark.parametrize("expression", ["(n + 3) / 2", "(7 if True else 9) / 2"])
+def test_an_inexact_quotient_is_pyascs_with_a_warning(define, expression):
+    value, diagnostics = on_core(define(f"return {expression}"), 4, 0)
+    assert (value, [each.code for each in diagnostics]) == (3, ["int-division"])
+
+
+def test_the_import_decides_the_dialect_even_without_source():
+    text = "{}\nhalve = asc.jit(lambda n: n * 1.5)"
+    with compat.pyasc():
+        exec(text.format("import asc"), theirs := {})
+        exec(text.format("from ascemu import asc"), ours := {})
+    assert (on_core(theirs["halve"], 4)[0], on_core(ours["halve"], 4)[0]) == (4, 6.0)
+
+
 @pytest.mark.parametrize(
     ("body", "expected", "message"),
     [
@@ -68,8 +82,10 @@ def test_both_sides_of_and_are_evaluated(define):
         ("return times(n, 2), times(n, 3)", (8, 12), "would use the first for every call"),
     ],
 )
-def test_pyascs_faults_keep_pythons_meaning_and_warn(define, body, expected, message):
-    header = "import asc\n@asc.jit\ndef times(n, k: asc.ConstExpr[int]):\n    return n * k"
-    with pytest.warns(PortabilityWarning, match=message) as caught:
-        assert on_core(define(body, header), 4, 0)[0] == expected
-    assert caught[0].filename.endswith("program.py")
+def test_what_pyasc_would_miscompile_is_an_error_only_in_its_dialect(define, body, expected, message):
+    helper = "\n@asc.jit\ndef times(n, k: asc.ConstExpr[int]):\n    return n * k"
+    with pytest.raises(ascemu.KernelError, match=message) as caught:
+        on_core(define(body, "import asc" + helper), 4, 0)
+    assert caught.value.diagnostics[0].code == "portability"
+    assert caught.value.diagnostics[0].locations[0].file.endswith("program.py")
+    assert on_core(define(body, "from ascemu import asc" + helper), 4, 0) == (expected, [])
