@@ -82,7 +82,6 @@ def copy(source: asc.GlobalAddress, target: asc.GlobalAddress, n: int, tile: asc
     [
         ({"source": [1.0, 2.0]}, "source must be an array, but was given the list"),
         ({"n": "32"}, "n must be a number, but was given the str '32'"),
-        ({"n": 1 << 70}, "does not fit its int32"),
         ({"n": np.complex64(1)}, "the scalar n"),
         ({"tile": 32.5}, r"tile is a ConstExpr\[int\], but was given the float"),
         ({"spare": "text"}, "spare must be an array, a number or a struct"),

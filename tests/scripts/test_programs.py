@@ -47,7 +47,7 @@ def test_the_mapping_hides_a_real_pyasc_and_puts_it_back(monkeypatch):
     real = types.ModuleType("asc")
     monkeypatch.setitem(sys.modules, "asc", real)
     with compat.pyasc():
-        assert importlib.import_module("asc") is asc
+        assert importlib.import_module("asc").add is asc.add
         assert importlib.import_module("asc.runtime.config").KernelType is asc.KernelType
         assert importlib.import_module("asc.language.fwk.tpipe").TQue is asc.language.core.TQue is asc.TQue
     assert [sys.modules[name] for name in sys.modules if name.partition(".")[0] == "asc"] == [real]

@@ -127,7 +127,7 @@ def test_lambdas_that_share_a_line_stay_apart():
 
 @asc.jit
 def failing(n):
-    half = (n - 1).ceildiv(2)
+    half = n // 2
     rest = (
         n
         % 4
