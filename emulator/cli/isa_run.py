@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import re
 import sys
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ascemu.cli.destinations import Destination
 from ascemu.cli.output import text_aside, write_json
@@ -24,7 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", help="one instruction a line")
     parser.add_argument("--chip", help="a chip's name or TOML file (default: 910B1)")
     parser.add_argument("--core", type=str.upper, choices=("AIV", "AIC"), help="default: the one that the text needs")
-    place = {"action": "append", "default": []}
+    place: dict[str, Any] = {"action": "append", "default": []}
     parser.add_argument("--write", **place, metavar="ub[0]=FILE.npy", help="first put an array at this address")
     parser.add_argument("--read", **place, metavar="ub[0]:TYPE:COUNT", help="afterwards print these elements")
     parser.add_argument("--no-auto-sync", dest="auto_sync", action="store_false", help="order only by flags, barriers")

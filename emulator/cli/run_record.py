@@ -67,7 +67,8 @@ class RunRecord:
             return launches[0] | {"run": run}
         timed = launches and not self.errors and all(launch["cycles"] is not None for launch in launches)
         totals = {key: sum(launch[key] for launch in launches) if timed else None for key in ("cycles", "duration_us")}
-        diagnostics = [diagnostic for launch in (*self.errors, *self.reports) for diagnostic in launch.diagnostics]
+        ended: list[Report | KernelError] = [*self.errors, *self.reports]
+        diagnostics = [diagnostic for launch in ended for diagnostic in launch.diagnostics]
         return {
             "format": RUN_FORMAT,
             "version": RUN_VERSION,

@@ -92,7 +92,8 @@ def prepare(
         and immediate.name not in keywords
         and instruction not in _BETWEEN_CORES
     ):
-        words, keywords = (), keywords | {immediate.name: words[0]}
+        keywords[immediate.name] = words[0]
+        words = []
     own = {*encoding.own_keywords(instruction), "immediate"}
     is_direct = not words and own.issuperset(keywords) and instruction not in _BETWEEN_CORES
     is_direct &= len(operands) <= len(instruction.operands)
@@ -192,7 +193,8 @@ def _directly(instruction: Instruction, keywords: Mapping[str, Any], tensors: Se
             f"{instruction.mnemonic} does not take these operands and lists; its operands are "
             f"{', '.join(instruction.operands) or 'none'}",
         ) from None
-    core.issue(instruction, tuple(fields), *tensors, immediate=_immediate(instruction, keywords, tensors))
+    operands = dict(zip("abcde", tensors, strict=False))
+    core.issue(instruction, tuple(fields), immediate=_immediate(instruction, keywords, tensors), **operands)
     return None
 
 
