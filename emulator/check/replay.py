@@ -17,13 +17,15 @@ READ, WRITE, ATOMIC, LINE = range(4)
 CLASSES = 4
 RACE, UNFLUSHED, STALE_READ, LINE_CLOBBER = range(1, 5)
 
-SPAN = native.words("row", "kind", "first", "last")  # segments first..last-1
-CONFLICT = native.words("verdict", "earlier", "earlier_kind", "span", "first", "last")
+ENTRY = native.words("row", "first", "last")  # an access, and its spans first..last-1
+SPAN = native.words("kind", "first", "last")  # segments first..last-1
+CONFLICT = native.words("verdict", "earlier", "earlier_kind", "later", "later_kind", "first", "last")
 JOB = native.words(
     "log",
+    "entries",
+    "entry_count",
+    "next_entry",
     "spans",
-    "span_count",
-    "next_span",
     "heads",
     "links",  # (row, next) pairs; link 0 ends a list
     "link_count",
@@ -37,12 +39,12 @@ JOB = native.words(
 )
 SEEN_SLOTS = 4093
 MAX_CONFLICTS = 1024
-_span_at, _conflict_at, _job_at = native.struct(SPAN), native.struct(CONFLICT), native.struct(JOB)
+_entry_at, _span_at, _conflict_at, _job_at = map(native.struct, (ENTRY, SPAN, CONFLICT, JOB))
 _S, _MTE2 = int(Pipe.S), int(Pipe.MTE2)
 _LOG_BYTES = LOG.itemsize
 _RECENT = 4  # links looked at for one that a new access makes redundant
 _NEVER = 1 << 40
-_SPANS_A_CALL = 1 << 18
+_ENTRIES_A_CALL = 1 << 16  # so that an interrupt is heard
 
 
 @native.function
@@ -80,18 +82,20 @@ def _verdict(job_address: int, earlier: int, earlier_kind: int, later: int, late
 
 
 @native.function
-def _note(job_address: int, verdict: int, earlier: int, earlier_kind: int, segment: int) -> None:
+def _note(
+    job_address: int, verdict: int, earlier: int, earlier_kind: int, later: int, later_kind: int, segment: int
+) -> None:
     job = _job_at(job_address, 0)
-    later = _span_at(job.spans, job.next_span).row
     if job.conflict_count:
         last = _conflict_at(job.conflicts, job.conflict_count - 1)
-        if last.earlier == earlier and last.span == job.next_span and last.last == segment:
+        if last.earlier == earlier and last.later == later and last.last == segment:
             last.last += 1
     key = (log_at(job.log, earlier).site << 28 | log_at(job.log, later).site) << 3 | verdict
     if i64(job.seen)[key % SEEN_SLOTS] != key and job.conflict_count < MAX_CONFLICTS:
         i64(job.seen)[key % SEEN_SLOTS] = key
         row = _conflict_at(job.conflicts, job.conflict_count)
-        row.verdict, row.earlier, row.earlier_kind, row.span = verdict, earlier, earlier_kind, job.next_span
+        row.verdict, row.earlier, row.earlier_kind = verdict, earlier, earlier_kind
+        row.later, row.later_kind = later, later_kind
         row.first, row.last = segment, segment + 1
         job.conflict_count += 1
 
@@ -110,7 +114,7 @@ def _judge(job_address: int, segment: int, row: int, kind: int) -> None:
         while link:
             verdict = _verdict(job_address, links[2 * link], other, row, kind)
             if verdict:
-                _note(job_address, verdict, links[2 * link], other, segment)
+                _note(job_address, verdict, links[2 * link], other, row, kind, segment)
             following = links[2 * link + 1]
             if kind == WRITE or other == kind == LINE:
                 links[2 * link + 1], job.free_link, head[0] = job.free_link, link, 0
@@ -140,15 +144,19 @@ def _remember(job_address: int, segment: int, row: int, kind: int) -> None:
 
 @native.entry
 def replay(job_address: int) -> int:
-    """Go on from `next_span` for a while. Returns the number of links needed to go further, or 0."""
+    """Go on from `next_entry` for a while. Returns the number of links needed to go further, or 0."""
     job = _job_at(job_address, 0)
-    stop = min(job.span_count, job.next_span + _SPANS_A_CALL)
-    while job.next_span < stop:
-        span = _span_at(job.spans, job.next_span)
-        if job.link_count + span.last - span.first > job.link_capacity:
-            return job.link_count + span.last - span.first
-        for segment in range(span.first, span.last):
-            _judge(job_address, segment, span.row, span.kind)
-            _remember(job_address, segment, span.row, span.kind)
-        job.next_span += 1
+    stop = min(job.entry_count, job.next_entry + _ENTRIES_A_CALL)
+    while job.next_entry < stop:
+        entry, needed = _entry_at(job.entries, job.next_entry), job.link_count
+        for index in range(entry.first, entry.last):
+            needed += _span_at(job.spans, index).last - _span_at(job.spans, index).first
+        if needed > job.link_capacity:
+            return needed
+        for index in range(entry.first, entry.last):
+            span = _span_at(job.spans, index)
+            for segment in range(span.first, span.last):
+                _judge(job_address, segment, entry.row, span.kind)
+                _remember(job_address, segment, entry.row, span.kind)
+        job.next_entry += 1
     return 0

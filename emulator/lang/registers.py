@@ -22,6 +22,11 @@ class Registers:
     counter_mode_site: int = 0
     atomic_site: int = 0
 
+    def inherit(self, earlier: "Registers") -> None:
+        """Start with the modes that the last kernel on this core left on."""
+        self.mask_low, self.mask_high, self.counter_mode = earlier.mask_low, earlier.mask_high, earlier.counter_mode
+        self.atomic, self.atomic_dtype = earlier.atomic, earlier.atomic_dtype
+
     def reset_modes(self) -> None:
         """What InitSocState does."""
         self.mask_low = self.mask_high = ALL_LANES

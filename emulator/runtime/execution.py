@@ -109,6 +109,9 @@ class Execution:
         with our_own_work():
             sink = CoreSink(stages, core_id)
         core = Core(self.launch, core_id, sink)
+        physical = core_id.kind, core_id.group % self.launch.wave, core_id.sub_block
+        if physical in self._watch.modes_left_on:
+            core.registers.inherit(self._watch.modes_left_on[physical])
         RUNNING.set(core)
         try:
             try:
@@ -128,6 +131,8 @@ class Execution:
         finally:
             core.close()
             sink.close()
+        if core.registers.counter_mode or core.registers.atomic:
+            self._watch.leaving_on[physical] = core.registers
         self._keep_buffers(sink.engine.memory.buffers)
 
     def _keep_buffers(self, buffers: Sequence[Buffer]) -> None:

@@ -1,10 +1,10 @@
-"""An operator's outputs, which must not depend on memory that was never written."""
+"""What lasts through the launches of one operator: garbage in GM, which must not reach an output, and cores' modes."""
 
 from __future__ import annotations
 
 import contextlib
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from contextvars import ContextVar
 from typing import Any
 
@@ -14,6 +14,7 @@ from ascemu.check.shadows import Extent, Shadows
 from ascemu.engine.rows import address
 from ascemu.errors import Diagnostic, KernelError
 from ascemu.runtime.device import announce
+from ascemu.lang.registers import Registers
 from ascemu.runtime.findings import Findings
 
 
@@ -21,9 +22,12 @@ class Watch:
     def __init__(self, has_outputs: bool) -> None:
         self.shadows = Shadows(has_outputs)
         self.stores: list[tuple[Extent, Diagnostic]] = []
+        self.modes_left_on: dict[Hashable, Registers] = {}  # by physical core, from the launch before
+        self.leaving_on: dict[Hashable, Registers] = {}
 
     def end_launch(self, findings: Findings) -> None:
         """Sites mean nothing outside their launch, so resolve them now."""
+        self.modes_left_on, self.leaving_on = self.leaving_on, {}
         if not findings.silences("uninitialized"):
             self.stores += [(extent, findings.resolve(finding)) for extent, finding in self.shadows.stores]
 

@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 
+import ascemu
 from ascemu import asc
+from ascemu.runtime.outputs import watch_outputs
 from tests.support import Event, codes, drain, floats, gm, line_of, only, sync, ub
 
 
@@ -66,3 +68,56 @@ def test_a_later_block_does_not_inherit_an_earlier_ones_data():
             assert np.isnan(ub().get_value(0))
 
     assert codes(inherit, blocks=2) == ["uninitialized"]
+
+
+@asc.jit
+def clip(x, y, filled: asc.ConstExpr[bool]):
+    data, limit, out = ub(0), ub(256), ub(512)
+    asc.data_copy(data, gm(x), 64)
+    if filled:
+        asc.duplicate(limit, 9.0, 64)
+    drain()
+    asc.compare(data, limit, asc.CMPMODE.LT, 64, asc.BinaryRepeatParams())
+    asc.get_cmp_mask(ub(768, 32, asc.uint8))
+    asc.select(out, ub(768, 32, asc.uint8), data, 9.0, asc.SelMode.VSEL_TENSOR_SCALAR_MODE, 64)
+    drain()
+    asc.data_copy(gm(y), out, 64)
+
+
+@asc.jit
+def forward(x, y, count):
+    asc.data_copy(ub(), gm(x), count)
+    drain()
+    asc.data_copy(gm(y), ub(), count)
+
+
+def through_a_workspace(filled):
+    workspace, y = floats(), floats()
+    with watch_outputs({"y": y}):
+        clip[1](floats(), workspace, filled)
+        forward[1](workspace, y, 64)
+    return y
+
+
+def test_garbage_is_followed_through_the_compare_register_and_a_workspace_into_an_output():
+    assert through_a_workspace(filled=True).tolist() == np.minimum(floats(), 9).tolist()
+    with pytest.raises(ascemu.KernelError, match="64 of the output y's elements") as caught:
+        through_a_workspace(filled=False)
+    assert caught.value.diagnostics[0].code == "uninitialized"
+    assert caught.value.diagnostics[0].locations[0].line == line_of(forward, "asc.data_copy(gm(y)")
+
+
+def test_garbage_that_stays_in_a_workspace_only_warns():
+    y = floats()
+    with watch_outputs({"y": y}):
+        assert codes(clip, floats(), floats(), False) == ["uninitialized"]
+        assert codes(forward, floats(), y, 64) == []
+
+
+@pytest.mark.parametrize(("resets", "expected"), [(False, 2), (True, 1)])
+def test_an_operators_next_kernel_inherits_a_mode_left_on(resets, expected):
+    y = np.ones(64, np.float32)
+    with watch_outputs({"y": y}):
+        assert codes(asc.jit(lambda: asc.set_atomic_add(asc.float32))) == ["mode-leak"]
+        asc.jit(lambda x, y: (resets and asc.TPipe(), forward(x, y, 64)))[1](np.ones(64, np.float32), y)
+    assert (y == expected).all()
