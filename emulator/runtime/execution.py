@@ -75,7 +75,7 @@ class Execution:
             raise
         self._check_global_memory()
         self._warn_of_unawaited_flags()
-        self._watch.end_launch(self.findings)
+        self._watch.end_launch(self.engine.memory, self.findings)
 
     def _check_global_memory(self) -> None:
         if self.checker is not None:

@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 
 from ascemu.check.shadows import Extent, Shadows
+from ascemu.engine.memory import GlobalMemory
 from ascemu.engine.rows import address
 from ascemu.errors import Diagnostic, KernelError
-from ascemu.runtime.device import announce
 from ascemu.lang.registers import Registers
+from ascemu.runtime.device import announce
 from ascemu.runtime.findings import Findings
 
 
@@ -25,9 +26,10 @@ class Watch:
         self.modes_left_on: dict[Hashable, Registers] = {}  # by physical core, from the launch before
         self.leaving_on: dict[Hashable, Registers] = {}
 
-    def end_launch(self, findings: Findings) -> None:
+    def end_launch(self, memory: GlobalMemory, findings: Findings) -> None:
         """Sites mean nothing outside their launch, so resolve them now."""
         self.modes_left_on, self.leaving_on = self.leaving_on, {}
+        self.shadows.remember_contents(memory)
         if not findings.silences("uninitialized"):
             self.stores += [(extent, findings.resolve(finding)) for extent, finding in self.shadows.stores]
 

@@ -108,10 +108,11 @@ def test_garbage_is_followed_through_the_compare_register_and_a_workspace_into_a
 
 
 def test_garbage_that_stays_in_a_workspace_only_warns():
-    y = floats()
+    workspace, y = floats(), floats()
     with watch_outputs({"y": y}):
-        assert codes(clip, floats(), floats(), False) == ["uninitialized"]
-        assert codes(forward, floats(), y, 64) == []
+        assert codes(clip, floats(), workspace, False) == ["uninitialized"]
+        workspace[:] = 0
+        assert codes(forward, workspace, y, 64) == []
 
 
 @pytest.mark.parametrize(("resets", "expected"), [(False, 2), (True, 1)])
