@@ -13,6 +13,7 @@ from ascemu.errors import InputError, unknown
 from ascemu.jit.kernel import PythonKernel
 from ascemu.jit.rewrite.marked import Marked, clone, mark_class
 from ascemu.jit.rewrite.uses import Use, uses
+from ascemu.lang.api import Task, api
 from ascemu.lang.blocks import KernelType
 from ascemu.lang.dialect import ASCEMU, PYASC, Dialect
 from ascemu.runtime.kernel import LaunchOptions
@@ -108,6 +109,7 @@ def jit(target: C, /, **options: Any) -> C: ...
 def jit(target: Callable[..., Any], /, **options: Any) -> JITFunction: ...
 @overload
 def jit(**options: Any) -> Callable[[Callable[..., Any]], JITFunction]: ...
+@api(task=Task.KERNELS)
 def jit(target: Any = None, /, **options: Any) -> Any:
     """Mark a function, a method or a class as code for the chip, where run-time integers divide as in C.
 

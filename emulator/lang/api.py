@@ -11,6 +11,8 @@ from enum import Enum, auto
 from types import FunctionType
 from typing import Any, TypeVar
 
+from ascemu.lang.cpp_names import add_cpp_members
+
 T = TypeVar("T")
 
 DECLARED: dict[str, list[Any]] = {}  # by qualified name, which is all that Python's own errors say of a call
@@ -58,7 +60,7 @@ class Api:
     - `cpp` is its exact name in C++, or None if C++ has no such call; `cpp_aliases` are the vendor's other names.
     - `template` lists C++'s template parameters in order. An entry is the Python parameter that takes the value, or,
       in capitals ("T", "U"), a type that the operands imply.
-    - `keywords` maps other documented spellings to Python's parameters. C++'s camelCase of a parameter is implied.
+    - `keywords` maps other documented spellings to Python's parameters. `cpp_names` adds camelCase and the usual ones.
     - `results` names, for each value that Python returns, the parameter that C++ passes by reference to receive it.
     - `no_ops` are parameters that are accepted and change nothing, because they change no result on the chip.
     - `constructors` gives a structure's C++ constructors, each as its fields in order, where they are not simply the
@@ -83,6 +85,8 @@ class Api:
         """Declare `target`. It is returned unwrapped: a wrapper's frame would slow the look-up of source lines."""
         target.__api__ = self  # type: ignore[attr-defined]
         DECLARED.setdefault(target.__qualname__, []).append(target)  # type: ignore[attr-defined]
+        if isinstance(target, type):
+            add_cpp_members(target)
         return target
 
 
@@ -92,10 +96,3 @@ api = Api
 def declaration(thing: Any) -> Api | None:
     """What a function or class itself declares. A subclass does not inherit it."""
     return vars(thing).get("__api__") if isinstance(thing, FunctionType | type) else None
-
-
-def declare_remaining(namespace: Mapping[str, Any], unit: Unit | None = None, pure: bool = False) -> None:
-    """Give the public functions and classes of a namespace that have no declaration a bare one."""
-    for name, member in namespace.items():
-        if not name.startswith("_") and isinstance(member, FunctionType | type) and declaration(member) is None:
-            api(unit=unit if isinstance(member, FunctionType) else None, pure=pure)(member)

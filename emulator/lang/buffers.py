@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, overload
 
 from ascemu.isa.dtypes import DType, as_dtype
 from ascemu.isa.fault import Fault
@@ -111,3 +111,12 @@ class TBuf:
     @api(cpp="FreeTensor", template=("T",), no_ops=("tensor",))
     def free_tensor(self, tensor: LocalTensor) -> None:
         """A no-op, as on the chip."""
+
+    if TYPE_CHECKING:  # at run time `@api` adds these
+        Get = get
+        GetWithOffset = get_with_offset
+        GetBufferByByte = get_buffer_by_byte
+        AllocTensor = alloc_tensor
+        DeQue = deque
+        EnQue = enque
+        FreeTensor = free_tensor

@@ -13,7 +13,7 @@ import inspect
 import re
 import types
 import typing
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,29 +22,11 @@ from ascemu.errors import unknown
 from ascemu.isa.dtypes import DType
 from ascemu.isa.fault import Fault
 from ascemu.lang.api import DECLARED, declaration
-
-Function = Callable[..., Any]
+from ascemu.lang.signatures import Function, forms, parameter_names
 
 # What it costs to pass a value to a parameter. The cheapest form wins, and among equals the first.
 EXACT, CONVERTED, WRONG = 0, 1, 100
 _UNEXPECTED = re.compile(r"([\w.]+?)(?:\.__init__)?\(\) got an unexpected keyword argument '(\w+)'")
-
-
-@functools.cache
-def forms(function: Function) -> tuple[inspect.Signature, ...]:
-    """The signature of each overload, or the only one of a function or class, with the annotations evaluated."""
-    overloads = typing.get_overloads(function.__init__ if isinstance(function, type) else function)  # type: ignore[misc]
-    found = [inspect.signature(form, eval_str=True) for form in overloads or [function]]
-    if overloads and isinstance(function, type):
-        return tuple(form.replace(parameters=list(form.parameters.values())[1:]) for form in found)
-    return tuple(found)
-
-
-def parameter_names(function: Function) -> list[str]:
-    """The keywords that any form takes."""
-    parameters = (each for form in forms(function) for each in form.parameters.values())
-    named = (each for each in parameters if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY))
-    return list(dict.fromkeys(each.name for each in named if each.name != "self"))
 
 
 def cost(annotation: Any, given: type) -> int:
@@ -93,7 +75,7 @@ def _match(form: inspect.Signature, skip: int, count: int, keywords: Sequence[st
     if count > len(positional):
         problems.insert(0, f"it takes at most {skip + len(positional)} arguments by position, not {skip + count}")
     if problems:
-        return Match(names, defaults, 2 * WRONG * len(problems), problems[0])
+        return Match(names, defaults, 3 * WRONG * len(problems), problems[0])
     total, problem = 0, ""
     for name, kind in zip(names, kinds, strict=True):
         price = cost(parameters[name].annotation, kind)

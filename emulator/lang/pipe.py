@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NoReturn, overload
+from typing import TYPE_CHECKING, Any, NoReturn, overload
 
 from ascemu.isa.dtypes import DType, as_dtype
 from ascemu.isa.fault import Fault
@@ -154,6 +154,10 @@ class _Allocator:
         self._tops.clear()
         self._buffers = 0
 
+    if TYPE_CHECKING:  # at run time `@api` adds these
+        InitBuffer = init_buffer
+        InitBufPool = init_buf_pool
+
 
 @api(cpp="TPipe", task=Task.QUEUES)
 class TPipe(_Allocator):
@@ -252,12 +256,22 @@ class TPipe(_Allocator):
     def init_spm_buffer(self, *arguments: Any, **keywords: Any) -> NoReturn:
         raise Fault("not-modelled", "the SPM buffer is not modelled; spill to a workspace with data_copy")
 
-    read_spm_buffer = write_spm_buffer = init_spm_buffer
+    read_spm_buffer = write_spm_buffer = InitSpmBuffer = ReadSpmBuffer = WriteSpmBuffer = init_spm_buffer
 
     @api(cpp="GetBaseAddr")
     def get_base_addr(self, logic_pos: TPosition | None = None) -> UInt64:
         """0, where every on-chip memory starts."""
         return 0
+
+    if TYPE_CHECKING:  # at run time `@api` adds these
+        Init = init
+        Reset = reset
+        Destroy = destroy
+        DestroyWithoutPipeAll = destroy_without_pipe_all
+        FetchEventID = fetch_event_id
+        AllocEventID = alloc_event_id
+        ReleaseEventID = release_event_id
+        GetBaseAddr = get_base_addr
 
 
 def _for_matmul_flags(core: Core, instruction: Instruction) -> None:
@@ -293,6 +307,9 @@ class TBufPool(_Allocator):
     def reset(self) -> None:
         """Take back the pool's buffers. It waits for their queues' last flags, but drains no pipe."""
         self._detach()
+
+    if TYPE_CHECKING:  # at run time `@api` adds these
+        Reset = reset
 
 
 @api(cpp="LocalMemAllocator", task=Task.QUEUES, template=("hard",))

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Sequence
-from typing import Any, NoReturn, overload
+from typing import TYPE_CHECKING, Any, NoReturn, overload
 
 from ascemu.isa.dtypes import DType, uint8
 from ascemu.isa.fault import Fault
@@ -385,7 +385,18 @@ class TQueBind:
     def init_buf_handle(self, *arguments: Any, **keywords: Any) -> NoReturn:
         raise Fault("not-modelled", "custom buffer pools are not modelled; use TBufPool")
 
-    init_start_buf_handle = init_buf_handle
+    init_start_buf_handle = InitBufHandle = InitStartBufHandle = init_buf_handle
+
+    if TYPE_CHECKING:  # at run time `@api` adds these
+        AllocTensor = alloc_tensor
+        EnQue = enque
+        DeQue = deque
+        FreeTensor = free_tensor
+        FreeAllEvent = free_all_event
+        GetTensorCountInQue = get_tensor_count_in_que
+        HasTensorInQue = has_tensor_in_que
+        VacantInQue = vacant_in_que
+        HasIdleBuffer = has_idle_buffer
 
 
 @api(cpp="TQue", task=Task.QUEUES, template=("pos", "depth", "mask"), no_ops=("mask",))

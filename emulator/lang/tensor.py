@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NoReturn, Self
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -179,6 +179,12 @@ class Tensor:
     def __str__(self) -> str:
         return inspection.described(self) if self._type is not None and isinstance(current(), Core) else repr(self)
 
+    if TYPE_CHECKING:  # at run time `@api` adds these
+        ReinterpretCast = reinterpret_cast
+        GetSize = get_size
+        GetShapeInfo = get_shape_info
+        SetShapeInfo = set_shape_info
+
 
 def _element(tensor: Tensor, index: int) -> tuple[Tensor, int]:
     """The view of an element's byte, and the element's first bit within it."""
@@ -268,6 +274,13 @@ class GlobalTensor(Tensor):
             skips if rw_mode & CacheRwMode.READ else kind.read_skips_l2,
             skips if rw_mode & CacheRwMode.WRITE else kind.write_skips_l2,
         )
+
+    if TYPE_CHECKING:  # at run time `@api` adds these
+        SetGlobalBuffer = set_global_buffer
+        GetValue = get_value
+        SetValue = set_value
+        GetPhyAddr = get_phy_addr
+        SetL2CacheHint = set_l2_cache_hint
 
 
 @api(cpp="LocalTensor", task=Task.TENSORS, template=("dtype",))
@@ -373,6 +386,21 @@ class LocalTensor(Tensor):
         """Point at `offset` of `src`'s elements into `src`, keeping this tensor's type."""
         view = src[offset]
         self._become(view if self._type is None else view.reinterpret_cast(self.dtype))
+
+    if TYPE_CHECKING:  # at run time `@api` adds these
+        GetValue = get_value
+        SetValue = set_value
+        GetLength = get_length
+        SetSize = set_size
+        SetBufferLen = set_buffer_len
+        GetPosition = get_position
+        GetPhyAddr = get_phy_addr
+        GetUserTag = get_user_tag
+        SetUserTag = set_user_tag
+        SetAddr = set_addr
+        Print = print
+        ToFile = to_file
+        SetAddrWithOffset = set_addr_with_offset
 
 
 def local_view(kind: OperandType, ref: int, size: int, position: TPosition) -> LocalTensor:

@@ -12,12 +12,13 @@ import typing
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any
 
-from ascemu import asc
 from ascemu.assembly.encoding import member_named
+from ascemu.catalog.entries import cpp_names, is_high_level, public_names
 from ascemu.errors import InputError, unknown
 from ascemu.isa.dtypes import DType, as_dtype
 from ascemu.lang.api import declaration
-from ascemu.lang.overloads import forms
+from ascemu.lang.cpp_names import keywords_of as spellings_of
+from ascemu.lang.signatures import forms
 from ascemu.lang.tensor import Tensor
 
 Function = Callable[..., Any]
@@ -43,10 +44,9 @@ def text_keyword(keyword: str) -> str:
 def functions(high_level: bool = False) -> dict[str, list[Function]]:
     """The basic calls, or the high-level ones, by their Python and C++ names."""
     found: dict[str, list[Function]] = {}
-    for name, function in vars(asc.adv if high_level else asc).items():
-        declared = declaration(function)
-        if declared is not None and inspect.isfunction(function):
-            for each in dict.fromkeys(filter(None, (name, declared.cpp, *declared.cpp_aliases))):
+    for path, function in public_names().items():
+        if inspect.isfunction(function) and declaration(function) and is_high_level(function) == high_level:
+            for each in (path.rpartition(".")[2], *cpp_names(function)):
                 if function not in found.setdefault(each, []):
                     found[each].append(function)
     return found
@@ -74,8 +74,7 @@ def _structures(parameter: inspect.Parameter) -> list[type]:
 def _by_keyword(function: Function, form: inspect.Signature) -> dict[str, inspect.Parameter]:
     """A form's parameters under every keyword that means them, the text's own spelling first."""
     found = {text_keyword(name): each for name, each in form.parameters.items()}
-    declared = declaration(function)
-    others = declared.keywords.items() if declared else ()
+    others = spellings_of(function).items()
     known = {text_keyword(other): form.parameters[name] for other, name in others if name in form.parameters}
     return found | {other: each for other, each in known.items() if other not in found}
 

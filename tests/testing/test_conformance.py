@@ -59,7 +59,7 @@ def test_one_wrong_value_fails_any_case(tmp_path):
         ("add.special", ("api",), "Addd", "cannot be run: unknown API 'Addd'"),
         ("add.special", ("args", "count"), 4096, "out-of-bounds"),
         ("add.special", ("args", "bogus"), 1, "bogus"),
-        ("adds.bitmask", ("args", "repeatParams", "stride"), 1, "no parameter structure has the fields"),
+        ("adds.bitmask", ("args", "repeatParams", "stride"), 1, "unknown argument 'stride'"),
         ("cast.int4", ("args", "roundMode"), "CAST_UP", "unknown constant 'CAST_UP'"),
     ],
 )

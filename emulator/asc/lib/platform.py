@@ -155,6 +155,7 @@ class PlatformAscendCManager:
     """Where a program without a tiling context gets its platform."""
 
     @staticmethod
+    @api(cpp="GetInstance")
     def get_instance(soc_version: str | None = None) -> PlatformAscendC:
         """The chip that is named, or else that of the current device."""
         return PlatformAscendC(current_device().chip if soc_version is None else load_chip(soc_version))

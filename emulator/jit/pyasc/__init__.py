@@ -1,7 +1,8 @@
 """What pyasc has that Ascend C does not."""
 
+from typing import TYPE_CHECKING, Annotated, TypeAlias, TypeVar
+
 from ascemu.jit.pyasc.auto_tensor import LocalTensorAuto
-from ascemu.jit.pyasc.constexpr import ConstExpr
 from ascemu.jit.pyasc.ranges import loop_range as range
 from ascemu.jit.pyasc.ranges import static_range
 from ascemu.jit.pyasc.scalars import number
@@ -15,6 +16,12 @@ from ascemu.jit.pyasc.values import (
 )
 from ascemu.jit.pyasc.values import read_property as property
 from ascemu.lang.structs import Field, Struct, StructField
+
+if TYPE_CHECKING:  # a parameter annotated `ConstExpr[int]` receives the int itself
+    _T = TypeVar("_T")
+    ConstExpr: TypeAlias = Annotated[_T, "known at compile time"]
+else:
+    from ascemu.jit.pyasc.constexpr import ConstExpr
 
 __all__ = [
     "DEFAULT_C0_SIZE",

@@ -13,6 +13,7 @@ from ascemu.isa.fault import Fault
 from ascemu.isa.machine import Space
 from ascemu.isa.plan import operand
 from ascemu.jit.pyasc.ranges import Unrolling
+from ascemu.lang.api import Task, api
 from ascemu.lang.core import current
 from ascemu.lang.enums import TPosition
 from ascemu.lang.integers import whole_number
@@ -32,6 +33,7 @@ def _call_path(frame: FrameType | None) -> Iterable[tuple[int, int]]:
         frame = frame.f_back
 
 
+@api(task=Task.TENSORS)
 class LocalTensorAuto(LocalTensor):
     """A UB tensor with one buffer for each call site, which a loop reuses. Using it implies `insert_sync`."""
 

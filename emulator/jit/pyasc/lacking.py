@@ -3,16 +3,12 @@
 from __future__ import annotations
 
 import difflib
-import functools
 import importlib
-import inspect
-import itertools
 import sys
 from collections.abc import Callable, Mapping
 from typing import Any, NoReturn
 
 from ascemu.isa.fault import Fault
-from ascemu.lang.spelling import plain
 
 _INLINE = "inline C++ cannot be run; write those lines with the asc API"
 _HCCL = "communication between chips is not modelled; run each chip's part as its own launch"
@@ -66,7 +62,6 @@ LACKING: Mapping[str, Mapping[str, str]] = {
     ),
 }
 
-_LEVELS = ("ascemu.asc", "ascemu.asc.adv")
 _SUBMODULES = {
     "ascemu.asc": ("language", "lib", "runtime"),
     "ascemu.asc.lib": ("host", "runtime"),
@@ -96,22 +91,6 @@ class UnknownName(Fault, AttributeError):
     """A diagnostic in a kernel, and still what `hasattr` and `import` expect."""
 
 
-@functools.cache
-def _respelled(module: str, name: str) -> Any:
-    """C++ has one namespace, and its names break into words in more than one way: `asc.soft_max` is `adv.softmax`."""
-    if module not in _LEVELS or name.startswith("_"):
-        return None
-    members = [vars(sys.modules[each]) for each in (module, *_LEVELS) if each in sys.modules]
-    exact = (each[name] for each in members if name in each and not inspect.ismodule(each[name]))
-    alike = (
-        member
-        for each in members
-        for known, member in each.items()
-        if name.islower() and inspect.isfunction(member) and plain(known) == plain(name)
-    )
-    return next(itertools.chain(exact, alike), None)
-
-
 def module_getattr(module: str) -> Callable[[str], Any]:
     """The `__getattr__` of one of asc's modules: it loads submodules on demand, and stands in for what is lacking."""
 
@@ -123,8 +102,6 @@ def module_getattr(module: str) -> Callable[[str], Any]:
         public = module.removeprefix("ascemu.")
         if name in LACKING.get(module, ()):
             return Lacking(f"{public}.{name}", LACKING[module][name])
-        if (found := _respelled(module, name)) is not None:
-            return found
         close = [] if name.startswith("_") else difflib.get_close_matches(name, dir(sys.modules[module]), n=1)
         mend = f"did you mean {close[0]}?" if close else "write it with the calls that it has"
         raise UnknownName("not-modelled", f"{public} has no attribute {name!r}; {mend}")

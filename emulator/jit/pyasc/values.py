@@ -10,6 +10,7 @@ from ascemu.isa.dtypes import as_dtype
 from ascemu.isa.fault import Fault
 from ascemu.isa.machine import BLOCK_BYTES, Space
 from ascemu.jit.pyasc.constexpr import ConstExpr
+from ascemu.lang.api import Task, api
 from ascemu.lang.core import current
 from ascemu.lang.integers import whole_number
 
@@ -50,6 +51,7 @@ class Array(Sequence[Any]):
         return f"array({self.dtype.name}, {self._values})"
 
 
+@api(task=Task.KERNELS)
 def array(dtype: Any, length_or_values: int | Sequence[Any], fill_value: Any = None) -> Array:
     """An array of the given values, or of the given length."""
     if hasattr(length_or_values, "__len__"):
@@ -74,6 +76,7 @@ TOTAL_L1_SIZE = Property(Space.L1)
 TOTAL_L0C_SIZE = Property(Space.L0C)
 
 
+@api(task=Task.SYSTEM)
 def read_property(prop: Property | int) -> int:
     """The value of a constant of the chip, such as `asc.property(asc.TOTAL_L1_SIZE)`."""
     if isinstance(prop, Property):
@@ -82,6 +85,8 @@ def read_property(prop: Property | int) -> int:
     return whole_number(prop, "a property")
 
 
+@api(task=Task.DEBUGGING)
 def static_assert(test: Any, message: str | None = None) -> None:
+    """Raise `AssertionError` unless a compile-time condition holds."""
     if not ConstExpr.unwrap(test):
         raise AssertionError(message or "static assertion failed")

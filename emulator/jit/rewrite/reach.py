@@ -121,8 +121,7 @@ def _parts(thing: Any, members: dict[str, list[Any]]) -> Iterable[Any]:
         return list(thing.values() if isinstance(thing, dict) else thing)
     module = _home(thing)
     if module.partition(".")[0] in LIBRARIES or is_emulator_module(module):
-        # AscendC's names may wrap the language's own.
-        return [thing.__wrapped__] if isinstance(thing, FunctionType) and hasattr(thing, "__wrapped__") else []
+        return []
     if isinstance(thing, FunctionType):
         return _named_by(thing)
     for name, member in getattr(thing, "__dict__", {}).items():

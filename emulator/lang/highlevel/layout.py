@@ -16,7 +16,7 @@ from ascemu.lang.highlevel.expression import Value, floor
 from ascemu.lang.highlevel.params import PadParams, UnPadParams
 from ascemu.lang.highlevel.program import column, matrix, row, run
 from ascemu.lang.highlevel.sweeps import View
-from ascemu.lang.highlevel.tilings import layout_of
+from ascemu.lang.highlevel.tilings import PadTiling, layout_of
 from ascemu.lang.tensor import LocalTensor
 from ascemu.lang.vector.forms import params_of
 from ascemu.lang.vector.routines import handshake
@@ -113,7 +113,7 @@ def pad(
     dst: LocalTensor,
     src: LocalTensor,
     pad_params: PadParams,
-    tiling: Any = None,
+    tiling: PadTiling | None = None,
     *,
     temp_buffer: LocalTensor | None = None,
 ) -> None:

@@ -163,7 +163,7 @@ def test_selecting_by_a_mask_of_bytes(dtype, width, mask_width, mask_type):
     info = adv.SelectWithBytesMaskShapeInfo(21, width, mask_width)
     call(AscendC.SelectWithBytesMask, out, x, -9, mask, Temp(2048), info)
     assert (out == np.where(mask[:, :width], -9, x)).all()
-    call(AscendC.Select, out, -9, x, mask, Temp(2048), info)
+    call(AscendC.SelectWithBytesMask, out, -9, x, mask, Temp(2048), info)
     assert (out == np.where(mask[:, :width], x, -9)).all()
 
 

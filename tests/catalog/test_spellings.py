@@ -23,7 +23,7 @@ def result_of(compute):
 
 
 @pytest.mark.parametrize("name", ["softmax", "soft_max", "broad_cast", "swi_glu", "cum_sum", "top_k", "layer_norm"])
-def test_a_high_level_call_is_found_however_its_name_is_split(name):
+def test_a_high_level_call_is_found_in_asc_too(name):
     assert getattr(asc, name) is getattr(asc.adv, name)
     assert getattr(asc, name).__name__.replace("_", "") == name.replace("_", "")
 
@@ -36,6 +36,7 @@ def test_a_basic_call_keeps_its_name():
 @pytest.mark.parametrize(
     "call",
     [
+        lambda dst, src, _: AscendC.ReduceRepeat(asc.ReduceType.SUM, dst, src, 64, 1, 1, 1, 8),
         lambda dst, src, _: asc.reduce_repeat(dst, src, 64, 1, 1, 1, 8, asc.ReduceType.SUM),
         lambda dst, src, _: AscendC.ReduceRepeat(dst, src, 64, 1, 1, 1, 8, reduceType=asc.ReduceType.SUM),
     ],
@@ -96,12 +97,6 @@ def test_the_host_tiler_has_its_cpp_names():
     tiler.SetDim(platform.GetCoreNumAic())
     tiler.SetOrgShape(64, 48, 32)
     assert (tiler.GetTiling(tiling), tiling.M, tiling.N, tiling.Ka) == (0, 64, 48, 32)
-
-
-@pytest.mark.parametrize("name", ["GetSoftMaxMinTmpSize", "SoftMaxTilingFunc", "GetLayerNormNDTilingInfo"])
-def test_a_missing_host_function_says_what_to_pass_instead(name):
-    with pytest.raises(AttributeError, match="None as the tiling"):
-        getattr(AscendC, name)
 
 
 def test_a_template_type_may_be_stated_but_must_be_the_tensors():

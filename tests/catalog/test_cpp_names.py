@@ -7,7 +7,6 @@ import ascemu
 from ascemu import AscendC, asc
 from ascemu.AscendC import PIPE_V, QuePosition, half, sizeof
 from ascemu.isa.fault import Fault
-from ascemu.lang import spelling
 
 TILE = 128
 
@@ -125,7 +124,7 @@ def test_the_compilers_flag_intrinsics_name_two_pipes():
 
 def test_a_parameter_cannot_be_given_under_two_spellings():
     with pytest.raises(Fault, match="mean the same parameter"):
-        spelling.respelled(asc.adds, {"scalar": 1, "scalarValue": 2})
+        AscendC.Adds(scalar=1, scalarValue=2)
 
 
 def test_matmul_and_its_tiling_take_their_cpp_names():
