@@ -2,7 +2,9 @@ from . import AscendC as AscendC
 from . import asc as asc
 from . import compat as compat
 from . import kernels as kernels
+from . import mindspore as mindspore
 from . import ops as ops
+from . import tensorflow as tensorflow
 from . import testing as testing
 from .errors import Diagnostic as Diagnostic
 from .errors import InputError as InputError

@@ -156,7 +156,8 @@ def axis_number(axis: int, rank: int, name: str = "axis") -> int:
 
 def require_same_shape(**tensors: ops.TensorSpec) -> None:
     shapes = " and ".join(f"{name} has shape {list(tensor.shape)}" for name, tensor in tensors.items())
-    same = len({tensor.shape for tensor in tensors.values()}) == 1
+    first, *others = tensors.values()
+    same = all(tensor.shape == first.shape for tensor in others)
     ops.require(same, f"{shapes}, but they must be equal", ops.Status.ACL_ERROR_OP_INPUT_NOT_MATCH)
 
 

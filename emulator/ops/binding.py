@@ -57,7 +57,8 @@ def bind(operator: OperatorSpec, arguments: Sequence[Any], keywords: Mapping[str
     for (name, array), (other, second) in itertools.combinations(out.items(), 2):
         shared = isinstance(array, np.ndarray) and isinstance(second, np.ndarray) and overlap(array, second)
         require(not shared, f"the outputs {name} and {other} share memory; give each its own")
-    specs = {name: each(spec_of, value) for name, value in (out | inputs).items()}
+    tensors = inputs | {name: array for name, array in out.items() if name not in inputs}
+    specs = {name: each(spec_of, value) for name, value in tensors.items()}
     specs |= _infer_outputs(operator, specs, attributes)
     for name, array in out.items():
         reason = f"the output {name} is {spec_of(array)}, but these inputs give {specs[name]}"

@@ -14,7 +14,7 @@ from ascemu.errors import InputError
 NEVER_WRITTEN = "never written"
 _LISTED = 10
 _CHUNK = 1 << 20
-_NO_PLACES = np.zeros(0, np.intp)
+NO_PLACES = np.zeros(0, np.intp)
 
 
 @dataclass(frozen=True)
@@ -126,7 +126,7 @@ def compare(
     expected: Any,
     tolerance: Tolerance = EXACT,
     name: str = "output",
-    unwritten: np.ndarray = _NO_PLACES,
+    unwritten: np.ndarray = NO_PLACES,
 ) -> Comparison:
     """Compare element by element. More precise expected values are first rounded to the output's float type.
 

@@ -14,7 +14,7 @@ import numpy as np
 from ascemu.engine.memory import DIRTY
 from ascemu.errors import Diagnostic, KernelError, Location
 from ascemu.ops.binding import Call, one_for_each_output
-from ascemu.ops.checking import Comparison, Tolerance, compare, usual_tolerance
+from ascemu.ops.checking import NO_PLACES, Comparison, Tolerance, compare, usual_tolerance
 from ascemu.ops.spec import OperatorSpec, call_by_name
 from ascemu.ops.status import Status, refusing_as, require
 from ascemu.ops.tensors import TensorSpec, as_tensor, each, hand_back, members, spec_of
@@ -195,6 +195,9 @@ class Executor:
     def _launch(self, workspace: Any) -> tuple[Result, dict[str, np.ndarray]]:
         """Also returns the flat indices of each output's elements that were never written."""
         prototype, kernel = self.operator.prototype, self.operator.kernel
+        if not self.tiling.blocks and prototype.inputs and not self._input_tensors():
+            self.poison_outputs()  # as in aclnn, an empty list of inputs is a call that does nothing
+            return Result(self.outputs, (), self.tiling), dict.fromkeys(self._outputs, NO_PLACES)
         targets = {name: self._target(name) for name in self._outputs}
         on_device = {name: each(_read_only_on_device, value) for name, value in self._call.inputs.items()}
         on_device |= {name: _on_device(target) for name, target in targets.items()}
@@ -205,7 +208,7 @@ class Executor:
             if self.tiling.blocks:
                 (kernel[self.tiling.blocks] if hasattr(kernel, "__getitem__") else kernel)(*arguments)
         self._deliver(targets)
-        unwritten = dict.fromkeys(targets, np.zeros(0, np.intp))
+        unwritten = dict.fromkeys(targets, NO_PLACES)
         for tensor in prototype.outputs:
             if self._device.values and not tensor.partial and tensor.name not in prototype.in_place:
                 unwritten[tensor.name] = unwritten_elements(targets[tensor.name], traces)

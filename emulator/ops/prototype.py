@@ -102,6 +102,8 @@ class Prototype:
 
     def __post_init__(self) -> None:
         check_name(self.name, "an operator")
+        if not self.name.isascii():
+            raise InputError(f"{self.name!r} cannot name an operator; use ASCII letters, digits and underscores")
         if not self.outputs:
             raise InputError(f"{self.name} has no output; give at least one")
         output_names = [tensor.name for tensor in self.outputs]

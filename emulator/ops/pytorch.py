@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import json
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ascemu.errors import InputError
 from ascemu.ops import registry
+from ascemu.ops.adapting import with_memory
 from ascemu.ops.operator import Operator
 from ascemu.ops.prototype import REQUIRED, Attribute, Prototype
-from ascemu.ops.tensors import TensorSpec, each, members
+from ascemu.ops.tensors import TensorSpec, each, members, spec_of
 
 _TENSOR_TYPES = {"required": "Tensor", "optional": "Tensor?", "dynamic": "Tensor[]"}
 _SCALAR_TYPES = {"string": "str", "dtype": "ScalarType"}
@@ -34,13 +36,22 @@ def register_torch(*operators: Operator) -> None:
         registry.listeners.append(_define)
 
 
+def _names(prototype: Prototype) -> dict[str, str]:
+    """Each parameter by its name in PyTorch, whose schemas are ASCII."""
+    return {name if name.isascii() else f"argument_{at}": name for at, name in enumerate(prototype.parameters)}
+
+
 def schema(prototype: Prototype) -> str:
     """The prototype in PyTorch's notation. Only what follows the last required argument can have a default."""
-    tensors = [(f"{_TENSOR_TYPES[one.kind]} {one.name}", one.kind == "optional") for one in prototype.inputs]
+    spellings = {name: spelling for spelling, name in _names(prototype).items()}
+    tensors = []
+    for index, tensor in enumerate(prototype.inputs):
+        type_name = f"Tensor(a{index}!)" if tensor.name in prototype.in_place else _TENSOR_TYPES[tensor.kind]
+        tensors.append((f"{type_name} {spellings[tensor.name]}", tensor.kind == "optional"))
     last_required = max((index for index, (_, optional) in enumerate(tensors) if not optional), default=-1)
     parameters = [text + "=None" * (index > last_required) for index, (text, _) in enumerate(tensors)]
     for attribute in prototype.attributes:
-        text = _parameter(attribute)
+        text = _parameter(replace(attribute, name=spellings[attribute.name]))
         if "=" not in text and "*" not in parameters and any("=" in earlier for earlier in parameters):
             parameters.append("*")
         parameters.append(text)
@@ -68,10 +79,11 @@ def _define(operator: Operator) -> None:
     if _defined.get(operator.name) is operator:
         return
     prototype = operator.prototype
+    names = _names(prototype)
 
     def by_name(arguments: tuple[Any, ...], keywords: dict[str, Any]) -> dict[str, Any]:
-        given = dict(zip(prototype.parameters, arguments, strict=False)) | keywords
-        return {name: value for name, value in given.items() if value is not None}
+        given = dict(zip(names, arguments, strict=False)) | keywords
+        return {names[spelling]: value for spelling, value in given.items() if value is not None}
 
     def returned(outputs: list[Any], given: dict[str, Any]) -> Any:
         inputs = [tensor for one in prototype.inputs for tensor in members(given.get(one.name))]
@@ -84,20 +96,32 @@ def _define(operator: Operator) -> None:
 
     def run(*arguments: Any, **keywords: Any) -> Any:
         given = by_name(arguments, keywords)
-        outputs = operator.run(**given).outputs
-        return returned([_as_torch(torch, output) for output in outputs], given)
+        outputs = []
+        for tensor, output in zip(prototype.outputs, operator.run(**given).outputs, strict=True):
+            # PyTorch lets no custom operator return an input's memory.
+            outputs.append(_as_torch(torch, np.array(output) if tensor.name in prototype.in_place else output))
+        return returned(outputs, given)
 
     def infer(*arguments: Any, **keywords: Any) -> Any:
         given = by_name(arguments, keywords)
         inputs = {one.name: given.get(one.name) for one in prototype.inputs}
-        specs = {name: each(lambda it: TensorSpec(it.shape, it.dtype), value) for name, value in inputs.items()}
         device = next((tensor.device for value in inputs.values() for tensor in members(value)), "cpu")
-        outputs = operator.infer_outputs(**given | specs)
+        try:
+            outputs = operator.infer_outputs(**given | {name: each(spec_of, value) for name, value in inputs.items()})
+        except TypeError:  # it needs plain integers, so PyTorch will compile anew for other sizes
+            outputs = operator.infer_outputs(**given | {name: each(_fixed, value) for name, value in inputs.items()})
         return returned([_empty(torch, spec, device) for spec in outputs], given)
 
-    definition = torch.library.custom_op(f"ascemu::{operator.name}", run, mutates_args=(), schema=schema(prototype))
+    mutated = [spelling for spelling, name in names.items() if name in prototype.in_place]
+    definition = torch.library.custom_op(
+        f"ascemu::{operator.name}", run, mutates_args=mutated, schema=schema(prototype)
+    )
     definition.register_fake(infer)
     _defined[operator.name] = operator
+
+
+def _fixed(tensor: Any) -> TensorSpec:
+    return TensorSpec(map(int, tensor.shape), tensor.dtype)
 
 
 def _empty(torch: Any, spec: Any, device: Any) -> Any:
@@ -105,8 +129,7 @@ def _empty(torch: Any, spec: Any, device: Any) -> Any:
 
 
 def _as_torch(torch: Any, output: Any) -> Any:
-    if not isinstance(output, np.ndarray):  # values are off
-        return _empty(torch, output, "cpu")
+    output = with_memory(output)
     if output.dtype.name == "bfloat16":
         return torch.from_numpy(output.view(np.int16)).view(torch.bfloat16)
     return torch.from_numpy(output)

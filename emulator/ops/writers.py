@@ -15,7 +15,7 @@ from ascemu.isa import record
 from ascemu.isa.machine import Space
 from ascemu.isa.plan import Access
 from ascemu.isa.trace import Trace
-from ascemu.ops.checking import NEVER_WRITTEN, Comparison
+from ascemu.ops.checking import NEVER_WRITTEN, NO_PLACES, Comparison
 
 if TYPE_CHECKING:
     from ascemu.report import Report
@@ -39,7 +39,7 @@ def unwritten_elements(output: np.ndarray, traces: Sequence[Trace]) -> NDArray[n
     words = output.reshape(-1).view(f"u{size}")
     pattern = int.from_bytes([_poison_byte(output.dtype)] * size)
     if words.max(initial=0) < pattern:  # the floats' pattern is the highest, so this one quick pass clears most outputs
-        return np.zeros(0, np.intp)
+        return NO_PLACES
     suspects = np.flatnonzero(words == pattern)
     if not suspects.size:
         return suspects
@@ -50,7 +50,7 @@ def unwritten_elements(output: np.ndarray, traces: Sequence[Trace]) -> NDArray[n
                 inside = (base <= hosts) & (hosts < base + length)
                 hosts, launched = hosts[~(inside & _stored_to(trace, hosts - base + start))], True
     if not launched and output.dtype.kind in "iu" and size < 4 and len(hosts) < max(2, output.size):
-        return suspects[:0]  # host code filled it, and in so narrow a type the poison is an ordinary value
+        return NO_PLACES  # host code filled it, and in so narrow a type the poison is an ordinary value
     return np.unique((hosts - output.ctypes.data) // output.itemsize)
 
 

@@ -6,8 +6,9 @@ import contextlib
 import numbers
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
-from contextvars import ContextVar
+import weakref
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextvars import Context, ContextVar, copy_context
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any
 
@@ -107,6 +108,7 @@ class Device:
 
     def __enter__(self) -> Device:
         _entered.set((*_entered.get(), self))
+        publish_context()
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -115,6 +117,7 @@ class Device:
         if self in devices:
             devices.remove(self)
         _entered.set(tuple(reversed(devices)))
+        publish_context()
 
     def __repr__(self) -> str:
         defaults, settings = Device(self._chip)._settings(), self._settings()
@@ -129,11 +132,28 @@ _observers: ContextVar[tuple[Observer, ...]] = ContextVar("ascemu observers", de
 _other_threads_observers: list[tuple[threading.Thread, Observer]] = []  # each with the thread that added it
 _default: list[Device] = []
 _default_chip: list[Chip] = []
+_published: weakref.WeakValueDictionary[int, Context] = weakref.WeakValueDictionary()  # by the thread's id
+_own = threading.local()  # keeps a thread's published context alive for as long as the thread
 
 
 def current_device() -> Device:
     """The innermost device that this thread has entered, or the default."""
     return (_entered.get() or _default or [Device()])[-1]
+
+
+def publish_context() -> None:
+    """Let a framework's threads, which work for this one, find its device and its collectors."""
+    _published[threading.get_ident()] = _own.context = copy_context()
+
+
+def context_of(thread: int) -> Context:
+    """A copy of what the thread with this id has published."""
+    return _published.get(thread, Context()).copy()
+
+
+def surroundings() -> Hashable:
+    """Equal in two contexts if their launches have the same device and the same collectors."""
+    return _entered.get(), _listeners.get()
 
 
 def set_default_device(device: Device | None) -> None:
@@ -153,10 +173,12 @@ def collect_reports(callback: Callable[[Report], object] | None = None) -> Itera
     """Gather the reports of this thread's launches, and pass each to `callback` as it comes."""
     reports: list[Report] = []
     token = _listeners.set((*_listeners.get(), reports.append, *([callback] if callback else [])))
+    publish_context()
     try:
         yield reports
     finally:
         _listeners.reset(token)
+        publish_context()
 
 
 @contextlib.contextmanager
@@ -172,6 +194,7 @@ def in_every_thread(device: Device, observer: Observer | None = None) -> Iterato
     finally:
         del _other_threads_observers[: len(observers)]
         _observers.reset(token)
+        publish_context()
         _default[:] = default
 
 

@@ -10,6 +10,8 @@ import sys
 from collections.abc import Iterator
 from types import ModuleType
 
+from ascemu.jit.pyasc import npu
+
 # What each `install` has displaced, so that calls can nest.
 _displaced: list[dict[str, ModuleType]] = []
 
@@ -52,6 +54,8 @@ def uninstall() -> None:
     """Undo the latest `install`, if there is one."""
     if _displaced:
         _exchange(_displaced.pop())
+        if not _displaced:
+            npu.withdraw()
 
 
 @contextlib.contextmanager

@@ -142,7 +142,7 @@ def test_a_golden_file_is_strict_unless_the_samples_rule_is_asked_for(command):
         ("add --input a.bin --input b.bin --shape 5,8 --dtype fp16", "a.bin has 70 bytes, but float16[5, 8] takes 80"),
         ("add --shape 9 --golden a.bin", "a.bin has 70 bytes, but float32[9] takes 36"),
         ("add --shape 9 --golden a.npy", "a.npy has shape [5, 7], but z has [9]"),
-        ("add --shape 9 --golden a.npy --rtol -1", "rtol must be"),
+        ("add --shape 5,7 --golden a.npy --rtol -1", "rtol must be"),
         ("add --rtol 0.1", "give one with --golden"),
         ("add --no-values --output c.npy", "needs values"),
         ("add --output c.csv", ".npy, .npz or .bin"),

@@ -6,6 +6,7 @@ import pytest
 
 import ascemu
 from ascemu import kernels, ops
+from ascemu.ops.tensors import each
 
 torch = pytest.importorskip("torch")
 functional = torch.nn.functional
@@ -96,3 +97,77 @@ def test_importing_the_torch_module_defines_operators(monkeypatch):
     importlib.import_module("ascemu.torch")
     ops.register(replace(kernels.add, prototype=replace(kernels.add.prototype, name="add_by_import")))
     assert torch.ops.ascemu.add_by_import(torch.ones(2), torch.ones(2)).tolist() == [2, 2]
+
+
+def example_call(name):
+    """A small call of a library operator, and which of its inputs start with the batch."""
+    operator = getattr(kernels, name)
+    shape = [min(size, 12) for size in operator.example.shape]
+    inputs = operator.make_inputs(
+        [5, *shape[1:]] if len(shape) > 1 else [5, 12], "float16" if name == "matmul" else None
+    )
+    tensors = [each(torch.from_numpy, value) for value in inputs]
+    return getattr(torch.ops.ascemu, name), tensors, operator.example.attributes
+
+
+@pytest.mark.parametrize("name", [name for name in kernels.__all__ if name != "chunk_cat"])
+def test_export_keeps_the_batch_symbolic(name):
+    function, tensors, attributes = example_call(name)
+
+    class Network(torch.nn.Module):
+        def forward(self, tensors):
+            return function(*tensors, **attributes)
+
+    batch = torch.export.Dim("batch")
+    axes = [{0: batch} if tensor is not None and len(tensor) == 5 else None for tensor in tensors]
+    program = torch.export.export(Network(), (tensors,), dynamic_shapes=(axes,))
+    fewer = [tensor[:3] if axis else tensor for tensor, axis in zip(tensors, axes, strict=True)]
+    assert torch.equal(program.module()(fewer), function(*fewer, **attributes))
+
+
+def test_one_compilation_serves_every_size():
+    graphs = []
+
+    def backend(graph, inputs):
+        graphs.append(graph)
+        return graph
+
+    def network(x):
+        return torch.ops.ascemu.chunk_cat([torch.ops.ascemu.add(x, x)], 0, 2)
+
+    compiled = torch.compile(network, backend=backend, fullgraph=True, dynamic=True)
+    for size in (5, 6, 9, 40):
+        x = torch.randn(size)
+        assert torch.equal(compiled(x), torch._chunk_cat([x + x], 0, 2))
+    assert len(graphs) == 1
+
+
+def test_inference_that_needs_plain_sizes_still_compiles():
+    prototype = replace(kernels.add.prototype, name="hashing")
+    ops.register(replace(kernels.add, prototype=prototype, infer=lambda x, y: {x.shape, y.shape}.pop()))
+    compiled = torch.compile(lambda x: torch.ops.ascemu.hashing(x, x), backend="eager", fullgraph=True, dynamic=True)
+    assert [compiled(torch.ones(size)).sum() for size in (3, 4)] == [6, 8]
+
+
+def test_an_operator_in_place():
+    tensors = [ops.Tensor(name, "float32") for name in ("x", "y")]
+    prototype = ops.Prototype("add_to", tensors, tensors[:1], [ops.Attribute("轴", "int", 0)])
+    ops.register(replace(kernels.add, prototype=prototype))
+    x = torch.ones(8)
+    assert torch.ops.ascemu.add_to(x, torch.ones(8)).tolist() == x.tolist() == [2] * 8
+    outcomes = torch.library.opcheck(torch.ops.ascemu.add_to, (x, torch.ones(8)), test_utils="test_schema")
+    assert set(outcomes.values()) == {"SUCCESS"}
+
+
+def test_the_npu_backend_gives_torch_its_device():
+    with ascemu.compat.pyasc():
+        from asc.runtime import config
+
+        config.set_platform(config.Backend.NPU)
+        x = torch.ones(8, device="npu")
+        for y in (torch.ones(8).to("npu:0"), torch.ones(8).npu(), torch.ones(8, device=torch.device("npu", 0))):
+            assert kernels.add(x, y).tolist() == [2] * 8
+        assert torch.nn.Linear(8, 2).to("npu")(x).shape == (2,)
+        torch.npu.synchronize()
+    with pytest.raises(RuntimeError, match="npu"):
+        torch.ones(8, device="npu")

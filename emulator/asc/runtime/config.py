@@ -5,6 +5,7 @@ from __future__ import annotations
 from enum import Enum
 
 from ascemu.errors import InputError, unknown
+from ascemu.jit.pyasc import npu
 from ascemu.lang.blocks import KernelType
 from ascemu.runtime.device import set_default_chip
 
@@ -34,7 +35,12 @@ class Platform(Enum):
 def set_platform(
     backend: Backend | str, soc_version: Platform | str | None = None, device_id: int | None = None, check: bool = True
 ) -> None:
-    """Choose the chip for later launches. A chip named by `--chip` or by `Device(...)` takes precedence."""
+    """Choose the chip for later launches. A chip named by `--chip` or by `Device(...)` takes precedence.
+
+    The NPU backend also lets torch make tensors on the device "npu".
+    """
     if not isinstance(backend, Backend) and backend not in Backend.__members__:
         raise InputError(unknown("backend", backend, Backend.__members__))
     set_default_chip(soc_version.value if isinstance(soc_version, Platform) else soc_version)
+    if backend in (Backend.NPU, Backend.NPU.name):
+        npu.provide()
