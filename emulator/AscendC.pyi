@@ -86,6 +86,7 @@ from ascemu.asc import TransposeType as _TransposeType
 from ascemu.asc import UnaryRepeatParams as _UnaryRepeatParams
 from ascemu.asc import VdeqInfo as _VdeqInfo
 from ascemu.asc import pad_t as _pad_t
+from ascemu.asc import scalar_work as _scalar_work
 from ascemu.asc.adv import AntiQuantShapeInfo as _AntiQuantShapeInfo
 from ascemu.asc.adv import BatchNormTiling as _BatchNormTiling
 from ascemu.asc.adv import CumSumAlgorithm as _CumSumAlgorithm
@@ -1099,6 +1100,7 @@ class RmsNormTiling(_RmsNormTiling):
 from ascemu.asc import RoundMode as RoundMode
 SELMODE = _SelMode
 from ascemu.asc import SaturationMode as SaturationMode
+ScalarWork = _scalar_work
 from ascemu.asc import ScheduleType as ScheduleType
 from ascemu.asc import SelMode as SelMode
 class SelectWithBytesMaskShapeInfo(_SelectWithBytesMaskShapeInfo):

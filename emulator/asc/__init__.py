@@ -26,7 +26,7 @@ from ascemu.lang.vector import *
 # C++ has one namespace, so the high-level names are here too. A basic call keeps its name: it is imported before them
 # for mypy, which takes the first, and again after them for Python.
 # isort: off
-from ascemu.asc.adv import *  # type: ignore[assignment]
+from ascemu.asc.adv import *  # type: ignore[assignment, no-redef]
 from ascemu.lang.system import ceil as ceil
 from ascemu.lang.vector import axpy as axpy, exp as exp, select as select
 from ascemu.lang.vector import reduce_max as reduce_max, reduce_min as reduce_min, reduce_sum as reduce_sum

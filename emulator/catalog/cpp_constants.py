@@ -14,6 +14,8 @@ from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES
 from ascemu.lang.api import api
 from ascemu.lang.enums import pipe_of
 
+__ascemu_forwarding__ = True  # a wrong argument that these wrappers pass on is the kernel's fault
+
 
 class CoreTest(functools.partial[bool]):
     """`if ASCEND_IS_AIV:`, a macro in C++."""
@@ -71,6 +73,7 @@ CONSTANTS: dict[str, Any] = {
     **{f"B{8 * size}_DATA_NUM_PER_REPEAT": REPEAT_BYTES // size for size in (2, 4, 8)},
     "Std": types.SimpleNamespace(min=min, max=max),
     "jit": asc.jit,
+    "ScalarWork": asc.scalar_work,
     "sizeof": sizeof,
     "pipe_barrier": asc.pipe_barrier,
     "set_flag": _intrinsic(asc.set_flag),

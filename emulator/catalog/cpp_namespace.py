@@ -17,9 +17,11 @@ from ascemu.isa.fault import Fault
 from ascemu.jit.pyasc.lacking import LACKING, Lacking, UnknownName
 from ascemu.lang.api import Api, declaration
 from ascemu.lang.cpp_names import field_names, keywords_of, respelled
-from ascemu.lang.overloads import best_match
+from ascemu.lang.overloads import WRONG, best_match, cost
 from ascemu.lang.signatures import Function, classes_of, forms
-from ascemu.lang.tensor import Tensor
+from ascemu.lang.tensor import LocalTensor, Tensor
+
+__ascemu_forwarding__ = True  # a wrong argument that these wrappers pass on is the kernel's fault
 
 _TEMPLATE_ARGUMENTS = (DType, enum.Enum)
 
@@ -50,7 +52,8 @@ def _without_template(name: str, function: Function, args: tuple[Any, ...], name
 def _call(name: str, function: Function) -> Function:
     @functools.wraps(function)
     def call(*args: Any, **named: Any) -> Any:
-        if args and isinstance(args[0], _TEMPLATE_ARGUMENTS) and implies_types(function):
+        is_usual = not args or type(args[0]) is LocalTensor
+        if not is_usual and isinstance(args[0], _TEMPLATE_ARGUMENTS) and implies_types(function):
             args = _without_template(name, function, args, named)
         return function(*args, **respelled(function, named)) if named else function(*args)
 
@@ -62,9 +65,11 @@ def _shared_name(name: str, functions: Sequence[Function]) -> Function:
 
     @functools.cache
     def choose(count: int, keywords: tuple[str, ...], kinds: tuple[type, ...]) -> Function:
-        def mismatch(function: Function) -> int:
-            spellings = keywords_of(function)
-            return best_match(function, 0, count, tuple(spellings.get(key, key) for key in keywords), kinds).cost
+        def mismatch(function: Function) -> tuple[bool, int]:
+            """If none fits, the complaint comes from one that at least takes the first argument."""
+            first, spellings = next(iter(forms(function)[0].parameters.values())), keywords_of(function)
+            match = best_match(function, 0, count, tuple(spellings.get(key, key) for key in keywords), kinds)
+            return count > 0 and cost(first.annotation, kinds[0]) == WRONG, match.cost
 
         return min(functions, key=mismatch)
 
@@ -131,7 +136,7 @@ def members() -> dict[str, Any]:
 
 def missing(name: str) -> Lacking:
     """The stand-in for a name that is refused with a reason. Any other is an error."""
-    for python, reason in (LACKING["ascemu.asc"] | LACKING["ascemu.asc.adv"]).items():
+    for python, reason in {**LACKING["ascemu.asc"], **LACKING["ascemu.asc.adv"]}.items():
         if name == "".join(word[0].upper() + word[1:] for word in python.split("_")):
             return Lacking(f"AscendC.{name}", reason)
     raise UnknownName("not-modelled", unknown("AscendC name", name, [*values(), *calls()]))

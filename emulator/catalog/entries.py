@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Mapping
+from types import ModuleType
 from typing import Any
 
 from ascemu import asc
@@ -27,21 +28,24 @@ def is_high_level(function: Function) -> bool:
     return declared is not None and declared.task in _HIGH_LEVEL_TASKS
 
 
+def _exported(module: ModuleType) -> dict[str, Any]:
+    return {name: getattr(module, name) for name in module.__all__}
+
+
 @functools.cache
 def public_names() -> Mapping[str, Any]:
     """Each name as the manual writes it, such as `asc.add` or `asc.adv.softmax`, without its re-exports."""
-    library = {name: getattr(asc.adv, name) for name in asc.adv.__all__}
+    library = _exported(asc.adv)
     found = {}
-    for name in asc.__all__:
-        thing = getattr(asc, name)
+    for name, thing in _exported(asc).items():
         declared = declaration(thing)
         is_basic = declared is not None and declared.task not in _HIGH_LEVEL_TASKS
         if not inspect.ismodule(thing) and (is_basic or library.get(name) is not thing):
             found[f"asc.{name}"] = thing
     found |= {f"asc.adv.{name}": thing for name, thing in library.items() if found.get(f"asc.{name}") is not thing}
-    for name in host.__all__:
-        if getattr(asc, name, None) is not getattr(host, name):
-            found[f"asc.lib.host.{name}"] = getattr(host, name)
+    for name, thing in _exported(host).items():
+        if getattr(asc, name, None) is not thing:
+            found[f"asc.lib.host.{name}"] = thing
     return found
 
 

@@ -20,6 +20,8 @@ from ascemu.lang import overloads
 
 _BAD_CALL = re.compile(r"[\w.<>]+\(\) (missing|takes|got) ")
 _ACCIDENTS = (TypeError, AttributeError, LookupError, ArithmeticError, ValueError, NameError, AssertionError)
+# Modules that set one of these only pass the kernel's own operands or arguments on.
+_TRANSPARENT = ("__ascemu_operators__", "__ascemu_forwarding__")
 _DEPTH = 3  # to which containers and structures are searched for a wrong value
 
 
@@ -29,7 +31,7 @@ def translated(error: Exception) -> Exception:
         return error
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
     since_the_kernel = itertools.takewhile(lambda frame: not is_kernel_code(frame.f_globals), reversed(frames))
-    below = [frame for frame in since_the_kernel if not frame.f_globals.get("__ascemu_operators__")][::-1]
+    below = [frame for frame in since_the_kernel if not any(map(frame.f_globals.get, _TRANSPARENT))][::-1]
     if not below or not is_emulator_code(below[0].f_globals):
         is_bad_call = isinstance(error, TypeError) and _BAD_CALL.match(str(error))
         return Fault("dtype", overloads.explain(error)) if isinstance(error, TypeError) and is_bad_call else error

@@ -17,6 +17,8 @@ from typing import Any
 from ascemu.isa.fault import Fault
 from ascemu.lang.signatures import Function, parameter_names
 
+__ascemu_forwarding__ = True  # a wrong argument that these wrappers pass on is the kernel's fault
+
 # The editions of the vendor's reference call an operand dst, dstLocal, dstTensor or dstGlobal.
 _OPERANDS = (
     *("dst", "dst0", "dst1", "src", "src0", "src1", "dst_offset", "src_offset", "src0_offset", "offset", "sel_mask"),
@@ -29,7 +31,8 @@ _OPERAND_SUFFIXES = ("Local", "Tensor", "Global")
 _OTHER_NAMES = {
     "count": ("calCount", "dataSize"),
     "scalar": ("scalarValue",),
-    "src1_scalar": ("scalarValue",),
+    "src1_scalar": ("scalarValue", "src1"),
+    "value_in": ("fVal", "bVal"),
     "repeat": ("repeatTime", "repeatTimes"),
     "repeat_time": ("repeatTimes", "repeat"),
     "repeat_times": ("repeatTime", "repeat"),
@@ -40,6 +43,8 @@ _OTHER_NAMES = {
     "dst_stride": ("dstGap",),
     "dst_list": ("dstLocalList",),
     "src_list": ("srcLocalList",),
+    "event": ("evt",),
+    "position": ("pos",),
     "event_id": ("eventID",),
     "is_aiv_only": ("isAIVOnly",),
     "dtype": ("T",),
@@ -88,8 +93,8 @@ def respelled(function: Function, named: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def taking_cpp_keywords(function: Function) -> Function:
-    """`function` itself if C++ has no other name for a parameter, since a wrapper costs a frame."""
-    if all(key == name for key, name in keywords_of(function).items()):
+    """A wrapper costs a frame, so a method whose parameters C++ names alike, its type aside, gets none."""
+    if all(key in (name, "T") for key, name in keywords_of(function).items()):
         return function
 
     @functools.wraps(function)

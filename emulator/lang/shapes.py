@@ -60,6 +60,9 @@ class ShapeInfo:
         """The length of one axis before padding."""
         return self._original_shape[dim]
 
+    originalShape = original_shape  # these two are fields in C++
+    dataFormat = property(lambda self: self.data_format)
+
 
 @api(cpp="GetShapeSize", task=Task.TENSORS)
 def get_shape_size(shape_info: ShapeInfo) -> Int32:

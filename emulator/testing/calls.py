@@ -39,7 +39,7 @@ class Step:
     args: Mapping[str, Any] = field(default_factory=dict)
     high_level: bool = False
 
-    def __call__(self, buffers: dict[str, Tensor], temporary: Temporary) -> dict[str, NDArray[Any]]:
+    def __call__(self, buffers: dict[str, Any], temporary: Temporary) -> dict[str, NDArray[Any]]:
         return perform(self, buffers, temporary)
 
 
@@ -152,7 +152,7 @@ def _supply(function: Function, named: dict[str, Any], like: DType, temporary: T
         raise InputError(f"{function.__name__} does not take {camel_case(extra[0])} together with the other arguments")
 
 
-def perform(step: Step, buffers: dict[str, Tensor], temporary: Temporary) -> dict[str, NDArray[Any]]:
+def perform(step: Step, buffers: dict[str, Any], temporary: Temporary) -> dict[str, NDArray[Any]]:
     """Make the call. The result holds what it returned, by the names of the buffers that stand for that."""
     function = _function(step)
     # What C++ hands back through a reference parameter, Python returns.

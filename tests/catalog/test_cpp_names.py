@@ -105,7 +105,7 @@ def test_structures_are_the_same_objects_under_both_spellings():
 
 
 def test_methods_are_aliases_that_cost_the_snake_case_names_nothing():
-    assert asc.TPipe.FetchEventID is asc.TPipe.fetch_event_id
+    assert asc.TQue.AllocTensor is asc.TQue.alloc_tensor
     assert asc.GlobalTensor.SetL2CacheHint.__wrapped__ is asc.GlobalTensor.set_l2_cache_hint
     assert not any(hasattr(kind, "__getattr__") for kind in (asc.LocalTensor, asc.TQue, asc.DataCopyParams))
 

@@ -112,3 +112,25 @@ def test_the_saturation_flag_reads_back():
         dst.set_value(0, asc.get_saturation_flag(asc.SaturationMode.FLOAT))
 
     assert result_of(flag) == 1
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda: AscendC.Add(ub(), ub(), ub(), cuont=8), "did you mean 'count'"),
+        (lambda: AscendC.Brcb(ub(), ub(512), repeatTim=1), "did you mean 'repeat_times'"),
+        (lambda: AscendC.DataCopyParams(blockLength=1), "did you mean 'block_len'"),
+        (lambda: AscendC.GlobalTensor().SetGlobalBuffer(), "missing 1 required positional argument"),
+        (lambda: AscendC.Cast(ub(), ub(), 64), "cast: it is missing count"),
+        (lambda: asc.data_copy(ub(), ub(512), banana=64), "unknown keyword 'banana'"),
+    ],
+)
+def test_a_wrong_call_is_the_kernels_fault(call, words):
+    diagnostic = only(asc.jit(call))
+    assert diagnostic.code == "dtype"
+    assert words in diagnostic.message
+
+
+def test_the_vendors_names_for_keywords_old_and_new():
+    assert result_of(lambda dst, src, _: AscendC.Adds(dstLocal=dst, srcLocal=src, scalarValue=2, calCount=8)) == 2
+    assert result_of(lambda dst, src, _: AscendC.Adds(dst=dst, src0=src, src1=3, count=8)) == 3

@@ -31,7 +31,7 @@ def process(pipe: AscendC.TPipe, x: AscendC.GM_ADDR) -> None:
     AscendC.Add(AscendC.half, local, local, local, 128)
     AscendC.Exp(local, local, 128)
     asc.exp(local, local, 64, 1, asc.UnaryRepeatParams())
-    asc.tanh(local, t, 128)
+    asc.tanh(local.ReinterpretCast(AscendC.float), t, 128)
     AscendC.PipeBarrier(AscendC.PIPE_V)
     queue.FreeTensor(local)
 
@@ -52,13 +52,13 @@ NAMES = [
     *(f"asc.{name}" for name in asc.__all__ if name != "ConstExpr"),  # which stands for its argument
     *(f"asc.adv.{name}" for name in asc.adv.__all__),
     *(f"AscendC.{name}" for name in AscendC.__all__ if name != "ConstExpr"),
-    *(f"asc.{kind.__name__}.{name}" for kind in SELF_DESCRIBED for name in method_names(kind)),
+    *(f"cast(asc.{kind.__name__}, None).{name}" for kind in SELF_DESCRIBED for name in method_names(kind)),
 ]
 FILES = {
     "readme": re.search(r"```python\n(.*?)```", README, re.DOTALL)[1],
     "ported": IMPORTS + PORTED,
     "wrong": IMPORTS + "\n".join(WRONG),
-    "names": IMPORTS + "\n".join(f"reveal_type({name})" for name in NAMES),
+    "names": "from typing import cast\n" + IMPORTS + "\n".join(f"reveal_type({name})" for name in NAMES),
 }
 # The language's signatures name none of these, and they would take most of the time.
 SETTINGS = """

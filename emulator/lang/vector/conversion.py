@@ -13,6 +13,7 @@ from ascemu.isa.instructions.vector.arithmetic import VADD, VMAXS, VMULS
 from ascemu.isa.instructions.vector.conversion import VADDDEQRELU, VCONV, VCONV_DEQ, VTRUNC
 from ascemu.isa.instructions.vector.numerics import RoundMode
 from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES, CoreKind
+from ascemu.isa.plan import Instruction
 from ascemu.lang.api import Task, api
 from ascemu.lang.core import Core, current, operand_type
 from ascemu.lang.integers import whole_number
@@ -196,15 +197,18 @@ def _deq_relu_part(
     adjacent = (*lanes_fields, *UnaryRepeatParams().strides())
     narrowing = (*lanes_fields, *UnaryRepeatParams(dst_rep_stride=4).strides())
     storing = (*lanes_fields, *UnaryRepeatParams(strides.dst_blk_stride, 1, strides.dst_rep_stride, 4).strides())
-    for instruction, fields, operands, immediate in (
-        (VADD, (*lanes_fields, *adding.strides()), (sums, src0, src1), 0),
-        (VCONV, (*adjacent, RoundMode.CAST_NONE), (floats, sums), 0),
-        *((VMULS, adjacent, (floats, floats), float32.encode(factor)) for factor in (1 / _PRESCALE, scale, _PRESCALE)),
-        (VCONV, (*narrowing, RoundMode.CAST_NONE), (halves, floats), 0),
-        (VMAXS, storing, (dst, halves), 0),
-    ):
-        core.issue(instruction, fields, *operands, immediate=immediate)
+
+    def step(instruction: Instruction, fields: Fields, target: LocalTensor, source: LocalTensor, bits: int = 0) -> None:
+        core.issue(instruction, fields, target, source, immediate=bits)
         barrier(core)
+
+    core.issue(VADD, (*lanes_fields, *adding.strides()), sums, src0, src1)
+    barrier(core)
+    step(VCONV, (*adjacent, RoundMode.CAST_NONE), floats, sums)
+    for factor in (1 / _PRESCALE, scale, _PRESCALE):
+        step(VMULS, adjacent, floats, floats, float32.encode(factor))
+    step(VCONV, (*narrowing, RoundMode.CAST_NONE), halves, floats)
+    step(VMAXS, storing, dst, halves)
 
 
 def _deq_relu_in_sources(core: Core, tensors: Sequence[LocalTensor], given: Mapping[str, Any], scale: float) -> None:

@@ -33,6 +33,7 @@ ONE_TYPE_MASKED = ("T", "is_set_mask")
 TWO_TYPES_MASKED = ("T", "U", "is_set_mask")
 
 _COUNT_FORM, _BITS, _BITS_KEPT, _COUNTER, _COUNTER_KEPT = map(int, Masking)
+_MASK_FORM = {"mask", "repeat_times", "repeat_params"}
 # What follows the count and the saturation in a count form's fields. Its mask, repeats and strides are unused.
 _UNUSED: dict[type, Fields] = {
     kind: (_COUNT_FORM, 0, 0, 0, *[0] * len(kind().strides()))
@@ -148,6 +149,8 @@ def lanes(
             return counted(named["count"], kind)
         if len(args) == 3 and "is_set_mask" in named:
             return strided(kind, *args, **named)
+    elif not args and named.keys() == _MASK_FORM:  # as pyasc programs write it
+        return strided(kind, **named)
     return bound_lanes(bind(call, args, named, skip=call.__code__.co_argcount), kind, count_keeps_mask)
 
 

@@ -23,6 +23,8 @@ from ascemu.lang.vector.forms import (
 )
 from ascemu.lang.vector.params import BinaryRepeatParams, UnaryRepeatParams, UnaryStrides
 
+_NUMBERED = {"src0": "src", "src1": "scalar"}  # as the 950's pages name the sources
+
 
 def _in_either_order(
     instruction: Instruction, scalar_first: Instruction, first: Any, second: Any
@@ -37,10 +39,12 @@ def _in_either_order(
     return scalar_first, second, scalar_bits(instruction, second, first)
 
 
-def _shift_by_tensor(instruction: Instruction, count: int, *tensors: LocalTensor) -> None:
+def _shift_by_tensor(
+    instruction: Instruction, count: int, dst: LocalTensor, src: LocalTensor, shifts: LocalTensor
+) -> None:
     core = current()
     core.launch.spec.require(Feature.SHIFT_BY_TENSOR, f"{instruction.name} by a tensor")
-    core.issue(instruction, counted(count, BinaryRepeatParams), *tensors)
+    core.issue(instruction, counted(count, BinaryRepeatParams), dst, src, shifts)
 
 
 # Each overload keeps to two lines, so that the calls can be read side by side.
@@ -57,7 +61,7 @@ def adds(dst: LocalTensor, scalar: Scalar, src: LocalTensor, /, count: int, is_s
 @overload
 def adds(dst: LocalTensor, scalar: Scalar, src: LocalTensor, /, mask: Mask, repeat_times: int,
          repeat_params: UnaryStrides, is_set_mask: bool = True) -> None: ...
-@lanewise("Adds")
+@lanewise("Adds", keywords=_NUMBERED)
 def adds(dst: LocalTensor, src: Any, scalar: Any, *args: Any, **named: Any) -> None:
     """dst = src + scalar. The 950 also takes the scalar first. Checked: types, alignment, bounds and overlap."""
     instruction, tensor, bits = _in_either_order(arithmetic.VADDS, arithmetic.VADDS, src, scalar)
@@ -74,7 +78,7 @@ def muls(dst: LocalTensor, scalar: Scalar, src: LocalTensor, /, count: int, is_s
 @overload
 def muls(dst: LocalTensor, scalar: Scalar, src: LocalTensor, /, mask: Mask, repeat_times: int,
          repeat_params: UnaryStrides, is_set_mask: bool = True) -> None: ...
-@lanewise("Muls")
+@lanewise("Muls", keywords=_NUMBERED)
 def muls(dst: LocalTensor, src: Any, scalar: Any, *args: Any, **named: Any) -> None:
     """dst = src × scalar. The 950 also takes the scalar first. Checked: types, alignment, bounds and overlap."""
     instruction, tensor, bits = _in_either_order(arithmetic.VMULS, arithmetic.VMULS, src, scalar)
@@ -91,7 +95,7 @@ def maxs(dst: LocalTensor, scalar: Scalar, src: LocalTensor, /, count: int, is_s
 @overload
 def maxs(dst: LocalTensor, scalar: Scalar, src: LocalTensor, /, mask: Mask, repeat_times: int,
          repeat_params: UnaryStrides, is_set_mask: bool = True) -> None: ...
-@lanewise("Maxs")
+@lanewise("Maxs", keywords=_NUMBERED)
 def maxs(dst: LocalTensor, src: Any, scalar: Any, *args: Any, **named: Any) -> None:
     """dst = the larger of src and the scalar. A NaN wins.
 
@@ -111,7 +115,7 @@ def mins(dst: LocalTensor, scalar: Scalar, src: LocalTensor, /, count: int, is_s
 @overload
 def mins(dst: LocalTensor, scalar: Scalar, src: LocalTensor, /, mask: Mask, repeat_times: int,
          repeat_params: UnaryStrides, is_set_mask: bool = True) -> None: ...
-@lanewise("Mins")
+@lanewise("Mins", keywords=_NUMBERED)
 def mins(dst: LocalTensor, src: Any, scalar: Any, *args: Any, **named: Any) -> None:
     """dst = the smaller of src and the scalar. A NaN wins.
 
@@ -131,7 +135,7 @@ def subs(dst: LocalTensor, scalar: Scalar, src: LocalTensor, /, count: int, is_s
 @overload
 def subs(dst: LocalTensor, scalar: Scalar, src: LocalTensor, /, mask: Mask, repeat_times: int,
          repeat_params: UnaryStrides, is_set_mask: bool = True) -> None: ...
-@lanewise("Subs")
+@lanewise("Subs", keywords=_NUMBERED)
 def subs(dst: LocalTensor, src: Any, scalar: Any, *args: Any, **named: Any) -> None:
     """dst = src - scalar, or scalar - src. Only on the 950. Checked: types, alignment, bounds and overlap."""
     instruction, tensor, bits = _in_either_order(arithmetic.VSUBS, arithmetic.VRSUBS, src, scalar)
@@ -148,7 +152,7 @@ def divs(dst: LocalTensor, scalar: Scalar, src: LocalTensor, /, count: int, is_s
 @overload
 def divs(dst: LocalTensor, scalar: Scalar, src: LocalTensor, /, mask: Mask, repeat_times: int,
          repeat_params: UnaryStrides, is_set_mask: bool = True) -> None: ...
-@lanewise("Divs")
+@lanewise("Divs", keywords=_NUMBERED)
 def divs(dst: LocalTensor, src: Any, scalar: Any, *args: Any, **named: Any) -> None:
     """dst = src / scalar, or scalar / src. Only on the 950. Checked: types, alignment, bounds and overlap."""
     instruction, tensor, bits = _in_either_order(arithmetic.VDIVS, arithmetic.VRDIVS, src, scalar)
@@ -165,7 +169,7 @@ def ands(dst: LocalTensor, scalar: Scalar, src: LocalTensor, /, count: int, is_s
 @overload
 def ands(dst: LocalTensor, scalar: Scalar, src: LocalTensor, /, mask: Mask, repeat_times: int,
          repeat_params: UnaryStrides, is_set_mask: bool = True) -> None: ...
-@lanewise("Ands")
+@lanewise("Ands", keywords=_NUMBERED)
 def ands(dst: LocalTensor, src: Any, scalar: Any, *args: Any, **named: Any) -> None:
     """dst = src & scalar. Only on the 950. Checked: types, alignment, bounds and overlap."""
     instruction, tensor, bits = _in_either_order(logic.VANDS, logic.VANDS, src, scalar)
@@ -182,7 +186,7 @@ def ors(dst: LocalTensor, scalar: Scalar, src: LocalTensor, /, count: int, is_se
 @overload
 def ors(dst: LocalTensor, scalar: Scalar, src: LocalTensor, /, mask: Mask, repeat_times: int,
         repeat_params: UnaryStrides, is_set_mask: bool = True) -> None: ...
-@lanewise("Ors")
+@lanewise("Ors", keywords=_NUMBERED)
 def ors(dst: LocalTensor, src: Any, scalar: Any, *args: Any, **named: Any) -> None:
     """dst = src | scalar. Only on the 950. Checked: types, alignment, bounds and overlap."""
     instruction, tensor, bits = _in_either_order(logic.VORS, logic.VORS, src, scalar)
@@ -221,7 +225,7 @@ def axpy(dst: LocalTensor, src: LocalTensor, scalar: Scalar, *args: Any, **named
 def muls_cast(dst: LocalTensor, src: LocalTensor, scalar: Scalar, count: int) -> None: ...
 @overload
 def muls_cast(dst: LocalTensor, scalar: Scalar, src: LocalTensor, /, count: int) -> None: ...
-@lanewise("MulsCast", TWO_TYPES)
+@lanewise("MulsCast", TWO_TYPES, keywords=_NUMBERED)
 def muls_cast(dst: LocalTensor, src: Any, scalar: Any, count: int) -> None:
     """dst = src × scalar, from float32 to float16. Only on the 950. Checked: types, alignment, bounds and overlap."""
     instruction, tensor, bits = _in_either_order(compound.VMULSCONV, compound.VMULSCONV, src, scalar)
@@ -236,7 +240,7 @@ def shift_left(dst: LocalTensor, src: LocalTensor, scalar: int, mask: Mask, repe
 @overload
 @api(template=TWO_TYPES)
 def shift_left(dst: LocalTensor, src: LocalTensor, shifts: LocalTensor, /, count: int) -> None: ...
-@lanewise("ShiftLeft", keywords={"src0": "src", "src1": "scalar"})
+@lanewise("ShiftLeft", keywords=_NUMBERED)
 def shift_left(dst: LocalTensor, src: LocalTensor, scalar: Any, *args: Any, **named: Any) -> None:
     """dst = src << scalar. A signed type keeps its sign bit.
 
@@ -257,7 +261,7 @@ def shift_right(dst: LocalTensor, src: LocalTensor, scalar: int, mask: Mask, rep
 @overload
 @api(template=TWO_TYPES)
 def shift_right(dst: LocalTensor, src: LocalTensor, shifts: LocalTensor, /, count: int) -> None: ...
-@lanewise("ShiftRight", keywords={"src0": "src", "src1": "scalar"})
+@lanewise("ShiftRight", keywords=_NUMBERED)
 def shift_right(dst: LocalTensor, src: LocalTensor, scalar: Any, *args: Any, **named: Any) -> None:
     """dst = src >> scalar. With `round_en`, a signed type rounds half up.
 
