@@ -20,12 +20,14 @@ from ascemu.asc import CubeFormat as _CubeFormat
 from ascemu.asc import DataCopyCO12DstParams as _DataCopyCO12DstParams
 from ascemu.asc import DataCopyEnhancedParams as _DataCopyEnhancedParams
 from ascemu.asc import DataCopyExtParams as _DataCopyExtParams
+from ascemu.asc import DataCopyMVType as _DataCopyMVType
 from ascemu.asc import DataCopyPadExtParams as _DataCopyPadExtParams
 from ascemu.asc import DataCopyPadParams as _DataCopyPadParams
 from ascemu.asc import DataCopyParams as _DataCopyParams
 from ascemu.asc import DataType as _DataType_
 from ascemu.asc import DcciDst as _DcciDst
 from ascemu.asc import DeqScale as _DeqScale
+from ascemu.asc import Dn2NzParams as _Dn2NzParams
 from ascemu.asc import FixpipeConfig as _FixpipeConfig
 from ascemu.asc import FixpipeParamsArch3510 as _FixpipeParamsArch3510
 from ascemu.asc import FixpipeParamsV220 as _FixpipeParamsV220
@@ -57,15 +59,21 @@ from ascemu.asc import LoadDataRepeatParamWithStride as _LoadDataRepeatParamWith
 from ascemu.asc import LocalMemAllocator as _LocalMemAllocator
 from ascemu.asc import LocalTensor as _LocalTensor
 from ascemu.asc import LoopMode as _LoopMode
+from ascemu.asc import LoopModeParams as _LoopModeParams
 from ascemu.asc import MaskMode as _MaskMode
 from ascemu.asc import MatmulConfigMode as _MatmulConfigMode
 from ascemu.asc import MemDsbT as _MemDsbT
 from ascemu.asc import MmadParams as _MmadParams
 from ascemu.asc import MrgSort4Info as _MrgSort4Info
 from ascemu.asc import MrgSortSrcList as _MrgSortSrcList
+from ascemu.asc import Mutex as _Mutex
 from ascemu.asc import Nd2NzParams as _Nd2NzParams
+from ascemu.asc import NdDmaConfig as _NdDmaConfig
+from ascemu.asc import NdDmaLoopInfo as _NdDmaLoopInfo
+from ascemu.asc import NdDmaParams as _NdDmaParams
 from ascemu.asc import Nz2NdParams as _Nz2NdParams
 from ascemu.asc import Nz2NdParamsFull as _Nz2NdParamsFull
+from ascemu.asc import PaddingMode as _PaddingMode
 from ascemu.asc import PipeID as _PipeID
 from ascemu.asc import QuantModes as _QuantModes
 from ascemu.asc import ReduceOrder as _ReduceOrder
@@ -320,6 +328,7 @@ class DataCopyExtParams(_DataCopyExtParams):
     blockLen: _int
     srcStride: _int
     dstStride: _int
+from ascemu.asc import DataCopyMVType as DataCopyMVType
 class DataCopyPadExtParams(_DataCopyPadExtParams):
     @_overload
     def __init__(self, /, dtype: _DataType_, isPad: _bool = ..., leftPadding: _int = ..., rightPadding: _int = ..., paddingValue: _float = ...) -> None: ...
@@ -356,6 +365,16 @@ class DequantParams(_DequantParams):
     def __init__(self, /, m: _int = ..., n: _int = ..., calCount: _int = ...) -> None: ...
     calCount: _int
 from ascemu.asc.lib.host import DequantType as DequantType
+class Dn2NzParams(_Dn2NzParams):
+    def __init__(self, /, dnNum: _int = ..., nValue: _int = ..., dValue: _int = ..., srcDnMatrixStride: _int = ..., srcDValue: _int = ..., dstNzC0Stride: _int = ..., dstNzNStride: _int = ..., dstNzMatrixStride: _int = ...) -> None: ...
+    dnNum: _int
+    nValue: _int
+    dValue: _int
+    srcDnMatrixStride: _int
+    srcDValue: _int
+    dstNzC0Stride: _int
+    dstNzNStride: _int
+    dstNzMatrixStride: _int
 class DropOutShapeInfo(_SelectWithBytesMaskShapeInfo):
     def __init__(self, /, firstAxis: _int = ..., srcLastAxis: _int = ..., maskLastAxis: _int = ...) -> None: ...
     firstAxis: _int
@@ -619,6 +638,14 @@ class LogSoftMaxTiling(_SoftmaxTiling):
     tailSplitSize: _Any
     tailReduceSize: _Any
 from ascemu.asc import LoopMode as LoopMode
+class LoopModeParams(_LoopModeParams):
+    def __init__(self, /, loop1Size: _int = ..., loop2Size: _int = ..., loop1SrcStride: _int = ..., loop1DstStride: _int = ..., loop2SrcStride: _int = ..., loop2DstStride: _int = ...) -> None: ...
+    loop1Size: _int
+    loop2Size: _int
+    loop1SrcStride: _int
+    loop1DstStride: _int
+    loop2SrcStride: _int
+    loop2DstStride: _int
 MASK_PLACEHOLDER: _int
 MASK_PLACEHOLDER_LIST: _tuple
 MAX_REPEAT_TIMES: _int
@@ -930,6 +957,23 @@ class MrgSortSrcList(_MrgSortSrcList):
     def __init__(self, /, src1: _LocalTensor | None = ..., src2: _LocalTensor | None = ..., src3: _LocalTensor | None = ..., src4: _LocalTensor | None = ...) -> None: ...
     @_overload
     def __init__(self, /, dtype: _DataType_, src1: _LocalTensor | None = ..., src2: _LocalTensor | None = ..., src3: _LocalTensor | None = ..., src4: _LocalTensor | None = ...) -> None: ...
+class MultiCopyConfig(_NdDmaConfig):
+    def __init__(self, /, isNearestValueMode: _bool = ..., loopLpSize: _int = ..., loopRpSize: _int = ..., ascOptimize: _bool = ...) -> None: ...
+    isNearestValueMode: _bool
+    loopLpSize: _int
+    loopRpSize: _int
+    ascOptimize: _bool
+class MultiCopyLoopInfo(_NdDmaLoopInfo):
+    def __init__(self, /, loopSrcStride: _Sequence[_int] = ..., loopDstStride: _Sequence[_int] = ..., loopSize: _Sequence[_int] = ..., loopLpSize: _Sequence[_int] = ..., loopRpSize: _Sequence[_int] = ...) -> None: ...
+    loopSrcStride: _Sequence[_int]
+    loopDstStride: _Sequence[_int]
+    loopSize: _Sequence[_int]
+    loopLpSize: _Sequence[_int]
+    loopRpSize: _Sequence[_int]
+class MultiCopyParams(_NdDmaParams):
+    def __init__(self, /, loopInfo: _NdDmaLoopInfo | _tuple[_Any, ...] = ..., constantValue: _float = ...) -> None: ...
+    loopInfo: _NdDmaLoopInfo
+    constantValue: _float
 class MultiCoreMatmulTiling(_MultiCoreMatmulTiling):
     def SetAType(self, pos: _TPosition, type: _CubeFormat, dataType: _DataType | _DataType_, isTrans: _bool = ...) -> _int: ...
     def SetBType(self, pos: _TPosition, type: _CubeFormat, dataType: _DataType | _DataType_, isTrans: _bool = ...) -> _int: ...
@@ -969,6 +1013,19 @@ class MultiCoreMatmulTiling(_MultiCoreMatmulTiling):
     def SetSplitK(self, flag: _bool) -> None: ...
     def GetSingleShape(self) -> _tuple[_int, _int, _int] | None: ...
     def GetCoreNum(self) -> _tuple[_int, _int, _int] | None: ...
+class Mutex(_Mutex):
+    @_overload
+    @staticmethod
+    def Lock(pipe: _PipeID, id: _int) -> None: ...
+    @_overload
+    @staticmethod
+    def Lock(id: _int, pipe: _PipeID) -> None: ...
+    @_overload
+    @staticmethod
+    def Unlock(pipe: _PipeID, id: _int) -> None: ...
+    @_overload
+    @staticmethod
+    def Unlock(id: _int, pipe: _PipeID) -> None: ...
 NCHW_CONV_ADDR_LIST_SIZE: _int
 class Nd2NzParams(_Nd2NzParams):
     def __init__(self, /, ndNum: _int = ..., nValue: _int = ..., dValue: _int = ..., srcNdMatrixStride: _int = ..., srcDValue: _int = ..., dstNzC0Stride: _int = ..., dstNzNStride: _int = ..., dstNzMatrixStride: _int = ...) -> None: ...
@@ -980,6 +1037,23 @@ class Nd2NzParams(_Nd2NzParams):
     dstNzC0Stride: _int
     dstNzNStride: _int
     dstNzMatrixStride: _int
+class NdDmaConfig(_NdDmaConfig):
+    def __init__(self, /, isNearestValueMode: _bool = ..., loopLpSize: _int = ..., loopRpSize: _int = ..., ascOptimize: _bool = ...) -> None: ...
+    isNearestValueMode: _bool
+    loopLpSize: _int
+    loopRpSize: _int
+    ascOptimize: _bool
+class NdDmaLoopInfo(_NdDmaLoopInfo):
+    def __init__(self, /, loopSrcStride: _Sequence[_int] = ..., loopDstStride: _Sequence[_int] = ..., loopSize: _Sequence[_int] = ..., loopLpSize: _Sequence[_int] = ..., loopRpSize: _Sequence[_int] = ...) -> None: ...
+    loopSrcStride: _Sequence[_int]
+    loopDstStride: _Sequence[_int]
+    loopSize: _Sequence[_int]
+    loopLpSize: _Sequence[_int]
+    loopRpSize: _Sequence[_int]
+class NdDmaParams(_NdDmaParams):
+    def __init__(self, /, loopInfo: _NdDmaLoopInfo | _tuple[_Any, ...] = ..., constantValue: _float = ...) -> None: ...
+    loopInfo: _NdDmaLoopInfo
+    constantValue: _float
 class NormalizeConfig(_NormalizeConfig):
     def __init__(self, /, reducePattern: _ReducePattern = ..., aLength: _int = ..., isNoBeta: _bool = ..., isNoGamma: _bool = ..., isOnlyOutput: _bool = ...) -> None: ...
     reducePattern: _ReducePattern
@@ -1042,6 +1116,7 @@ class PadTiling(_PadTiling):
     srcHeight: _Any
     srcWidth: _Any
     srcOriWidth: _Any
+from ascemu.asc import PaddingMode as PaddingMode
 from ascemu.asc.adv import Pattern as Pattern
 from ascemu.asc import PipeID as PipeID
 class PlatformAscendC(_PlatformAscendC):
@@ -1395,6 +1470,7 @@ def AdjustSoftmaxRes(softmaxRes: _LocalTensor, max: _LocalTensor, from_: _int, t
 @_overload
 def AdjustSoftmaxRes(T: _DataType_, /, *args: _Any, **named: _Any) -> _Any: ...
 def AlignUp(a: _int, b: _int) -> _int: ...
+def AllocMutexID() -> _int: ...
 @_overload
 def And(dst: _LocalTensor, src0: _LocalTensor, src1: _LocalTensor, count: _int, isSetMask: _bool = ...) -> None: ...
 @_overload
@@ -1629,6 +1705,10 @@ def DataCopy(dst: _Tensor, src: _Tensor, repeatParams: _DataCopyParams | _tuple[
 @_overload
 def DataCopy(dst: _Tensor, src: _Tensor, intriParams: _DataCopyParams | _Nd2NzParams | _Nz2NdParamsFull | _DataCopyCO12DstParams | _tuple[_Any, ...], enhancedParams: _DataCopyEnhancedParams | None | _tuple[_Any, ...] = ...) -> None: ...
 @_overload
+def DataCopy(dst: _Tensor, src: _Tensor, intriParams: _Nd2NzParams | _Dn2NzParams | _tuple[_Any, ...], enableSmallC0: _bool = ...) -> None: ...
+@_overload
+def DataCopy(dst: _Tensor, src: _Tensor, params: _NdDmaParams | _tuple[_Any, ...], config: _NdDmaConfig | _tuple[_Any, ...] = ...) -> None: ...
+@_overload
 def DataCopy(dst: _Tensor, src: _Tensor, sliceList1: _Sequence[_SliceInfo] | _tuple[_Any, ...], sliceList2: _Sequence[_SliceInfo] | _tuple[_Any, ...], dimValue: _int = ...) -> None: ...
 @_overload
 def DataCopy(T: _DataType_, /, *args: _Any, **named: _Any) -> _Any: ...
@@ -1639,7 +1719,7 @@ def DataCopyL1ToUB(dst: _LocalTensor, src: _LocalTensor, repeatParams: _DataCopy
 @_overload
 def DataCopyL1ToUB(T: _DataType_, /, *args: _Any, **named: _Any) -> _Any: ...
 @_overload
-def DataCopyPad(dst: _Tensor, src: _Tensor, dataCopyParams: _DataCopyExtParams | _DataCopyParams | _tuple[_Any, ...], padParams: _DataCopyPadExtParams | _DataCopyPadParams | _Nd2NzParams | None | _tuple[_Any, ...] = ..., *, nd2nzParams: _Nd2NzParams | None | _tuple[_Any, ...] = ...) -> None: ...
+def DataCopyPad(dst: _Tensor, src: _Tensor, dataCopyParams: _DataCopyExtParams | _DataCopyParams | _tuple[_Any, ...], padParams: _DataCopyPadExtParams | _DataCopyPadParams | _Nd2NzParams | None | _tuple[_Any, ...] = ..., *, nd2nzParams: _Nd2NzParams | None | _tuple[_Any, ...] = ..., mode: _PaddingMode = ...) -> None: ...
 @_overload
 def DataCopyPad(T: _DataType_, /, *args: _Any, **named: _Any) -> _Any: ...
 def DataSyncBarrier(arg0: _MemDsbT = ...) -> None: ...
@@ -2038,6 +2118,7 @@ def MulsCast(dst: _LocalTensor, src: _LocalTensor, scalarValue: _float | _generi
 def MulsCast(dst: _LocalTensor, scalarValue: _float | _generic, src: _LocalTensor, /, count: _int) -> None: ...
 @_overload
 def MulsCast(T: _DataType_, /, *args: _Any, **named: _Any) -> _Any: ...
+def NdDmaDci() -> None: ...
 @_overload
 def Neg(dst: _LocalTensor, src: _LocalTensor, count: _int) -> None: ...
 @_overload
@@ -2177,6 +2258,7 @@ def ReduceSum(T: _DataType_, /, *args: _Any, **named: _Any) -> _Any: ...
 def ReduceXorSum(dst: _LocalTensor, src0: _LocalTensor, src1: _LocalTensor, count: _int, *, tempBuffer: _LocalTensor | None = ...) -> None: ...
 @_overload
 def ReduceXorSum(T: _DataType_, /, *args: _Any, **named: _Any) -> _Any: ...
+def ReleaseMutexID(id: _int) -> None: ...
 @_overload
 def Relu(dst: _LocalTensor, src: _LocalTensor, count: _int) -> None: ...
 @_overload
@@ -2187,6 +2269,7 @@ def Relu(T: _DataType_, /, *args: _Any, **named: _Any) -> _Any: ...
 def RepeatReduceSum(dst: _LocalTensor, src: _LocalTensor, repeatTime: _int, mask: _int | _Sequence[_int], dstBlkStride: _int, srcBlkStride: _int, dstRepStride: _int, srcRepStride: _int, isSetMask: _bool = ...) -> None: ...
 @_overload
 def RepeatReduceSum(T: _DataType_, /, *args: _Any, **named: _Any) -> _Any: ...
+def ResetLoopModePara(type: _DataCopyMVType) -> None: ...
 def ResetMask() -> None: ...
 @_overload
 def RmsNorm(dst: _LocalTensor, src: _LocalTensor, gamma: _LocalTensor, epsilon: _float, tiling: _Any = ..., tempBuffer: _LocalTensor | None = ..., basicBlock: _bool = ...) -> None: ...
@@ -2274,6 +2357,7 @@ def SetLoadDataPaddingValue(padValue: _float) -> None: ...
 def SetLoadDataPaddingValue(T: _DataType_, /, *args: _Any, **named: _Any) -> _Any: ...
 def SetLoadDataRepeat(param: _LoadDataRepeatParam | _tuple[_Any, ...]) -> None: ...
 def SetLoadDataRepeatWithStride(param: _LoadDataRepeatParamWithStride | _tuple[_Any, ...]) -> None: ...
+def SetLoopModePara(loopParams: _LoopModeParams | _tuple[_Any, ...], type: _DataCopyMVType) -> None: ...
 def SetMMColumnMajor() -> None: ...
 def SetMMLayoutTransform(mmLayoutMode: _bool) -> None: ...
 def SetMMRowMajor() -> None: ...

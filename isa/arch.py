@@ -20,6 +20,8 @@ class Feature(Enum):
     BFLOAT16 = auto()
     ONE_CORE = auto()  # one scalar unit drives the cube and the vector unit, and C leaves L0C through UB
     CROSS_CORE_FLAGS = auto()  # and with them the SyncAll that needs no workspace
+    WAITS_BY_PIPE = auto()  # a cross-core wait holds one pipe, and mode 4 pairs the cube with one vector core
+    MUTEX = auto()
     SCALAR_GM_BYPASS = auto()  # scalar reads and writes of GM that go past the data cache
     ATOMIC_CACHE_LINES = auto()  # the data cache has lines for scalar atomics, which can be flushed apart
     SATURATION_FLAGS = auto()  # SetSaturationFlag and its kin
@@ -30,6 +32,7 @@ class Feature(Enum):
     # Copies
     PADDED_COPY = auto()  # DataCopyPad
     BACKWARD_GM_GAP = auto()  # DataCopyPad can step back in a GM source, to read a burst again
+    STRIDED_COPIES = auto()  # NDDMA, the loop mode, compact padding, and further copies from GM to L1
     L1_TO_GM = auto()
     UB_TO_L1 = auto()  # elsewhere the Matmul library carries such a copy through GM
     ND_TO_NZ_BYTES = auto()  # the copy from ND to NZ takes 8-bit types
@@ -216,10 +219,13 @@ _V3510 = ArchSpec(
     Arch.V3510,
     features=_SINCE_2201
     | {
+        Feature.WAITS_BY_PIPE,
+        Feature.MUTEX,
         Feature.INTEGER_SATURATION_BITS,
         Feature.ATOMIC_CACHE_LINES,
         Feature.SCALAR_HALF_ARITHMETIC,  # assumed
         Feature.BACKWARD_GM_GAP,
+        Feature.STRIDED_COPIES,
         Feature.DIRECT_CUBE_VECTOR_PATHS,
         Feature.FIXPIPE_ANY_LAYOUT,
         Feature.NZ_IN_L0A,

@@ -178,13 +178,16 @@ class ScalarWork:
     counted: bool = False  # the record's immediate says how many times the work is done
 
 
+EVENT_IDS = 8
+
+
 class SyncKind(IntEnum):
     SET = 1  # on `source`; the immediate is the event id
     WAIT = 2  # on `target`; the immediate is the event id
     BARRIER = 3  # on `source`
     BARRIER_ALL = 4
     SIGNAL = 5  # once `source` has drained, arrive at the rendezvous that the immediate numbers
-    AWAIT = 6  # stop the scalar unit until all have arrived at the rendezvous that the immediate numbers
+    AWAIT = 6  # hold `target` until all have arrived at the rendezvous that the immediate numbers
 
 
 @dataclass(frozen=True)
@@ -193,6 +196,15 @@ class SyncWork:
     source: Pipe = Pipe.S
     target: Pipe = Pipe.S
     from_queue: int = 0  # 1 in a call of a TQue, and 2 if its depth is above 1; each costs the scalar unit more
+    mutex: int | None = None  # a mutex is a flag that any pipe can set, by unlocking it, and any can wait for
+
+    @property
+    def flag(self) -> tuple[int, int, int]:
+        """The flag's place in a table by source, target and id. The record's immediate adds to the id.
+
+        Mutexes have a further row of sources.
+        """
+        return (self.source, self.target, 0) if self.mutex is None else (len(Pipe), *divmod(self.mutex, EVENT_IDS))
 
 
 Work = VectorWork | MoveWork | CubeWork | ScalarWork | SyncWork

@@ -15,6 +15,7 @@ from ascemu.lang.filling import *
 from ascemu.lang.flags import *
 from ascemu.lang.gm_flags import *
 from ascemu.lang.move import *
+from ascemu.lang.mutex import *
 from ascemu.lang.pipe import *
 from ascemu.lang.queues import *
 from ascemu.lang.shapes import *

@@ -8,19 +8,20 @@ from collections.abc import Callable, Collection, Iterable
 import numpy as np
 
 from ascemu.check import garbage, history, layout, messages, repeats, replay, sweep
+from ascemu.check.knowledge import Knowledge, Writer
 from ascemu.check.messages import Side
-from ascemu.check.observe import observe
+from ascemu.check.observe import observe, observe_remote_write
 from ascemu.check.shadows import Shadows
 from ascemu.engine.core import CoreEngine, Engine
 from ascemu.engine.core_order import CoreOrder
 from ascemu.engine.finding import Finding
 from ascemu.engine.flag_writes import FlagWrite
+from ascemu.engine.layout import CORE, FLAGS_SHAPE, PLAN
 from ascemu.engine.rendezvous import Meeting
 from ascemu.engine.rows import Rows, aligned
 from ascemu.engine.scalar_cache import Line
 from ascemu.engine.tables import Tables
 from ascemu.isa import record
-from ascemu.isa.instructions.sync import EVENT_IDS
 from ascemu.isa.instructions.vector.registers import COMPARE_MASK, COMPARE_MASK_BYTES
 from ascemu.isa.machine import PIPES, CoreKind, Pipe, Space
 
@@ -61,7 +62,9 @@ class Checker:
         offsets, size = self.engine.offsets[kind]
         tables = Tables(layout.STATE, shared=self.shared.address)
         tables.attach("clocks", np.empty((PIPES, PIPES), np.int64))
-        tables.attach("flag_clocks", np.empty(PIPES * PIPES * EVENT_IDS * PIPES, np.int64), None)
+        tables.attach("flag_clocks", np.empty((*FLAGS_SHAPE, PIPES), np.int64), None)
+        tables.attach("epochs", np.empty(PIPES, np.int64))
+        tables.attach("unknown_waits", np.empty((PIPES, PIPES), np.int64), layout.NEVER)
         tables.attach("offsets", np.array([offsets.get(space, 0) for space in Space], np.int64), None)
         tables.attach("pages", np.empty(size // history.PAGE_BYTES * history.CELL_WORDS, np.int64))
         tables.attach("last_page", np.empty(history.CELL_WORDS, np.int64), None)
@@ -125,7 +128,7 @@ class CoreChecker:
         self._checker, self._core = checker, core
         self._number = core.number
         self._state = state = checker.tables(core.core_id.kind)
-        self._clocks = state.arrays["clocks"]
+        self._knowledge = Knowledge(checker.order, core.number, state)
         state["number"], state["shadow_distance"] = self._number, state["shadow"] - core.state["memory"]
         if state["shadow"]:  # the other registers hold counts, or are written before they can be read
             state.arrays["register_shadow"][COMPARE_MASK : COMPARE_MASK + COMPARE_MASK_BYTES] = 0xFF
@@ -136,7 +139,7 @@ class CoreChecker:
 
     def shadow(self, space: Space, address: int, size: int) -> np.ndarray:
         """A view of the shadow of on-chip bytes, in which a set bit marks garbage. The caller may change it."""
-        first = self._checker.engine.offsets[self._core.core_id.kind][0][space] + address
+        first = self._base(space) + address
         self._state.arrays["tainted_pages"][first // garbage.PAGE_BYTES : -(-(first + size) // garbage.PAGE_BYTES)] = 1
         return self._state.arrays["shadow"][first : first + size]
 
@@ -148,6 +151,8 @@ class CoreChecker:
                 checker.grow_log()
             elif need == layout.MORE_NODES:
                 self._grow_nodes()
+            elif need == layout.EPOCHS:
+                self._knowledge.update()
             elif need == layout.GLOBAL_SHADOW:
                 for index, operand in enumerate(self._core.plan.form.operands):
                     if operand.space is Space.GM:
@@ -183,9 +188,8 @@ class CoreChecker:
             return self._garbage(self._checker.engine.memory.describe(low, high, number))
         where = core.memory.describe(space, low, high, number)
         if kind == layout.RACE:
-            earlier = Side(core.core_id, Pipe(history.stamp_pipe(stamp)), history.stamp_site(stamp), bool(stamp_writes))
             later = Side(core.core_id, plan.pipe, core.state["site"], mode != record.READ)
-            return messages.race(earlier, later, where, self._checker.has_event)
+            return messages.race(self._side_of(stamp, stamp_writes), later, where, self._checker.has_event)
         if kind == layout.USE_AFTER_FREE:
             return core.finding(
                 "queue",
@@ -193,6 +197,43 @@ class CoreChecker:
                 "move free_tensor after the last use",
             )
         return self._garbage(where)
+
+    def _side_of(self, stamp: int, writes: int) -> Side:
+        core_id, pipe = self._core.core_id, Pipe(history.stamp_pipe(stamp))
+        if pipe in self._knowledge.writers:
+            core_id, _, pipe = self._knowledge.writers[pipe]
+        return Side(core_id, pipe, history.stamp_site(stamp), bool(writes))
+
+    def written_by(self, other: CoreChecker, runs: Iterable[tuple[int, int]]) -> None:
+        """Check and record the write to this core's memory that another core has just made."""
+        checker, source, pipe = self._checker, other._core, other._core.plan.pipe
+        column = self._knowledge.expect(Writer(source.core_id, source.number, pipe))
+        # The stand-in pipe takes the writer's knowledge for as long as the check lasts.
+        clock = self._state.arrays["clocks"][column]
+        clock[:] = checker.order.times(other._knowledge.epochs[pipe], self._number)[:PIPES]
+        for each, writer in self._knowledge.writers.items():
+            clock[each] = other._time_known_to(pipe, writer)
+        plan = Tables(PLAN, pipe=column)
+        core = Tables(CORE, plan=plan.address, site=source.state["site"], step_count=source.steps.count)
+        space = source.plan.form.operands[0].space
+        for low, high in runs:
+            while observe_remote_write(self._state.address, core.address, self._base(space), low, high):
+                checker.shared["need"] = layout.NOTHING
+                self._grow_nodes()
+        clock[:] = 0
+        later = Side(source.core_id, pipe, source.state["site"], writes=True)
+        for *_, low, high, stamp, writes in checker.shared.arrays["notes"][: checker.shared["note_count"]].tolist():
+            where = f"{self._core.core_id}'s {self._core.memory.describe(space, low, high)}"
+            checker.engine.report(messages.race(self._side_of(stamp, writes), later, where, checker.has_event))
+        checker.shared["note_count"] = 0
+
+    def _time_known_to(self, pipe: Pipe, writer: Writer) -> int:
+        if writer.number == self._number:
+            return self._knowledge.own_times(pipe)[writer.pipe]
+        return self._checker.order.times(self._knowledge.epochs[pipe], writer.number)[writer.pipe]
+
+    def _base(self, space: Space) -> int:
+        return self._checker.engine.offsets[self._core.core_id.kind][0][space]
 
     def _garbage(self, where: str) -> Finding:
         core, plan = self._core, self._core.plan
@@ -217,13 +258,17 @@ class CoreChecker:
 
     def signalled(self, meeting: Meeting, pipe: Pipe) -> None:
         """The core is about to signal. The scalar unit has finished its own accesses by then."""
-        times = self._clocks[pipe].tolist()
+        times = self._knowledge.own_times(pipe)
         times[pipe] = times[Pipe.S] = self._core.steps.count
-        self._checker.order.signal(self._number, meeting, times)
+        self._checker.order.signal(self._number, meeting, times, int(self._knowledge.epochs[pipe]))
 
-    def passed(self, meeting: Meeting) -> None:
-        self._checker.order.wait(self._number, meeting)
-        self._follow_order()
+    def passed(self, meeting: Meeting, pipe: Pipe) -> None:
+        """The core is about to pass a rendezvous, with all its pipes if `pipe` is the scalar unit."""
+        if pipe is Pipe.S:
+            self._checker.order.wait(self._number, meeting)
+            self._knowledge.update()
+        else:
+            self._knowledge.pass_alone(pipe, meeting, self._core.steps.count + 1)
 
     def saw(self, writes: Iterable[FlagWrite], logged: bool) -> None:
         """A poll has seen these writes, and so follows them. `logged` says whether its read has run yet."""
@@ -235,15 +280,10 @@ class CoreChecker:
             times[row["pipe"]] = write.time
             times[Pipe.S] = max(times[Pipe.S], write.stored - 1)  # as at a signal
             checker.order.learn(self._number, write.core, int(row["epoch"]), times)
-        self._follow_order()
+        self._knowledge.update()
         if logged:
-            checker.logged()["epoch"][-1] = self._state["epoch"]
-
-    def _follow_order(self) -> None:
-        """Other cores may know more of this one's pipes than its pipes know of each other."""
-        order = self._checker.order
-        epoch = self._state["epoch"] = order.clocks[self._number]
-        np.maximum(self._clocks, order.times(epoch, self._number)[:PIPES], out=self._clocks)
+            row = checker.logged()[-1]
+            row["epoch"] = self._knowledge.epochs[row["pipe"]]
 
     def accessed(self, line: Line, dirties: bool) -> None:
         """The GM access just logged went through the scalar cache."""

@@ -5,12 +5,11 @@ A pipe's own entry moves only at a barrier, because an instruction may start bef
 """
 
 from ascemu.check.layout import state_at
-from ascemu.engine.execute import flag_index
 from ascemu.engine.layout import core_at, plan_at
 from ascemu.isa import native
 from ascemu.isa.machine import PIPES, Pipe
 from ascemu.isa.native import i64
-from ascemu.isa.plan import SyncKind
+from ascemu.isa.plan import EVENT_IDS, SyncKind
 
 ROW_BYTES = 8 * PIPES
 _S = int(Pipe.S)
@@ -27,23 +26,44 @@ def _learn(clocks: int, pipe: int, known: int) -> None:
 
 
 @native.function
+def _drain(clocks: int, stand_ins: int, earlier: int) -> None:
+    """Every pipe learns of all this core's earlier work, and of what any pipe knew of other cores' writes."""
+    for column in range(PIPES):
+        time = earlier
+        if (stand_ins >> column) & 1:
+            time = 0
+            for row in range(PIPES):
+                time = max(time, i64(clocks)[row * PIPES + column])
+        for row in range(PIPES):
+            i64(clocks)[row * PIPES + column] = time
+
+
+@native.function
+def has_learned_of_a_wait(state_address: int) -> bool:
+    state = state_at(state_address, 0)
+    for index in range(PIPES * PIPES):  # noqa: SIM110 (numba has no `any`)
+        if i64(state.clocks)[index] >= i64(state.unknown_waits)[index]:
+            return True
+    return False
+
+
+@native.function
 def advance(state_address: int, core_address: int) -> None:
     """Apply the order that the current instruction gives, or that auto-sync put before it."""
     state, core = state_at(state_address, 0), core_at(core_address, 0)
     plan = plan_at(core.plan, 0)
     earlier = core.step_count - 1
     if plan.sync in (_SET, _WAIT):
-        carried = state.flag_clocks + flag_index(plan.source, plan.target, core.immediate) * ROW_BYTES
+        carried = state.flag_clocks + (plan.flag + core.immediate % EVENT_IDS) * ROW_BYTES
         if plan.sync == _SET:
             native.memmove(carried, state.clocks + plan.source * ROW_BYTES, ROW_BYTES)
             i64(carried)[plan.source] = earlier
-        else:
+        elif not plan.is_mutex or plan.source != plan.target:
             _learn(state.clocks, plan.target, carried)
     elif plan.sync == _BARRIER:
         i64(state.clocks)[plan.pipe * PIPES + plan.pipe] = earlier
     elif plan.sync == _BARRIER_ALL:
-        for index in range(PIPES * PIPES):
-            i64(state.clocks)[index] = earlier
+        _drain(state.clocks, state.stand_ins, earlier)
     for other in range(PIPES if core.after else 0):
         if core.after >> other & 1:
             row = state.clocks + other * ROW_BYTES

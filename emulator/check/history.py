@@ -120,7 +120,8 @@ def visit(state_address: int, core_address: int, operand: int, mode: int, base: 
         for index in range(1 if read_since else 0, CELL_WORDS if read_since else 1):
             stamp = stamps[index]
             then = stamp >> _TIME_SHIFT
-            if then > i64(clock)[stamp_pipe(stamp)] and then != time and not _hardware_orders(clock, core.plan, stamp):
+            is_own = then == time and stamp_pipe(stamp) == plan.pipe
+            if then > i64(clock)[stamp_pipe(stamp)] and not is_own and not _hardware_orders(clock, core.plan, stamp):
                 raced = True
                 key = core.site << 28 | stamp_site(stamp)
                 noted = note(state.shared, key, RACE, operand, mode, at - base, at - base + (1 << shift))

@@ -10,7 +10,10 @@ from ascemu.isa.native import i64
 STATE = native.words(
     "shared",
     "number",  # of the core in the launch
-    "epoch",  # its clock of the other cores, as `CoreOrder` numbers it
+    "epochs",  # each pipe's clock of the other cores, as `CoreOrder` numbers it
+    "has_waited_alone",  # whether a wait for other cores has held one pipe
+    "unknown_waits",  # like the clocks: the time of the first such wait that is not yet in the pipe's epoch
+    "stand_ins",  # a bit for each pipe whose column of the clocks holds the times of another core
     "clocks",
     "flag_clocks",
     "offsets",  # of each memory within the core's bytes
@@ -30,12 +33,13 @@ STATE = native.words(
 )
 state_at = native.struct(STATE)
 NO_GARBAGE, IN_A_REGISTER = -1, -2
+NEVER = 1 << 62
 
 # One for the launch.
 SHARED = native.words("seen", "notes", "note_count", "log", "log_count", "log_capacity", "need", "digests")
 shared_at = native.struct(SHARED)
 # What Python must supply before the instruction is retried.
-NOTHING, MORE_NODES, MORE_LOG, SHADOW_LOOP, GLOBAL_SHADOW = range(5)
+NOTHING, MORE_NODES, MORE_LOG, SHADOW_LOOP, GLOBAL_SHADOW, EPOCHS = range(6)
 
 # Something about the current instruction for Python to look at.
 NOTE = native.words("key", "kind", "operand", "mode", "low", "high", "stamp", "stamp_writes")

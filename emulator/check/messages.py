@@ -44,7 +44,9 @@ def _finding(code: str, message: str, earlier: Side, later: Side) -> Finding:
 def race(earlier: Side, later: Side, where: str, has_event: Callable[[Pipe, Pipe], bool]) -> Finding:
     hazard = f"{'write' if later.writes else 'read'}-after-{'write' if earlier.writes else 'read'}"
     first = "write" if earlier.writes else "read"
-    if earlier.core_id != later.core_id:
+    if earlier.core_id.group == later.core_id.group and earlier.core_id.kind is not later.core_id.kind:
+        mend = f"set a cross-core flag on {earlier.who} after the {first}, and wait for it on {later.who}"
+    elif earlier.core_id != later.core_id:
         mend = "give each core its own bytes, or order the cores with sync_all or a cross-core flag"
         if earlier.writes and later.writes:
             mend += ", or make both writes atomic"

@@ -7,6 +7,7 @@ in `need`, having done nothing that cannot be done again.
 
 from ascemu.check import clocks, garbage, history, repeats
 from ascemu.check.layout import (
+    EPOCHS,
     GARBAGE,
     GLOBAL_PIPES,
     GLOBAL_SHADOW,
@@ -76,7 +77,8 @@ def _each_run(state_address: int, core_address: int, action: int) -> None:
                         effect = garbage.TAINT if access.mode == JUNK else action
                         garbage.write(state_address, effect, base + low, base + high)
                         continue
-                    history.visit(state_address, core_address, access.operand, access.mode, base, low, high)
+                    if access.operand or not plan.is_remote:  # the core that owns the memory checks that write
+                        history.visit(state_address, core_address, access.operand, access.mode, base, low, high)
                     if access.mode == READ and state.shadow:
                         garbage.find(state_address, access.operand, base, low, high)
 
@@ -98,7 +100,7 @@ def _check_operands(state_address: int, core_address: int) -> None:
             row.address, row.operand, row.plan, row.pipe = bound.address, index, core.plan_number, plan.pipe
             row.core, row.epoch, row.time, row.site, row.fetch = (
                 state.number,
-                state.epoch,
+                i64(state.epochs)[plan.pipe],
                 core.step_count,
                 core.site,
                 -1,
@@ -165,6 +167,9 @@ def observe(state_address: int, core_address: int) -> int:
     plan, shared = plan_at(core.plan, 0), shared_at(state.shared, 0)
     if plan.sync or core.after:
         clocks.advance(state_address, core_address)
+        if state.has_waited_alone and clocks.has_learned_of_a_wait(state_address):
+            shared.need = EPOCHS
+            return 1
     if plan.access_count + plan.register_bytes + i64(core.frame)[record.TOUCHED_COUNT] == 0:
         return 0
     if shared.log_count + record.OPERANDS > shared.log_capacity:
@@ -181,3 +186,10 @@ def observe(state_address: int, core_address: int) -> int:
     if not shared.need:
         _check_operands(state_address, core_address)
     return shared.need + shared.note_count
+
+
+@native.entry
+def observe_remote_write(state_address: int, core_address: int, base: int, low: int, high: int) -> int:
+    """`core_address` gives the other core's time and site, and a plan with the pipe that stands in for it."""
+    history.visit(state_address, core_address, 0, WRITE, base, low, high)
+    return shared_at(state_at(state_address, 0).shared, 0).need

@@ -111,6 +111,8 @@ def credit(core_address: int) -> None:
     core = core_at(core_address, 0)
     plan = plan_at(core.plan, 0)
     ranges = i64(_list(core.pending, plan.source, plan.target))
+    if plan.is_mutex:
+        return
     if plan.sync == _SET:
         ranges[_SEALED_BY] = core.immediate + 1
     elif plan.sync == _BARRIER or (plan.sync == _WAIT and ranges[_SEALED_BY] == core.immediate + 1):

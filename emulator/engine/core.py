@@ -10,19 +10,20 @@ import numpy as np
 from ascemu.engine import auto_sync, execute, layout
 from ascemu.engine.finding import Finding, Halt
 from ascemu.engine.flag_writes import Journal
-from ascemu.engine.held import HeldPipes, Stuck
+from ascemu.engine.held import Gate, HeldPipes, Stuck
 from ascemu.engine.memory import DIRTY, GlobalMemory, LocalMemory, memory_offsets
 from ascemu.engine.plans import PlanTable
 from ascemu.engine.rows import Rows, address, aligned
 from ascemu.engine.tables import Tables
 from ascemu.isa import record
-from ascemu.isa.arch import ArchSpec
-from ascemu.isa.instructions.sync import EVENT_IDS
+from ascemu.isa.arch import ArchSpec, Feature
 from ascemu.isa.machine import PIPES, CoreKind, Pipe, Space
 from ascemu.isa.plan import Plan, SyncWork
 from ascemu.isa.trace import STEP, CoreId
 
 _RECORD_BYTES = record.LAYOUT.size
+# What a core can write of the block's other kind of core. It does so by way of a copy of its own.
+_REMOTE_SPACES: dict[CoreKind, tuple[Space, ...]] = {CoreKind.AIC: (Space.UB,), CoreKind.AIV: (Space.L1,)}
 
 
 class Engine:
@@ -37,6 +38,7 @@ class Engine:
         report: Callable[[Finding], None],
         *,
         cores: int,
+        mixed: bool,
         queue_depth: int,
         values: bool,
         auto_sync: bool,
@@ -56,7 +58,9 @@ class Engine:
         self.auto_sync = auto_sync
         self.insert_sync = insert_sync
         self.spare: dict[CoreKind, list[Tables]] = {kind: [] for kind in CoreKind}
-        self.offsets = {kind: memory_offsets(spec.spaces_of(kind), capacity) for kind in CoreKind}
+        self.shares_memories = mixed and spec.has(Feature.DIRECT_CUBE_VECTOR_PATHS)
+        remote = _REMOTE_SPACES if self.shares_memories else dict.fromkeys(CoreKind, ())
+        self.offsets = {kind: memory_offsets((*spec.spaces_of(kind), *remote[kind]), capacity) for kind in CoreKind}
         self._scratch = aligned(record.SCRATCH_BYTES if values else 0)
         self._touched = np.empty(record.MAX_TOUCHED if values else 0, record.ACCESS)
         self.frame = np.zeros(record.FRAME_WORDS, np.int64)
@@ -73,7 +77,7 @@ class Engine:
         tables.fix("ub_bytes", self.capacity[Space.UB])
         tables.attach("recent_reads", np.empty(layout.RECENT_READS, np.int64))
         tables.attach("memory", aligned(self.offsets[kind][1] if self.values else 0), DIRTY)
-        tables.attach("flags", np.empty((PIPES, PIPES, EVENT_IDS), np.int64))
+        tables.attach("flags", np.empty(layout.FLAGS_SHAPE, np.int64))
         tables.attach("pending", np.empty(auto_sync.PENDING_WORDS, np.int64))
         tables.attach("registers", np.empty(record.REGISTER_BYTES, np.uint8))
         tables.attach("bound", np.zeros(record.OPERANDS, layout.BOUND), None)
@@ -97,6 +101,7 @@ class CoreEngine:
         engine.traces.append(self.steps)
         self.registers, self.bound, self._flags = (state.arrays[name] for name in ("registers", "bound", "flags"))
         self.on_observed: Callable[[], None] | None = None
+        self.on_remote_write: Callable[[], None] = lambda: None
         self._lost_sets: dict[tuple[int, int, int], int] = {}
         self._held: HeldPipes | None = None
         self._laid_out: tuple[int, ...] = ()
@@ -111,21 +116,54 @@ class CoreEngine:
         self.state["observer"], self.state["observer_state"] = observer, state
         self.on_observed = on_observed
 
+    def bytes_at(self, space: Space, at: int, size: int) -> np.ndarray:
+        """A view of on-chip memory."""
+        first = self.engine.offsets[self.core_id.kind][0][space] + at
+        return self.state.arrays["memory"][first : first + size]
+
     def run(self, records: bytes) -> None:
         count = len(records) // _RECORD_BYTES
+        self.open_gates()
         first = 0 if self._held else self._run(records, count)
-        if first < count:
-            engine = self.engine
-            self._held = self._held or HeldPipes(
-                engine.table.plans, engine.auto_sync, engine.queue_depth, self._run_one
-            )
+        for index in range(first, count):
+            self.feed(records[index * _RECORD_BYTES : (index + 1) * _RECORD_BYTES])
+
+    def feed(self, entry: bytes | Gate) -> None:
+        """Issue one record, or a wait for other cores that holds one pipe, while some pipe may be held."""
+        engine = self.engine
+        held = self._held = self._held or HeldPipes(
+            engine.table.plans, engine.auto_sync, engine.queue_depth, self._run_one
+        )
+        while True:
             try:
-                for index in range(first, count):
-                    self._held.feed(records[index * _RECORD_BYTES : (index + 1) * _RECORD_BYTES])
+                held.feed(entry)
+                break
             except Stuck as stuck:
-                self.require_no_held_pipe(stuck.full)
-            if not self._held.queues:
-                self._held = None
+                self._unblock(stuck.full)
+        self.free_pipe(Pipe.S)
+        self._held = held if held.queues else None
+
+    def has_open_gate(self) -> bool:
+        return self._held is not None and any(gate.ready() for gate in self._held.gates())
+
+    def open_gates(self) -> None:
+        """Let the pipes go on for which other cores have signalled by now."""
+        if self._held is not None and self.has_open_gate():
+            self._held.release()
+
+    def free_pipe(self, pipe: Pipe | None = None) -> None:
+        """Stop issuing until a pipe, or every pipe, is no longer held."""
+        while self._held is not None and (self._held.queues if pipe is None else pipe in self._held.queues):
+            self._unblock()
+
+    def _unblock(self, full: Pipe | None = None) -> None:
+        """The scalar unit can go no further, so only another core can help."""
+        assert self._held is not None
+        gates = self._held.gates()
+        if not gates:
+            self.require_no_held_pipe(full)
+        gates[0].block_until(self.has_open_gate)
+        self._held.release()
 
     def _run_one(self, packed: bytes) -> bool:
         return self._run(packed, 1) == 1
@@ -158,6 +196,8 @@ class CoreEngine:
                 self.on_observed()
             elif status != layout.RUNNING:
                 raise Halt(self.finding(*self._bad_operand(status)))
+            if self.engine.shares_memories and self.plan.remote is not None and self.plan.accesses:
+                self.on_remote_write()
             index += 1
 
     def _run_shared_read(self, records: bytes, index: int) -> int:
@@ -227,6 +267,8 @@ class CoreEngine:
     def _lose_set(self) -> None:
         work, event_id, site = self.plan.work, self.state["immediate"], self.state["site"]
         assert isinstance(work, SyncWork)
+        if work.mutex is not None:
+            raise Halt(self.finding("flag-leak", f"mutex {work.mutex} is unlocked, but nothing has locked it"))
         flag = (work.source, work.target, event_id)
         self._lost_sets[flag] = site
         message = (
@@ -238,7 +280,7 @@ class CoreEngine:
 
     def require_no_held_pipe(self, full: Pipe | None = None) -> None:
         """Report a deadlock if a pipe still waits for a flag. `full` is one whose queue has stopped the scalar unit."""
-        if not self._held or not self._held.queues:
+        if not self._held or not self._held.queues or self._held.gates():
             return
         waits = self._held.waits()
         work, event_id, _, set_is_held = waits[0]
@@ -264,9 +306,12 @@ class CoreEngine:
 
     def flags_left_set(self) -> list[tuple[Pipe, Pipe, int, int]]:
         """The source, target, event id and setter's site of each flag that is still set."""
-        if not np.count_nonzero(self._flags):
+        if not np.count_nonzero(self._flags[:PIPES]):
             return []
-        return [(Pipe(s), Pipe(t), n, int(self._flags[s, t, n]) - 1) for s, t, n in np.argwhere(self._flags).tolist()]
+        return [
+            (Pipe(s), Pipe(t), n, int(self._flags[s, t, n]) - 1)
+            for s, t, n in np.argwhere(self._flags[:PIPES]).tolist()
+        ]
 
     def close(self) -> None:
         """Give up the core's memory. Its trace stays."""

@@ -39,26 +39,31 @@ class CoreOrder:
             clock = self.nodes[clock][(core >> FAN_OUT_BITS * level) % FAN_OUT]
         return self.nodes[clock]
 
-    def signal(self, core: int, meeting: Meeting, times: Sequence[int]) -> None:
-        """A core arrives at a rendezvous, with its own work done up to `times`."""
+    def signal(self, core: int, meeting: Meeting, times: Sequence[int], clock: int | None = None) -> None:
+        """A core arrives at a rendezvous, with its own work done up to `times`. `clock` is that of its one pipe."""
         signalled = self._signalled.get(meeting.number)
         if signalled is None:
             signalled = self._signalled[meeting.number] = _Signalled()
-        own = self.clocks[core]
+        own = self.clocks[core] if clock is None else clock
         if own not in signalled.includes:
             signalled.includes.add(own)
             signalled.clock = self._merge(signalled.clock, own, self.depth)
         signalled.clock = self._advance(signalled.clock, core, times, self.depth)
 
     def wait(self, core: int, meeting: Meeting) -> None:
+        self.clocks[core] = self.passed(self.clocks[core], meeting)
+
+    def passed(self, clock: int, meeting: Meeting) -> int:
+        """What a clock becomes as one of a rendezvous's waiters passes it."""
         signalled = self._signalled[meeting.number]
         signalled.waits += 1
         if signalled.waits >= len(meeting.waiters):
             del self._signalled[meeting.number]
-        own = self.clocks[core]
         # After a barrier all cores share one clock, and nothing needs merging.
-        covered = own in signalled.includes
-        self.clocks[core] = signalled.clock if covered else self._merge(own, signalled.clock, self.depth)
+        return signalled.clock if clock in signalled.includes else self.joined(clock, signalled.clock)
+
+    def joined(self, first: int, second: int) -> int:
+        return self._merge(first, second, self.depth)
 
     def learn(self, core: int, other: int, clock: int, times: Sequence[int]) -> None:
         """`core` has seen what `other` did at `times`, when its clock was `clock`."""

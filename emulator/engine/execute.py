@@ -27,7 +27,7 @@ from ascemu.engine.layout import (
 )
 from ascemu.isa import native, record
 from ascemu.isa.instructions.sync import EVENT_IDS
-from ascemu.isa.machine import BLOCK_BYTES, PIPES, Pipe, Space
+from ascemu.isa.machine import BLOCK_BYTES, Pipe, Space
 from ascemu.isa.native import i64, u16
 from ascemu.isa.plan import SyncKind
 from ascemu.isa.record import access_at
@@ -38,11 +38,6 @@ _SET, _WAIT = int(SyncKind.SET), int(SyncKind.WAIT)
 _PLAN_BYTES, _REGION_BYTES, _STEP_BYTES = PLAN.itemsize, REGION.itemsize, STEP.itemsize
 _BLOCKS_OFFSET = STEP.fields["block"][1]  # type: ignore[index]
 _step_at = native.struct(STEP)
-
-
-@native.shared
-def flag_index(source: int, target: int, event_id: int) -> int:
-    return (source * PIPES + target) * EVENT_IDS + event_id % EVENT_IDS
 
 
 @native.function
@@ -139,7 +134,7 @@ def run(core_address: int, records: int, first: int, count: int) -> int:
         core.plan = core.plans + core.plan_number * _PLAN_BYTES
         plan = plan_at(core.plan, 0)
         flags = i64(core.flags)
-        flag = flag_index(plan.source, plan.target, core.immediate) if plan.sync else 0
+        flag = plan.flag + core.immediate % EVENT_IDS if plan.sync else 0
         i64(core.frame)[record.TOUCHED_COUNT] = core.after = 0
         core.status = FLAG_CLEAR if plan.sync == _WAIT and flags[flag] == 0 else _bind(core_address, words_address)
         if core.status == RUNNING and plan.flag_operand >= 0:
@@ -160,6 +155,6 @@ def run(core_address: int, records: int, first: int, count: int) -> int:
         # A second set is lost, so it orders nothing and the observer does not hear of it.
         if core.status == RUNNING and core.observer and native.call(core.observer, core.observer_state, core_address):
             core.status = OBSERVED
-        if core.status != RUNNING:
+        if core.status != RUNNING or plan.is_remote:
             return index
     return count

@@ -1,6 +1,10 @@
 """The structures that the engine's compiled loop reads, and that it shows to an observer."""
 
 from ascemu.isa import native, record
+from ascemu.isa.machine import PIPES
+from ascemu.isa.plan import EVENT_IDS
+
+FLAGS_SHAPE = (PIPES + 1, PIPES, EVENT_IDS)  # see `SyncWork.flag`
 
 # An allocation.
 REGION = native.words(
@@ -24,6 +28,9 @@ PLAN = native.words(
     "sync",  # a SyncKind, or 0
     "source",
     "target",
+    "flag",  # the index of the flag with id 0
+    "is_mutex",
+    "is_remote",  # it writes another core's memory
     "lease",
     "chained",
     "unit_flag",

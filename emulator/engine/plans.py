@@ -69,6 +69,11 @@ def _flag_operand(plan: Plan, accesses: Sequence[Access]) -> int:
     return access.operand if not access.dims and access.length <= MAX_FLAG_BYTES else -1
 
 
+def _sync_words(work: SyncWork) -> tuple[int, ...]:
+    flag = int(np.ravel_multi_index(work.flag, layout.FLAGS_SHAPE))
+    return work.kind, work.source, work.target, flag, work.mutex is not None
+
+
 @lru_cache(maxsize=4096)
 def _lay_out(plan: Plan, values: bool) -> tuple[tuple[int, ...], _Words]:
     # Reads come first, as they do in time.
@@ -88,7 +93,8 @@ def _lay_out(plan: Plan, values: bool) -> tuple[tuple[int, ...], _Words]:
     work, words = plan.work, _Words()
     row = (
         plan.pipe,
-        *((work.kind, work.source, work.target) if isinstance(work, SyncWork) else (0, 0, 0)),
+        *(_sync_words(work) if isinstance(work, SyncWork) else (0, 0, 0, 0, 0)),
+        plan.remote is not None and bool(accesses),
         plan.lease,
         plan.chained,
         plan.unit_flag,

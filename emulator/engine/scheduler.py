@@ -24,6 +24,7 @@ class _Wait:
     ready: Callable[[], bool]
     what: Callable[[], str]
     site: int
+    optional: bool = False  # the core could also go on without it
 
 
 @dataclass(eq=False)
@@ -43,7 +44,7 @@ def _in_this_context(thread: greenlet) -> greenlet:
 
 class CoreScheduler:
     def __init__(self, blocks: int, wave: int, core_ids: Callable[[int], Sequence[CoreId]]) -> None:
-        self._blocks, self._wave, self._core_ids = blocks, wave, core_ids
+        self._blocks, self._wave, self.core_ids = blocks, wave, core_ids
         self._started = 0
         self._live: dict[int, int] = {}  # the unfinished cores of each block
         self._tasks: list[_Task] = []
@@ -74,7 +75,7 @@ class CoreScheduler:
 
     def _admit(self) -> bool:
         while self._started < self._blocks and len(self._live) < self._wave:
-            tasks = [_Task(core_id) for core_id in self._core_ids(self._started)]
+            tasks = [_Task(core_id) for core_id in self.core_ids(self._started)]
             self._tasks += tasks
             self._live[self._started] = len(tasks)
             self._started += 1
@@ -93,14 +94,20 @@ class CoreScheduler:
                 return task
         paused = [task for task in self._tasks if task.paused]
         if not paused:
+            for task in self._tasks:
+                if task.wait is not None and task.wait.optional:
+                    return task
             raise Halt(self._deadlock())
         for task in paused:
             task.paused = False
         return paused[0]
 
-    def block_until(self, ready: Callable[[], bool], what: Callable[[], str], site: int) -> None:
+    def block_until(
+        self, ready: Callable[[], bool], what: Callable[[], str], site: int, optional: bool = False
+    ) -> None:
+        """An `optional` wait also ends when no other core can run."""
         if not ready() and self._running is not None:
-            self._running.wait = _Wait(ready, what, site)
+            self._running.wait = _Wait(ready, what, site, optional)
             self._home.switch()
 
     def pause(self) -> None:

@@ -194,6 +194,12 @@ class Core:
         if not plan.runs_on(self.core_id.kind):
             self._require_core_for(plan)
             number = SKIPPED
+        elif plan.remote is not None and (not launch.cubes or plan.remote >= launch.vectors):
+            raise Fault(
+                "not-modelled",
+                f"{instruction.name} writes the {plan.form.operands[0].space.name} of a core that this block lacks; "
+                "set kernel_type to MIX_AIC_1_2",
+            )
         elif plan.warning is not None:
             self.warn(*plan.warning)
             return number  # not remembered, so that each line that uses it is warned
@@ -255,10 +261,13 @@ class Core:
         self.issue(sync.SIGNAL, (pipe,), immediate=self.sink.signal(key, pipe, signallers, waiters, self.site()))
         self.flush()
 
-    def wait(self, flag: Hashable, what: str) -> None:
-        """Stop all issue until `flag` has been signalled. `what` finishes "waits for ..." in a deadlock message."""
+    def wait(self, flag: Hashable, what: str, pipe: Pipe = Pipe.S) -> None:
+        """Stop all issue, or one pipe, until `flag` is signalled. `what` finishes "waits for ..." in a message."""
         self.flush()
-        self.issue(sync.AWAIT, immediate=self.sink.wait(flag, what, self.site()))
+        if pipe is Pipe.S:
+            self.issue(sync.AWAIT, immediate=self.sink.wait(flag, what, self.site()))
+        else:
+            self.sink.wait_on_pipe(flag, what, self.site(), pipe, self.plan(sync.AWAIT_ON_PIPE, (pipe,)))
 
 
 def _operand_types(instruction: Instruction, tensors: tuple[Any, ...]) -> list[OperandType]:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import Any, overload
+from typing import Any, NamedTuple, overload
 
 from ascemu.isa.arch import Feature
 from ascemu.isa.fault import Fault
 from ascemu.isa.instructions import sync
-from ascemu.isa.machine import PIPES_OF, CoreKind, Pipe
+from ascemu.isa.machine import CoreKind, Pipe
+from ascemu.isa.plan import Field
 from ascemu.isa.trace import CoreId
 from ascemu.lang.api import Task, api
 from ascemu.lang.blocks import all_cores, require_one_wave
@@ -29,9 +30,18 @@ __all__ = [
     "wait_pre_task_end",
 ]
 
-_ALL_OF_A_KIND, _VECTOR_PAIR, _CUBE_AND_VECTORS = 0, 1, 2
+_ALL_OF_A_KIND, _VECTOR_PAIR, _CUBE_AND_VECTORS, _CUBE_AND_ONE_VECTOR = 0, 1, 2, 4
 _SYNC_ALL_IDS = range(11, 15)
 _NEEDS_MIX = "an AIV_ONLY or AIC_ONLY kernel, which has no such flags; set kernel_type to MIX_AIV_1_0 or MIX_AIC_1_0"
+
+
+class PairFlag(NamedTuple):
+    """A flag of mode 4, by the id that its waiter gives. It has nothing to do with that id in the other modes."""
+
+    number: int
+
+    def __str__(self) -> str:
+        return f"{self.number} of mode 4"
 
 
 class _OwnFlags:
@@ -75,6 +85,7 @@ def _participants(core: Core, mode: int) -> tuple[list[CoreId], list[CoreId]]:
         return all_cores(launch, kind), all_cores(launch, kind)
     if mode != _CUBE_AND_VECTORS and (mode != _VECTOR_PAIR or kind is CoreKind.AIC):
         modes = "0, 1 or 2" if kind is CoreKind.AIV else "0 or 2"
+        modes += ", or 4" if launch.spec.has(Feature.WAITS_BY_PIPE) else ""
         raise Fault("field-range", f"CrossCoreSetFlag on an {kind.name} takes mode {modes}, not {mode}")
     if not (launch.cubes and launch.vectors):
         raise Fault(
@@ -101,7 +112,7 @@ def _record_set(core: Core, flag_id: int, mode: int) -> None:
         own.mode[flag_id] = mode
 
 
-def _make_room(core: Core, flag_id: int, waiters: list[CoreId]) -> None:
+def _make_room(core: Core, flag_id: int | PairFlag, waiters: list[CoreId]) -> None:
     """A flag's counter overflows if its waiters cannot keep up even when they are given every chance to."""
 
     def has_room() -> bool:
@@ -112,11 +123,43 @@ def _make_room(core: Core, flag_id: int, waiters: list[CoreId]) -> None:
     core.sink.block_until(has_room, what, core.site())
 
 
+def _own_pipe(core: Core, pipe: PipeID, call: str, scalar_too: bool) -> Pipe:
+    kind = core.core_id.kind
+    pipes = [each for each in core.launch.spec.pipes_of(kind) if scalar_too or each is not Pipe.S]
+    if pipe_of(pipe) not in pipes:
+        names = ", ".join(f"PIPE_{each.name}" for each in pipes)
+        raise Fault("field-range", f"{call} on an {kind.name} takes one of {names}, not {pipe.name}")
+    return pipe_of(pipe)
+
+
+def _pair_id(core: Core, flag_id: Any, call: str) -> int:
+    """The cube core's ids 0 to 15 are the first vector core's, and 16 to 31 the second's."""
+    core.launch.spec.require(Feature.WAITS_BY_PIPE, f"{call} in mode 4", "Use mode 2")
+    if (core.launch.cubes, core.launch.vectors) != (1, 2):
+        raise Fault("deadlock", f"{call} in mode 4 works only in a kernel whose kernel_type is MIX_AIC_1_2")
+    count = sync.CROSS_CORE_IDS * (2 if core.core_id.kind is CoreKind.AIC else 1)
+    return Field("flag_id", count - 1).checked(flag_id, f"{call} in mode 4 on an {core.core_id.kind.name}")
+
+
+def _set_for_one(core: Core, flag_id: int, pipe: PipeID) -> None:
+    number, core_id = _pair_id(core, flag_id, "CrossCoreSetFlag"), core.core_id
+    cube, *vectors = core.launch.core_ids(core_id.group)
+    if core_id == cube:
+        sub_block, number = divmod(number, sync.CROSS_CORE_IDS)
+        waiter, flag = vectors[sub_block], PairFlag(number)
+    else:
+        waiter, flag = cube, PairFlag(number + core_id.sub_block * sync.CROSS_CORE_IDS)
+    source = _own_pipe(core, pipe, "CrossCoreSetFlag", scalar_too=True)
+    _make_room(core, flag, [waiter])
+    core.signal((flag, waiter), source, [core_id], [waiter])
+
+
 def set_cross_core(core: Core, flag_id: int, mode: int, pipe: PipeID) -> None:
-    number, source, core_id = _flag_id(core, flag_id, "CrossCoreSetFlag"), pipe_of(pipe), core.core_id
-    if source is Pipe.S or source not in PIPES_OF[core_id.kind]:
-        pipes = ", ".join(f"PIPE_{each.name}" for each in PIPES_OF[core_id.kind][1:])
-        raise Fault("field-range", f"CrossCoreSetFlag on an {core_id.kind.name} takes one of {pipes}, not {pipe.name}")
+    if mode == _CUBE_AND_ONE_VECTOR:
+        _set_for_one(core, flag_id, pipe)
+        return
+    number, core_id = _flag_id(core, flag_id, "CrossCoreSetFlag"), core.core_id
+    source = _own_pipe(core, pipe, "CrossCoreSetFlag", scalar_too=False)
     signallers, waiters = _participants(core, mode)
     if not core.launch.cross_core:
         return  # the wait for it says why it never arrives
@@ -125,11 +168,17 @@ def set_cross_core(core: Core, flag_id: int, mode: int, pipe: PipeID) -> None:
     core.signal((number, mode, core_id.kind, core_id.group if mode else None), source, signallers, waiters)
 
 
-def wait_cross_core(core: Core, flag_id: int) -> None:
+def wait_cross_core(core: Core, flag_id: int, mode: int, pipe: PipeID) -> None:
+    by_pipe = core.launch.spec.has(Feature.WAITS_BY_PIPE)
+    held = _own_pipe(core, pipe, "CrossCoreWaitFlag", scalar_too=True) if by_pipe else Pipe.S
+    if by_pipe and mode == _CUBE_AND_ONE_VECTOR:
+        flag = PairFlag(_pair_id(core, flag_id, "CrossCoreWaitFlag"))
+        core.wait(flag, f"cross-core flag {flag}", held)
+        return
     number = _flag_id(core, flag_id, "CrossCoreWaitFlag")
     if not core.launch.cross_core:
         raise Fault("deadlock", f"cross-core flag {number} is never set in {_NEEDS_MIX}")
-    core.wait(number, f"cross-core flag {number}")
+    core.wait(number, f"cross-core flag {number}", held)
     own = core.state(_OwnFlags)
     own.count[number] = max(0, own.count[number] - 1)
 
@@ -143,6 +192,7 @@ def cross_core_set_flag(*args: Any, **named: Any) -> None:
     """Signal other cores once `pipe` has drained.
 
     Mode 0 joins all cores of this kind, 1 a block's two vector cores, and 2 a block's cube core with its vector cores.
+    On the 950, mode 4 joins it with one of them: its ids from 16 are the second one's from 0.
     The id (0 to 15), the pipe, the kernel type and the counter's depth of 15 are checked. An id cannot change its mode
     before its sets have been waited for.
     """
@@ -154,10 +204,14 @@ def cross_core_set_flag(*args: Any, **named: Any) -> None:
 def cross_core_wait_flag(flag_id: int, mode_id: int = 0, pipe: PipeID = PipeID.PIPE_S) -> None: ...
 @overload
 def cross_core_wait_flag(mode_id: int, pipe: PipeID, flag_id: int) -> None: ...
-@api(cpp="CrossCoreWaitFlag", task=Task.SYNC, template=("mode_id", "pipe"), no_ops=("mode_id", "pipe"))
+@api(cpp="CrossCoreWaitFlag", task=Task.SYNC, template=("mode_id", "pipe"))
 def cross_core_wait_flag(*args: Any, **named: Any) -> None:
-    """Stop all issue until the flag has been signalled. As on the chip, the mode and the pipe are ignored."""
-    wait_cross_core(current(), bind(cross_core_wait_flag, args, named)["flag_id"])
+    """Wait until the flag has been signalled.
+
+    A2 and A3 stop all issue, whatever the mode and the pipe. The 950 holds only `pipe`, and mode 4 has its own flags.
+    """
+    given = bind(cross_core_wait_flag, args, named)
+    wait_cross_core(current(), given["flag_id"], given["mode_id"], given["pipe"])
 
 
 @overload
@@ -171,10 +225,10 @@ def notify_event(*args: Any, **named: Any) -> None:
     set_cross_core(current(), given["flag_id"], _CUBE_AND_VECTORS, given["pipe"])
 
 
-@api(cpp="WaitEvent", task=Task.SYNC, template=("pipe",), no_ops=("pipe",))
+@api(cpp="WaitEvent", task=Task.SYNC, template=("pipe",))
 def wait_event(flag_id: int, pipe: PipeID = PipeID.PIPE_S) -> None:
     """`cross_core_wait_flag` under its other name."""
-    wait_cross_core(current(), flag_id)
+    wait_cross_core(current(), flag_id, _CUBE_AND_VECTORS, pipe)
 
 
 @overload

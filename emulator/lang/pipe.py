@@ -368,6 +368,13 @@ def get_tpipe_ptr() -> TPipe:
     return pipe
 
 
+def queue_buffer_count(core: Core) -> int:
+    """How many buffers in UB the live TPipe has given to queues."""
+    pipe = core.state(_CoreState).pipe
+    queues = [each for each in pipe._users if isinstance(each, TQueBind)] if pipe else []
+    return sum(len(queue._slots) for queue in queues if space_of(queue._position) is Space.UB)
+
+
 def free_event_id(core: Core, event: HardEvent) -> int:
     """An id that no queue holds, whether or not there is a TPipe."""
     return core.state(_CoreState).ids(event).lowest()

@@ -1,8 +1,9 @@
 """A core's special registers. The scalar unit writes them, and each instruction takes a copy as it is issued."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ascemu.isa.dtypes import DType
+from ascemu.isa.machine import Space
 
 ALL_LANES = (1 << 64) - 1
 
@@ -18,9 +19,11 @@ class Registers:
     saturate_int: bool = False
     saturate_cast: bool = True
     deq_scale: int | None = None
+    loops: dict[Space, tuple[int, ...]] = field(default_factory=dict)  # the loop modes that are on, by a copy's target
     # The sites that last switched the sticky modes on, for the `mode-leak` warning.
     counter_mode_site: int = 0
     atomic_site: int = 0
+    loops_site: int = 0
 
     def inherit(self, earlier: "Registers") -> None:
         """Start with the modes that the last kernel on this core left on."""
@@ -32,3 +35,4 @@ class Registers:
         self.mask_low = self.mask_high = ALL_LANES
         self.counter_mode = False
         self.atomic = self.atomic_dtype = None
+        self.loops.clear()

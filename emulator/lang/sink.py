@@ -26,6 +26,9 @@ class Sink(Protocol):
     def bounds(self, space: Space, ref: int) -> tuple[int, int]:
         """The first address of the allocation behind a reference, and one past its last."""
 
+    def has_written(self, ref: int) -> bool:
+        """Whether the launch has written the array in GM behind a reference."""
+
     def allocate_global(self, key: Hashable, size: int) -> int:
         """A reference to zeroed GM that the launch owns. All cores that give the same key share it."""
 
@@ -70,6 +73,9 @@ class Sink(Protocol):
 
     def wait(self, flag: Hashable, what: str, site: int) -> int:
         """Block until a rendezvous on `flag` is complete, and return its number for the AWAIT record."""
+
+    def wait_on_pipe(self, flag: Hashable, what: str, site: int, pipe: Pipe, plan: int) -> None:
+        """Hold one pipe in the same way, and then run the wait whose plan has this number. Issue goes on meanwhile."""
 
     def block_until(self, ready: Callable[[], bool], what: str, site: int) -> None:
         """Let other cores run until `ready()`. `what` finishes "waits for ..." if that can never happen."""

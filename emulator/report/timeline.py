@@ -148,7 +148,9 @@ def _label(plan: Plan, where: Where) -> Label:
     if isinstance(work, SyncWork):
         role = "set" if work.kind in (SyncKind.SET, SyncKind.SIGNAL) else "wait"
         detail = plan.form.instruction.name
-        if work.kind in (SyncKind.SET, SyncKind.WAIT):
+        if work.mutex is not None:
+            detail = f"mutex {work.mutex}"
+        elif work.kind in (SyncKind.SET, SyncKind.WAIT):
             name, path = f"{work.kind.name}_FLAG", f"{work.source.name}->{work.target.name}"
             detail = path
     elif isinstance(work, MoveWork):

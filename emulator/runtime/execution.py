@@ -16,6 +16,7 @@ from ascemu.isa.fault import Fault
 from ascemu.isa.machine import Pipe, Space
 from ascemu.isa.trace import CoreId, Program, Trace
 from ascemu.lang.core import RUNNING, Core, KernelExit, LaunchConfig
+from ascemu.lang.cross_core import PairFlag
 from ascemu.lang.enums import EVENT_PIPES
 from ascemu.lang.pipe import STACK_LABEL
 from ascemu.runtime.device import Device
@@ -40,6 +41,7 @@ class Execution:
             launch.capacity,
             findings.add,
             cores=launch.blocks * (launch.cubes + launch.vectors),
+            mixed=bool(launch.cubes and launch.vectors),
             queue_depth=int(device.chip["scalar.queue_depth"]),
             values=launch.values,
             auto_sync=launch.auto_sync,
@@ -52,11 +54,13 @@ class Execution:
         self.checker = Checker(self.engine, _has_event, self._watch.shadows, allow_repeats) if device.checks else None
         self.instructions = 0
         self._progress = progress
+        self._sinks: dict[CoreId, CoreSink] = {}  # of the cores that have their memories
+        self._ended: set[CoreId] = set()
         self._fullest: dict[Space, tuple[int, list[Buffer]]] = {}
 
     def run(self, kernel: Kernel) -> None:
         scheduler = CoreScheduler(self.launch.blocks, self.launch.wave, self.launch.core_ids)
-        stages = Stages(
+        stages: Stages = Stages(
             self.device,
             self.engine,
             self.checker,
@@ -67,6 +71,7 @@ class Execution:
             self.findings,
             self.count,
             self.trace,
+            lambda core_id: self._sink_of(stages, core_id),
         )
         try:
             scheduler.run(lambda core_id: self._run_core(kernel, stages, core_id))
@@ -84,7 +89,7 @@ class Execution:
 
     def _warn_of_unawaited_flags(self) -> None:
         for meeting in self.rendezvous.never_awaited():
-            if isinstance(meeting.flag, int):  # the hardware's own, which outlive the kernel
+            if isinstance(meeting.flag, int | PairFlag):  # the hardware's own, which outlive the kernel
                 core_id, site = next(iter(meeting.arrived.items()))
                 message = (
                     f"cross-core flag {meeting.flag} is set more often than it is waited for, and would release a "
@@ -105,9 +110,24 @@ class Execution:
                 f"block {core_id.group + 1} of {self.launch.blocks}, {self.instructions:,} instructions"
             )
 
+    def _sink_of(self, stages: Stages, core_id: CoreId) -> CoreSink:
+        if core_id not in self._sinks:
+            self._sinks[core_id] = CoreSink(stages, core_id)
+        return self._sinks[core_id]
+
+    def _end(self, core_id: CoreId) -> None:
+        """Where a block's cores write each other's memories, they keep them until all have ended."""
+        self._sinks[core_id].close()
+        self._ended.add(core_id)
+        together = self.launch.core_ids(core_id.group) if self.engine.shares_memories else [core_id]
+        if self._ended.issuperset(together):
+            self._ended.difference_update(together)
+            for each in together:
+                self._sinks.pop(each).release()
+
     def _run_core(self, kernel: Kernel, stages: Stages, core_id: CoreId) -> None:
         with our_own_work():
-            sink = CoreSink(stages, core_id)
+            sink = self._sink_of(stages, core_id)
         core = Core(self.launch, core_id, sink)
         physical = core_id.kind, core_id.group % self.launch.wave, core_id.sub_block
         if physical in self._watch.modes_left_on:
@@ -126,11 +146,11 @@ class Execution:
             with our_own_work():
                 sink.finish(core.registers)
         except Fault as fault:
-            site = self.launch.sites.of_error(fault) or core.pinned_site or 0
+            site = core.pinned_site or self.launch.sites.of_error(fault) or 0
             raise Halt(Finding(fault.code, fault.message, core_id, None, ((site, ""),))) from fault
         finally:
             core.close()
-            sink.close()
+            self._end(core_id)
         if core.registers.counter_mode or core.registers.atomic:
             self._watch.leaving_on[physical] = core.registers
         self._keep_buffers(sink.engine.memory.buffers)

@@ -12,12 +12,13 @@ import numpy as np
 from ascemu.check.checker import Checker, CoreChecker
 from ascemu.engine.core import CoreEngine, Engine, flag_name
 from ascemu.engine.finding import Finding, Halt
+from ascemu.engine.held import Gate
 from ascemu.engine.rendezvous import Rendezvous
 from ascemu.engine.scheduler import CoreScheduler
 from ascemu.errors import InternalError
 from ascemu.isa import record
 from ascemu.isa.fault import RAISED, Fault
-from ascemu.isa.machine import Pipe, Space
+from ascemu.isa.machine import CoreKind, Pipe, Space
 from ascemu.isa.plan import OperandType
 from ascemu.isa.trace import CoreId, Trace
 from ascemu.lang.registers import Registers
@@ -26,6 +27,7 @@ from ascemu.runtime.device import Device
 from ascemu.runtime.findings import Findings
 from ascemu.runtime.nonfinite import TrappingEngine
 from ascemu.runtime.polling import Polling
+from ascemu.runtime.remote import deliver
 from ascemu.runtime.scalar_port import ScalarPort
 
 _KEPT_FAULTS = 16
@@ -45,6 +47,7 @@ class Stages:
     findings: Findings
     count: Callable[[int, CoreId], None]  # told of each batch of instructions
     trace: Callable[[], Trace]
+    sink_of: Callable[[CoreId], CoreSink]  # of a core whose block is on the chip
 
 
 class CoreSink:
@@ -61,6 +64,7 @@ class CoreSink:
         self._global = stages.engine.memory
         self._checker = None if stages.checker is None else CoreChecker(stages.checker, self.engine)
         self._scalar = ScalarPort(stages.device, stages.polling, self.engine, self._checker)
+        self.engine.on_remote_write = self._deliver
         self._clock: Any = None
         self._closed = False
         self._faults: deque[Fault] = deque(maxlen=_KEPT_FAULTS)
@@ -85,6 +89,12 @@ class CoreSink:
             self._halt = InternalError(error)
             raise self._halt from error
         self._stages.count(len(records) // record.LAYOUT.size, self._core_id)
+
+    def _deliver(self) -> None:
+        sub_block, group = self.engine.plan.remote or 0, self._core_id.group
+        block = self._stages.scheduler.core_ids(group)
+        owner = self._stages.sink_of(block[1 + sub_block] if self._core_id.kind is CoreKind.AIC else block[0])
+        deliver((self.engine, self._checker), (owner.engine, owner._checker))
 
     def raise_if_halted(self) -> None:
         """Raise again what should have ended the launch, in case the kernel has caught it."""
@@ -121,6 +131,9 @@ class CoreSink:
     def sync_area(self, ref: int, size: int) -> None:
         if self._stages.checker is not None:
             self._stages.checker.sync_areas.add((record.address_of(ref), record.address_of(ref) + size))
+
+    def has_written(self, ref: int) -> bool:
+        return bool(self._global.region(ref)["written"])
 
     def allocate_global(self, key: Hashable, size: int) -> int:
         return self._global.allocate(key, size)
@@ -164,6 +177,7 @@ class CoreSink:
     def signal(
         self, key: tuple[Hashable, ...], pipe: Pipe, signallers: Sequence[CoreId], waiters: Sequence[CoreId], site: int
     ) -> int:
+        self.engine.free_pipe(pipe)
         meeting = self._stages.rendezvous.signal(key, self._core_id, signallers, waiters, site)
         self._stages.polling.met(self.engine, meeting, signals=True)
         if self._checker is not None:
@@ -173,19 +187,50 @@ class CoreSink:
     def pending(self, flag: Hashable, core_id: CoreId | None) -> int:
         return self._stages.rendezvous.pending(flag, core_id)
 
-    def wait(self, flag: Hashable, what: str, site: int) -> int:
+    def _gate(self, flag: Hashable, what: str, site: int, pipe: Pipe, plan: int) -> Gate:
         rendezvous, core_id = self._stages.rendezvous, self._core_id
-        self._stages.scheduler.block_until(
-            lambda: rendezvous.pending(flag, core_id) > 0, lambda: what + rendezvous.absentees(flag, core_id), site
+
+        def block_until(ready: Callable[[], bool]) -> None:
+            self._stages.scheduler.block_until(ready, lambda: what + rendezvous.absentees(flag, core_id), site)
+
+        return Gate(
+            pipe,
+            ready=lambda: rendezvous.pending(flag, core_id) > 0,
+            take=lambda: record.layout_for(0).pack(plan, site, self._pass(flag, pipe)),
+            block_until=block_until,
         )
-        meeting = rendezvous.take(flag, core_id)
+
+    def _pass(self, flag: Hashable, pipe: Pipe) -> int:
+        meeting = self._stages.rendezvous.take(flag, self._core_id)
         self._stages.polling.met(self.engine, meeting, signals=False)
         if self._checker is not None:
-            self._checker.passed(meeting)
+            self._checker.passed(meeting, pipe)
         return meeting.number
 
+    def wait(self, flag: Hashable, what: str, site: int) -> int:
+        rendezvous, core_id = self._stages.rendezvous, self._core_id
+        self._block(
+            lambda: rendezvous.pending(flag, core_id) > 0, lambda: what + rendezvous.absentees(flag, core_id), site
+        )
+        return self._pass(flag, Pipe.S)
+
+    def wait_on_pipe(self, flag: Hashable, what: str, site: int, pipe: Pipe, plan: int) -> None:
+        gate = self._gate(flag, what, site, pipe, plan)
+        # Running ahead of a held pipe is slow, so it is left for when the signal may depend on it.
+        self._stages.scheduler.block_until(gate.ready, lambda: what, site, optional=True)
+        self.engine.feed(gate)
+        if self._stages.engine.insert_sync:  # the compiler's order between the pipes is not in the records
+            self.engine.free_pipe(pipe)
+
     def block_until(self, ready: Callable[[], bool], what: str, site: int) -> None:
-        self._stages.scheduler.block_until(ready, lambda: what, site)
+        self._block(ready, lambda: what, site)
+
+    def _block(self, ready: Callable[[], bool], what: Callable[[], str], site: int) -> None:
+        """While the scalar unit waits, pipes that wait for other cores go on as they can."""
+        self.engine.open_gates()
+        while not ready():
+            self._stages.scheduler.block_until(lambda: ready() or self.engine.has_open_gate(), what, site)
+            self.engine.open_gates()
 
     def pause(self) -> None:
         self._stages.scheduler.pause()
@@ -207,7 +252,7 @@ class CoreSink:
 
     def finish(self, registers: Registers) -> None:
         """The kernel has returned."""
-        self.engine.require_no_held_pipe()
+        self.engine.free_pipe()
         self._stages.polling.progress()
         self._scalar.flush_cache(None)  # the compiler adds this
         for source, target, event_id, site in self.engine.flags_left_set():
@@ -219,11 +264,16 @@ class CoreSink:
         leak = "is still on when the kernel ends, and the next kernel would inherit it; call"
         if registers.counter_mode:
             self.warn("mode-leak", f"counter mask mode {leak} set_mask_norm()", registers.counter_mode_site)
+        if registers.loops:
+            self.error("mode-leak", f"the loop mode {leak} reset_loop_mode_para()", registers.loops_site)
         if registers.atomic:
             self.warn("mode-leak", f"atomic {registers.atomic} {leak} set_atomic_none()", registers.atomic_site)
 
     def close(self) -> None:
         self._closed = True
+
+    def release(self) -> None:
+        """Give the memories to a later core."""
         self.engine.close()
         if self._checker is not None:
             self._checker.close()

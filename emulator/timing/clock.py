@@ -39,8 +39,9 @@ class CoreClock:
         core = state.core(0)
         while core.cursor < core.count or core.state != dataflow.READY:
             interrupted, notices = cores.advance(0, layout.FOREVER)
-            if core.state == dataflow.AWAITING:
-                cores.release(0, (0, layout.NOBODY))
-            elif interrupted == dataflow.NO_CORE and not notices and cores.model.budget > 0:
+            for kind, _, pipe, *_ in notices:
+                if kind == layout.AWAIT:
+                    cores.release(0, pipe, (0, layout.NOBODY))
+            if interrupted == dataflow.NO_CORE and not notices and cores.model.budget > 0:
                 break  # it has caught up, or stands at a wait whose set is not among the steps
         return state.pipe(0, pipes.SCALAR).free // layout.TICKS

@@ -48,13 +48,18 @@ class NativeCores:
         interrupted = self._advance(self.state.address, core, horizon)
         return interrupted, self.state.tables["notices"][: model.notice_count].tolist() if model.notice_count else []
 
-    def release(self, index: int, arrival: Stamp) -> None:
-        """End the await at which a core stands."""
-        core, scalar = self.state.core(index), self.state.pipe(index, pipes.SCALAR)
-        operation = layout.operation_at(self.model.queues, scalar.index << self.model.queue_bits)
-        pipes.hold(self.model, core, scalar, operation, *arrival)
-        core.state = dataflow.READY
-        self.model.steps_done += 1
+    def release(self, index: int, number: int, arrival: Stamp) -> None:
+        """End the await at which a core's pipe stands."""
+        model, core, pipe = self.model, self.state.core(index), self.state.pipe(index, number)
+        place = pipe.head % (1 << model.queue_bits)
+        operation = layout.operation_at(model.queues, (pipe.index << model.queue_bits) + place)
+        pipes.hold(model, core, pipe, operation, *arrival)
+        if number == pipes.SCALAR:
+            core.state = dataflow.READY
+            model.steps_done += 1
+        else:
+            operation.stamp, operation.stamp_by = pipe.free, pipe.free_by
+            pipe.head, pipe.posted = pipe.head + 1, 0
 
     def has_request_before(self, horizon: int) -> bool:
         return self.model.heap_size > 0 and layout.word_at(self.model.heap, 0).value < horizon
@@ -94,17 +99,17 @@ class CompiledScheduler:
                 self._handle(*notice)
             report(cores.model.steps_done)
 
-    def _handle(self, kind: int, core: int, number: int, time: int, by: int) -> None:
+    def _handle(self, kind: int, core: int, pipe: int, number: int, time: int, by: int) -> None:
         if kind == layout.SIGNAL:
             self._rendezvous.signal(number, (time, by))
         elif kind == dataflow.END:
             self._finished[core].succeed()
         elif (completion := self._rendezvous.completion(number)).processed:
-            self._resume(core, completion)
+            self._resume(core, pipe, completion)
         else:
-            completion.callbacks.append(partial(self._resume, core))
+            completion.callbacks.append(partial(self._resume, core, pipe))
 
-    def _resume(self, core: int, completion: simpy.Event) -> None:
+    def _resume(self, core: int, pipe: int, completion: simpy.Event) -> None:
         arrival: Stamp = completion.value  # type: ignore[assignment]
-        self._cores.release(core, arrival)
+        self._cores.release(core, pipe, arrival)
         self._runnable.append(core)

@@ -258,7 +258,7 @@ def _unit_flag(plan: Plan) -> Fields:
 def _sync(work: SyncWork, chip: Chip) -> Fields:
     return {
         "kind": _SYNC_KINDS[work.kind],
-        "flag": layout.flag_number(work.source, work.target, 0),
+        "flag": layout.flag_number(*work.flag),
         "issue": ticks(chip[_QUEUE_FIGURES[work.from_queue]]),
         "drains": work.kind is SyncKind.BARRIER_ALL,
     }

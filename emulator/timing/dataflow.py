@@ -30,7 +30,7 @@ from ascemu.timing.layout import (
 FLAG = np.dtype([("first", np.int32), ("last", np.int32)])  # the sets that no wait has taken: a list of tokens
 TOKEN = np.dtype([("time", np.int64), ("by", np.int64), ("next", np.int64)])  # token 0 ends a list
 TURN = np.dtype([("time", np.int64), ("pipe", np.int64)])
-NOTICE = native.words("kind", "core", "number", "time", "by")
+NOTICE = native.words("kind", "core", "pipe", "number", "time", "by")
 _flag_at, _token_at, _turn_at, _notice_at = (native.struct(dtype) for dtype in (FLAG, TOKEN, TURN, NOTICE))
 
 END = 8  # a notice's kind, beside SIGNAL and AWAIT
@@ -73,9 +73,9 @@ def _replace_first(model: Row, time: int, pipe: int) -> None:
 
 
 @native.function
-def _notify(model: Row, kind: int, core: Row, number: int, operation: Row) -> None:
+def _notify(model: Row, kind: int, core: Row, pipe: Row, number: int, operation: Row) -> None:
     notice = _notice_at(model.notices, model.notice_count)
-    notice.kind, notice.core, notice.number = kind, core.index, number
+    notice.kind, notice.core, notice.pipe, notice.number = kind, core.index, pipe.number, number
     notice.time, notice.by = operation.stamp, operation.stamp_by
     model.notice_count += 1
     if model.notice_count >= NOTICES_BEFORE_PAUSE:
@@ -101,8 +101,11 @@ def _execute(model: Row, core: Row, pipe: Row, operation: Row) -> bool:
         _post(model, pipe.free, pipe.index)
         return False
     if kind == AWAIT:
-        core.state = AWAITING
-        _notify(model, kind, core, step_at(core.steps, operation.step).value, operation)
+        if pipe.number == pipes.SCALAR:
+            core.state = AWAITING
+        else:
+            pipe.posted = 1
+        _notify(model, kind, core, pipe, step_at(core.steps, operation.step).value, operation)
         return False
     flag = _flag_at(model.flags, core.index * FLAGS + operation.flag)
     if kind == WAIT:
@@ -115,7 +118,7 @@ def _execute(model: Row, core: Row, pipe: Row, operation: Row) -> bool:
         return True
     pipes.settle(model, core, pipe, operation)
     if kind == SIGNAL:
-        _notify(model, kind, core, step_at(core.steps, operation.step).value, operation)
+        _notify(model, kind, core, pipe, step_at(core.steps, operation.step).value, operation)
     elif kind != BARRIER:
         if model.free_token == 0:
             model.new_token += 1
@@ -192,7 +195,7 @@ def _run_core(model: Row, core: Row) -> None:
             queued = queued or pipe.head < pipe.tail
     if core.state == READY and core.cursor == core.count and not queued and not core.open:
         core.state = ENDED
-        _notify(model, END, core, core.program, _place(model, scalar, 0))
+        _notify(model, END, core, scalar, core.program, _place(model, scalar, 0))
 
 
 @native.entry

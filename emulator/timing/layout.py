@@ -31,7 +31,7 @@ WORK, TRANSFER, SET, WAIT, BARRIER, UNIT_SET, SIGNAL, AWAIT = range(8)
 
 # Each ordered pair of pipes has the kernel's event ids, one for auto-sync and one for the unit flag.
 AUTO_EVENT, UNIT_EVENT, EVENTS = 8, 9, 10
-FLAGS = PIPES * PIPES * EVENTS
+FLAGS = (PIPES + 1) * PIPES * EVENTS  # the last row is for mutexes
 
 
 def _rows(dtype: np.dtype[Any]) -> Callable[[int, int], Row]:

@@ -49,6 +49,9 @@ def functions(high_level: bool = False) -> dict[str, list[Function]]:
             for each in (path.rpartition(".")[2], *cpp_names(function)):
                 if function not in found.setdefault(each, []):
                     found[each].append(function)
+        elif inspect.isclass(function) and (declared := declaration(function)):
+            static = (each.__func__ for each in vars(function).values() if isinstance(each, staticmethod))
+            found |= {f"{declared.cpp}::{own.cpp}": [each] for each in static if (own := declaration(each))}
     return found
 
 

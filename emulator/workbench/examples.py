@@ -57,6 +57,15 @@ _PROGRAMS = {
     **{f"set_atomic_{name}": f"set_atomic_{name}.f32\nset_atomic_none" for name in ("add", "max", "min", "type")},
     **dict.fromkeys(("set_flag", "wait_flag"), "set_flag MTE2_V 0\nwait_flag MTE2_V 0"),
     **dict.fromkeys(("set_cross_core", "wait_cross_core"), "set_cross_core 8 mode_id=0 pipe=MTE3\nwait_cross_core 8"),
+    **dict.fromkeys(("mutex_lock", "mutex_unlock"), "mutex_lock pipe=V id=0\nmutex_unlock pipe=V id=0"),
+    "wait_cross_core_pipe": "set_cross_core 8 mode_id=0 pipe=MTE3\nwait_cross_core_pipe 8 mode_id=0 pipe=V",
+    "mov_nddma": "mov_nddma.f16 ub[0], gm[0] loop_src_stride=[1,4] loop_dst_stride=[2,1] loop_size=[4,2]",
+    "mov_dn2nz": (
+        "mov_dn2nz.f16 l1[0], gm[0] dn_num=1 n_value=2 d_value=4 src_d_value=2 dst_nz_c0_stride=2 dst_nz_n_stride=1"
+    ),
+    "mov_nd2nz_small": "mov_nd2nz_small.f16 l1[0], gm[0] nd_num=1 n_value=2 d_value=3 src_d_value=3 enable_small_c0=1",
+    "mov_pad_in_v2": "mov_pad_in_v2.f16 ub[0], gm[0] block_count=2 block_len=6 src_stride=2 mode=Compact",
+    "mov_pad_out_v2": "mov_pad_out_v2.f16 gm[0], ub[0] block_count=2 block_len=6 dst_stride=2 mode=Compact",
     "atomic_cas": "atomic_cas.u32 gm[0] 1 5",
     "broadcast_ub_to_l0c": "broadcast_ub_to_l0c.f16 l0c[0], ub[0] block_count=1 block_len=1 src_gap=0 dst_gap=0",
     "copy_l0c_to_ub": "copy_l0c_to_ub.f32 ub[0], l0c[0] block_count=1 block_len=1 block_mode=BLOCK_MODE_MATRIX",

@@ -33,7 +33,7 @@ from ascemu.workbench import calls
 Work = Callable[[Sequence[Tensor]], Any]
 
 _FLAGS = (sync.SET_FLAG, sync.WAIT_FLAG)
-_BETWEEN_CORES = (sync.SIGNAL, sync.AWAIT)  # their records refer to a rendezvous, which only the call can make
+_BETWEEN_CORES = (sync.SIGNAL, sync.AWAIT, sync.AWAIT_ON_PIPE)  # only the call can make their rendezvous
 _REQUIRED_OPERAND = re.compile(r"(dst|src)[01]?|fm|filter|sel_mask|\w*offset")
 _ONE_OF = ("repeat", "block_count", "nd_num", "cached")  # what is 1 when left out, where other fields are 0
 _USUAL_IN_CALLS = {"repeat": 1, "src_base": 0, "dst_base": 0, "reduce_mode": False}

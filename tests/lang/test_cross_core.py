@@ -119,7 +119,7 @@ def test_flags_count_up_to_15(sets, waits, expected):
         (lambda: flag_pair(0), "deadlock"),
         (lambda: asc.sync_all(is_aiv_only=False), "deadlock"),
         (lambda: asc.cross_core_set_flag(16, 0, Pipe.PIPE_V), "field-range"),
-        (lambda: asc.cross_core_set_flag(0, 4, Pipe.PIPE_V), "field-range"),
+        (lambda: asc.cross_core_set_flag(0, 3, Pipe.PIPE_V), "field-range"),
         (lambda: asc.cross_core_set_flag(0, 0, Pipe.PIPE_S), "field-range"),
     ],
 )

@@ -25,6 +25,7 @@ from ascemu.timing.layout import LINE_BYTES, SECTOR_BYTES
 T = TypeVar("T")
 
 _NEAR_BEST = 1.1
+_NEAR_BEST_IN_TWO = 1.3  # a kernel for two cores often has its split written into it
 _USUAL_BASE = (128, 256)  # the vendor's recommendation
 _DEEP_BYTES = 1024  # from rows of A this long, CANN's tiler splits whole base tiles along M first
 
@@ -82,9 +83,9 @@ def estimated_cycles(chip: Chip, request: Request, share: Triple, base: Base) ->
     return start + max(busiest, stored) + stored / (counts[0] * counts[1])
 
 
-def _first_near_best(options: Sequence[T], cycles: Callable[[T], float]) -> T:
+def _first_near_best(options: Sequence[T], cycles: Callable[[T], float], near: float = _NEAR_BEST) -> T:
     times = [cycles(each) for each in options]
-    limit = _NEAR_BEST * min(times)
+    limit = near * min(times)
     return next(each for each, time in zip(options, times, strict=True) if time <= limit)
 
 
@@ -140,7 +141,9 @@ def _choose_share(chip: Chip, request: Request) -> Triple:
             "field-range", f"no split of {request.shape} over {request.cores} cores meets the single-core limits"
         )
     fitting.sort(key=partial(_as_cann_would, request))
-    return _first_near_best(fitting, partial(_best_cycles, chip, request))
+    return _first_near_best(
+        fitting, partial(_best_cycles, chip, request), _NEAR_BEST_IN_TWO if request.cores == 2 else _NEAR_BEST
+    )
 
 
 def _choose_base(chip: Chip, request: Request, share: Triple) -> Base:

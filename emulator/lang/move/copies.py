@@ -13,9 +13,9 @@ from ascemu.isa.arch import Feature
 from ascemu.isa.dtypes import DType, as_dtype, float32, uint64
 from ascemu.isa.fault import Fault
 from ascemu.isa.instructions.move.fractal import ND_TO_NZ, NZ_TO_ND
-from ascemu.isa.instructions.move.padded import PAD_IN, PAD_OUT, SET_PAD_VALUE
+from ascemu.isa.instructions.move.padded import NO_LOOPS, PAD_IN, PAD_IN_V2, PAD_OUT, PAD_OUT_V2, SET_PAD_VALUE
 from ascemu.isa.instructions.move.plain import MOVE, MOVE_BURSTS
-from ascemu.isa.machine import CoreKind, Space
+from ascemu.isa.machine import BLOCK_BYTES, CoreKind, Space
 from ascemu.isa.plan import Field
 from ascemu.lang.api import Task, api
 from ascemu.lang.atomics import atomic_mode
@@ -32,14 +32,18 @@ from ascemu.lang.copy_params import (
 from ascemu.lang.core import Core, current, operand_type
 from ascemu.lang.cube.copies import copy_cube
 from ascemu.lang.cube.params import DataCopyCO12DstParams
-from ascemu.lang.enums import TPosition
+from ascemu.lang.cube.state import hand_over
+from ascemu.lang.enums import HardEvent, TPosition
+from ascemu.lang.integers import whole_number
 from ascemu.lang.move.slices import copy_slices
+from ascemu.lang.move.strided import Dn2NzParams, NdDmaConfig, NdDmaParams, PaddingMode, copy_nddma, copy_to_nz
 from ascemu.lang.overloads import bind
 from ascemu.lang.tensor import Tensor
 
 # GM, UB and L1 are numbered 0, 1 and 2. So a pair of memories with a lower sum is one that a single copy joins.
 _INDIRECT = Space.UB + Space.L1
 _UB = Space.UB
+_PLAIN_NDDMA = NdDmaConfig()
 _INTEGERS = frozenset((int, np.int32, np.int64, np.uint32, np.uint64))
 _16_BITS = Field("a field of DataCopyParams", 65535, mend="use DataCopyExtParams")
 
@@ -57,6 +61,14 @@ def data_copy(
     intri_params: DataCopyParams | Nd2NzParams | Nz2NdParamsFull | DataCopyCO12DstParams,
     enhanced_params: DataCopyEnhancedParams | None = None,
 ) -> None: ...
+@overload
+@api(cpp="DataCopy", template=("T", "enable_small_c0"))
+def data_copy(
+    dst: Tensor, src: Tensor, intri_params: Nd2NzParams | Dn2NzParams, enable_small_c0: bool = False
+) -> None: ...
+@overload
+@api(cpp="DataCopy", template=("T", "DIM", "config"))
+def data_copy(dst: Tensor, src: Tensor, params: NdDmaParams, config: NdDmaConfig = _PLAIN_NDDMA) -> None: ...
 @overload
 def data_copy(
     dst: Tensor, src: Tensor, slice_list1: Sequence[SliceInfo], slice_list2: Sequence[SliceInfo], dim_value: int = 1
@@ -80,11 +92,12 @@ def data_copy(dst: Tensor, src: Tensor, count: Any = None, *args: Any, **named: 
     It takes a count of elements, which the chip rounds down to 32 bytes (with a warning here); bursts with gaps;
     a change of layout between rows and fractals; or slices of dst and of src, axis by axis. The path, the types, each
     field's range, alignment on chip and bounds are checked. Among GM, UB and L1, `enhanced_params` is a no-op, as on
-    the chip. A write to GM obeys the atomic mode.
+    the chip. A write to GM obeys the atomic mode. The 950 also takes Dn2NzParams and NdDmaParams, and obeys the loop
+    mode.
     """
     core = current()
     try:
-        direct = dst._type.space + src._type.space < _INDIRECT and not args and not named
+        direct = dst._type.space + src._type.space < _INDIRECT and not (args or named or core.registers.loops)
     except AttributeError:
         direct = False
     if direct:
@@ -140,13 +153,22 @@ def _copy_otherwise(core: Core, dst: Tensor, src: Tensor, args: tuple[Any, ...],
     if "slice_list1" in given:
         copy_slices(dst, src, given["slice_list1"], given["slice_list2"], given["dim_value"])
         return
+    if "params" in given:
+        copy_nddma(core, dst, src, given["params"], given["config"])
+        return
     params = given.get("count", given.get("repeat_params", given.get("intri_params")))
     if isinstance(params, tuple | list):
         params = _from_braces(params, Nd2NzParams if len(params) == len(fields_of(Nd2NzParams)) else DataCopyParams)
     if max(target, source) > Space.L1 or isinstance(params, DataCopyCO12DstParams):
         copy_cube(dst, src, params, given.get("enhanced_params"))
-    elif (source, target) == (Space.UB, Space.L1) and not core.launch.spec.has(Feature.ONE_CORE):
+    elif (source, target) == (Space.UB, Space.L1) and not _joins_ub_to_l1(core):
         _through_gm(core, "DataCopy", dst, lambda area: _stage(area, src, params), params)
+    elif isinstance(params, Dn2NzParams) or given.get("enable_small_c0"):
+        copy_to_nz(core, dst, src, params, bool(given.get("enable_small_c0")))
+    elif target in core.registers.loops and {source, target} == {Space.GM, Space.UB}:
+        data_copy_pad(dst, src, _in_bytes(dst, params))
+    elif (source, target) == (Space.UB, Space.L1) and isinstance(params, Nd2NzParams):
+        _copy_columns(core, dst, src, params)
     elif isinstance(params, Nz2NdParamsFull):
         core.issue(NZ_TO_ND, (*astuple(params), atomic_mode(core)), dst, src)
     elif isinstance(params, Nd2NzParams):
@@ -159,6 +181,30 @@ def _copy_otherwise(core: Core, dst: Tensor, src: Tensor, args: tuple[Any, ...],
         _pass_on(core, dst, src, params)
 
 
+def _in_bytes(dst: Tensor, params: Any) -> DataCopyExtParams:
+    """A copy of whole blocks between GM and UB, as DataCopyPad takes it."""
+    if isinstance(params, Nd2NzParams | Nz2NdParamsFull):
+        raise Fault("not-modelled", "a change of layout under the loop mode is not modelled; reset the mode first")
+    if not isinstance(params, DataCopyParams):
+        params = DataCopyParams(1, whole_number(params, "DataCopy: count") * dst.dtype.bits // 8 // BLOCK_BYTES)
+    src_unit, dst_unit = (BLOCK_BYTES, 1) if dst._type.space is _UB else (1, BLOCK_BYTES)
+    length = params.block_len * BLOCK_BYTES
+    return DataCopyExtParams(params.block_count, length, params.src_stride * src_unit, params.dst_stride * dst_unit)
+
+
+def _copy_columns(core: Core, dst: Tensor, src: Tensor, p: Nd2NzParams) -> None:
+    """ND in UB to NZ in L1, a column of blocks at a time. The vendor's library reads the source on the vector pipe."""
+    core.launch.spec.require(Feature.DIRECT_CUBE_VECTOR_PATHS, "DataCopy from UB to L1 with Nd2NzParams")
+    width = BLOCK_BYTES // src.dtype.sizeof()
+    Field("nd_num", 1, 1).checked(p.nd_num, "DataCopy from UB to L1")
+    if p.d_value % width or p.src_d_value % width:
+        raise Fault("misaligned", f"DataCopy from UB to L1: d_value and src_d_value must be multiples of {width}")
+    hand_over(HardEvent.V_MTE3)
+    fields = (p.n_value, 1, p.src_d_value // width - 1, p.dst_nz_n_stride - 1, 0)
+    for column in range(p.d_value // width):
+        core.issue(MOVE_BURSTS, fields, dst[column * p.dst_nz_c0_stride * width], src[column * width])
+
+
 def _from_braces(values: Sequence[Any], kind: Any) -> Any:
     """C++ often gives a parameter structure in braces."""
     if len(values) > len(fields_of(kind)):
@@ -166,8 +212,13 @@ def _from_braces(values: Sequence[Any], kind: Any) -> Any:
     return kind(*values)
 
 
+def _joins_ub_to_l1(core: Core) -> bool:
+    """Where the chip has the path, the Matmul library still uses its own once it has been registered."""
+    return core.launch.spec.has(Feature.UB_TO_L1) and core.state(L1Route).carry is None
+
+
 def _through_gm(core: Core, call: str, dst: Tensor, stage: Callable[[Tensor], None], params: Any) -> None:
-    """No path joins UB and L1, so the Matmul library sends the data by way of GM."""
+    """Where no path joins UB and L1, the Matmul library sends the data by way of GM."""
     carry = core.state(L1Route).carry
     if carry is not None:
         carry(dst, stage, params)
@@ -191,7 +242,7 @@ def _stage(area: Tensor, src: Tensor, params: Any) -> None:
         data_copy(area, src, params)
 
 
-@api(cpp="DataCopyPad", task=Task.COPIES, template=("T", "U"))
+@api(cpp="DataCopyPad", task=Task.COPIES, template=("T", "mode"))
 def data_copy_pad(
     dst: Tensor,
     src: Tensor,
@@ -199,11 +250,13 @@ def data_copy_pad(
     pad_params: DataCopyPadExtParams | DataCopyPadParams | Nd2NzParams | None = None,
     *,
     nd2nz_params: Nd2NzParams | None = None,
+    mode: PaddingMode = PaddingMode.Normal,
 ) -> None:
     """Copy bursts of any number of bytes between GM and UB. In UB each burst is padded to whole 32-byte blocks.
 
     Each field's range, the pads' limit of 32 bytes, alignment in UB and bounds are checked. Pads for which no value
     was given count as never written. A write to GM obeys the atomic mode. The 310P has no such call.
+    The 950 can also copy from GM to L1, obeys the loop mode, and has `mode`.
     """
     core, p, pad_params = current(), data_copy_params, pad_params or nd2nz_params
     if type(p) is not DataCopyExtParams:
@@ -215,7 +268,10 @@ def data_copy_pad(
             raise Fault("dtype", f"DataCopyPad takes DataCopyExtParams or DataCopyParams, not {type(p).__name__}")
     target = operand_type(dst, "DataCopyPad: dst")
     registers = core.registers
-    if target.space is not _UB:
+    extended = (mode, *registers.loops.get(target.space, NO_LOOPS)) if mode or registers.loops else None
+    if target.space is Space.L1 and operand_type(src, "DataCopyPad: src").space is Space.GM:
+        extended = (mode, *NO_LOOPS)
+    elif target.space is not _UB:
         if target.space is Space.L1 and operand_type(src, "DataCopyPad: src").space is _UB:
             if not isinstance(pad_params, Nd2NzParams):
                 raise Fault("dtype", "DataCopyPad from UB to L1 takes Nd2NzParams after its DataCopyExtParams")
@@ -226,7 +282,10 @@ def data_copy_pad(
                 "dtype", f"DataCopyPad pads only on the way into UB, not {target.space.name}; leave pad_params out"
             )
         fields = (p.block_count, p.block_len, p.src_stride, p.dst_stride, (registers.atomic and atomic_mode(core)) or 0)
-        core.issue(PAD_OUT, fields, dst, src)
+        if extended is None:
+            core.issue(PAD_OUT, fields, dst, src)
+        else:
+            core.issue(PAD_OUT_V2, (*fields, *extended), dst, src)
         return
     left = right = 0
     value = None
@@ -243,10 +302,13 @@ def data_copy_pad(
         if pad_params.is_pad:
             kind = uint64 if type(pad_params) is DataCopyPadParams else target.dtype
             core.state(_PadRegister).set(pad_params.padding_value, kind)
-        if left or right:
+        if left or right or mode:
             value = core.state(_PadRegister).bits(target.dtype)
     bursts = (p.block_count, p.block_len, p.src_stride, p.dst_stride, left, right, value is not None)
-    core.issue(PAD_IN, bursts, dst, src, immediate=value or 0)
+    if extended is None:
+        core.issue(PAD_IN, bursts, dst, src, immediate=value or 0)
+    else:
+        core.issue(PAD_IN_V2, (*bursts, *extended), dst, src, immediate=value or 0)
 
 
 class _PadRegister:

@@ -118,7 +118,17 @@ def _plan_to_nd(form: Form) -> Plan:
     return Plan(form, Pipe.MTE3, work, accesses, alignment_of(form, 1), call_for([data], atomic=atomic))
 
 
-_UP_TO_32_BITS = [dtype for dtype in WHOLE_BYTES if dtype.bits <= 32]
+UP_TO_32_BITS = [dtype for dtype in WHOLE_BYTES if dtype.bits <= 32]
+TO_NZ_FIELDS = (
+    Field("nd_num", 4095),
+    Field("n_value", 16384),
+    Field("d_value", (1 << 21) - 1),
+    Field("src_nd_matrix_stride", _LONGEST_STRIDE),
+    Field("src_d_value", _LONGEST_STRIDE, 1),
+    Field("dst_nz_c0_stride", 16384, 1),
+    Field("dst_nz_n_stride", 16384, 1),
+    Field("dst_nz_matrix_stride", 65535),
+)
 
 ND_TO_NZ = Instruction(
     "mov_nd2nz",
@@ -126,21 +136,12 @@ ND_TO_NZ = Instruction(
     "copies row-major matrices from GM to L1 or UB as columns of 32-byte blocks, zero-filling the last column",
     Pipe.MTE2,
     ("dst", "src"),
-    (
-        Field("nd_num", 4095),
-        Field("n_value", 16384),
-        Field("d_value", (1 << 21) - 1),
-        Field("src_nd_matrix_stride", _LONGEST_STRIDE),
-        Field("src_d_value", _LONGEST_STRIDE, 1),
-        Field("dst_nz_c0_stride", 16384, 1),
-        Field("dst_nz_n_stride", 16384, 1),
-        Field("dst_nz_matrix_stride", 65535),
-    ),
+    TO_NZ_FIELDS,
     _plan_to_nz,
     {
-        **unchanged([dtype for dtype in _UP_TO_32_BITS if dtype.bits >= 16], [Arch.V2002]),
-        **unchanged([int4, *_UP_TO_32_BITS], [Arch.V2201]),
-        **unchanged(_UP_TO_32_BITS, [Arch.V3510]),
+        **unchanged([dtype for dtype in UP_TO_32_BITS if dtype.bits >= 16], [Arch.V2002]),
+        **unchanged([int4, *UP_TO_32_BITS], [Arch.V2201]),
+        **unchanged(UP_TO_32_BITS, [Arch.V3510]),
     },
 )
 NZ_TO_ND = Instruction(
@@ -160,5 +161,5 @@ NZ_TO_ND = Instruction(
         ATOMIC_MODE,
     ),
     _plan_to_nd,
-    unchanged(dtype for dtype in _UP_TO_32_BITS if dtype.bits >= 16),
+    unchanged(dtype for dtype in UP_TO_32_BITS if dtype.bits >= 16),
 )

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from math import prod
+
 from ascemu.isa.arch import SPECS, Feature, archs_with
 from ascemu.isa.fault import Fault
 from ascemu.isa.instructions.move.atomics import ATOMIC_MODE, check_whole_elements
 from ascemu.isa.instructions.move.paths import WHOLE_BYTES, alignment_of, path_of, unchanged, whole_blocks
 from ascemu.isa.instructions.move.plain import BLOCK_COUNT
-from ascemu.isa.instructions.move.segments import PAD, SPREAD, UNSPECIFIED, Segment, Step, call_for
+from ascemu.isa.instructions.move.segments import PAD, SPREAD, UNSPECIFIED, Segment, Step, call_for, require_disjoint
 from ascemu.isa.instructions.scalar import SET_REGISTER
 from ascemu.isa.machine import BLOCK_BYTES, Pipe, Space
 from ascemu.isa.plan import Field, Form, Immediate, Instruction, MoveWork, Plan
@@ -43,39 +45,86 @@ def _burst_bytes(form: Form) -> int:
     return length
 
 
-def _plan_in(form: Form) -> Plan:
-    path_of(form, [(Space.GM, Space.UB)])
-    size, length, bursts = form.operands[0].dtype.sizeof(), _burst_bytes(form), form["block_count"]
+def _loops(form: Form) -> tuple[Step, ...]:
+    """The loops of the loop mode, in the instructions that have them."""
+    if "loop1_size" not in form.fields:
+        return ()
+    on_chip = "src" if form.operands[0].space is Space.GM else "dst"
+    for name in (f"loop1_{on_chip}_stride", f"loop2_{on_chip}_stride"):
+        if Field(name, (1 << 21) - 1).checked(form[name], "SetLoopModePara") % BLOCK_BYTES:
+            raise Fault("misaligned", f"SetLoopModePara: {name} is {form[name]}, but in UB it must be a multiple of 32")
+    return tuple(Step(*(form[f"loop{n}_{name}"] for name in ("size", "dst_stride", "src_stride"))) for n in (1, 2))
+
+
+def _compact_in(form: Form, bursts: Step, length: int, loops: tuple[Step, ...]) -> list[Segment]:
+    """The data, and then the one pad at its end."""
+    end = bursts.times * length
+    filler = PAD if form["has_pad_value"] else UNSPECIFIED
+    return [
+        Segment(length, (bursts._replace(dst=length), *loops)),
+        Segment(whole_blocks(end) - end, loops, filler, end),
+    ]
+
+
+def _padded_in(form: Form, bursts: Step, length: int, loops: tuple[Step, ...]) -> list[Segment]:
+    """The data, and then the pads on the left and on the right of each burst."""
+    size = form.operands[0].dtype.sizeof()
     left, right = (
         Field(side, BLOCK_BYTES // size, mend="a pad is at most 32 bytes").checked(form[side], "DataCopyPad") * size
         for side in ("left_padding", "right_padding")
     )
     row = whole_blocks(left + length + right)
-    steps = (Step(bursts, row + _gap(form, "dst_stride", Space.UB), length + _gap(form, "src_stride", Space.GM)),)
-    work = MoveWork(Space.GM, Space.UB, bursts if length else 0, length, "pad")
+    steps = (bursts._replace(dst=row + _gap(form, "dst_stride", Space.UB)), *loops)
+    filler = SPREAD if not left and not right else PAD if form["has_pad_value"] else UNSPECIFIED
+    pads = [Segment(left, steps, filler), Segment(row - left - length, steps, filler, dst=left + length)]
+    return [Segment(length, steps, dst=left), *pads]
+
+
+def _plan_in(form: Form) -> Plan:
+    loops, length = _loops(form), _burst_bytes(form)
+    _, target = path_of(form, [(Space.GM, Space.UB), (Space.GM, Space.L1)] if loops else [(Space.GM, Space.UB)])
+    bursts = Step(form["block_count"], 0, length + _gap(form, "src_stride", Space.GM))
+    compact = form.fields.get("compact")
+    data, *pads = (_compact_in if compact else _padded_in)(form, bursts, length, loops)
+    work = MoveWork(Space.GM, target, prod(step.times for step in data.steps) if length else 0, length, "pad")
     if not work.bursts:
         return Plan(form, Pipe.MTE2, work)
-    filler = SPREAD if not left and not right else PAD if form["has_pad_value"] else UNSPECIFIED
-    data = Segment(length, steps, dst=left)
-    pads = [Segment(left, steps, filler), Segment(row - left - length, steps, filler, dst=left + length)]
-    segments = [data, *(pad for pad in pads if pad.length)]
-    written = segments if filler == UNSPECIFIED else [Segment(row, steps)]
+    written = segments = [data, *(pad for pad in pads if pad.length)]
+    if not compact and pads[0].kind != UNSPECIFIED:
+        written = [Segment(sum(segment.length for segment in segments), data.steps)]
+    if loops:
+        require_disjoint(written, "DataCopyPad")
     accesses = (*(segment.written() for segment in written), data.read())
-    return Plan(form, Pipe.MTE2, work, accesses, alignment_of(form, 1), call_for(segments, size))
+    call = call_for(segments, form.operands[0].dtype.sizeof())
+    return Plan(form, Pipe.MTE2, work, accesses, alignment_of(form, 1), call)
 
 
 def _plan_out(form: Form) -> Plan:
     path_of(form, [(Space.UB, Space.GM)])
-    length, bursts, atomic = _burst_bytes(form), form["block_count"], form["atomic"]
+    length, atomic, loops = _burst_bytes(form), form["atomic"], _loops(form)
     check_whole_elements(atomic, length, "DataCopyPad")
-    dst_gap, src_gap = _gap(form, "dst_stride", Space.GM), _gap(form, "src_stride", Space.UB)
-    work = MoveWork(Space.UB, Space.GM, bursts if length else 0, length, "pad")
+    row = length if form.fields.get("compact") else whole_blocks(length) + _gap(form, "src_stride", Space.UB)
+    data = Segment(length, (Step(form["block_count"], length + _gap(form, "dst_stride", Space.GM), row), *loops))
+    work = MoveWork(Space.UB, Space.GM, prod(step.times for step in data.steps) if length else 0, length, "pad")
     if not work.bursts:
         return Plan(form, Pipe.MTE3, work)
-    data = Segment(length, (Step(bursts, length + dst_gap, whole_blocks(length) + src_gap),))
+    if loops and not atomic:
+        require_disjoint([data], "DataCopyPad")
     accesses = (data.written(atomic), data.read())
     return Plan(form, Pipe.MTE3, work, accesses, alignment_of(form, 1), call_for([data], atomic=atomic))
 
+
+_PADS = (
+    Field("left_padding", BLOCK_BYTES, mend="a pad is at most 32 bytes"),
+    Field("right_padding", BLOCK_BYTES, mend="a pad is at most 32 bytes"),
+    Field("has_pad_value", 1),
+)
+_SINCE_3510 = (
+    Field("compact", 1),
+    *(Field(f"loop{number}_size", (1 << 21) - 1) for number in (1, 2)),
+    *(Field(f"loop{number}_{side}_stride", _WIDEST_GAP) for number in (1, 2) for side in ("src", "dst")),
+)
+NO_LOOPS = (1, 1, 0, 0, 0, 0)
 
 PAD_IN = Instruction(
     "mov_pad_in",
@@ -83,12 +132,7 @@ PAD_IN = Instruction(
     "copies bursts of any length from GM to UB, padding each to whole 32-byte blocks",
     Pipe.MTE2,
     ("dst", "src"),
-    (
-        *_BURSTS,
-        Field("left_padding", BLOCK_BYTES, mend="a pad is at most 32 bytes"),
-        Field("right_padding", BLOCK_BYTES, mend="a pad is at most 32 bytes"),
-        Field("has_pad_value", 1),
-    ),
+    (*_BURSTS, *_PADS),
     _plan_in,
     unchanged(WHOLE_BYTES, _ARCHS),
     immediate=Immediate("padding_value", 0),
@@ -102,6 +146,27 @@ PAD_OUT = Instruction(
     (*_BURSTS, ATOMIC_MODE),
     _plan_out,
     unchanged(WHOLE_BYTES, _ARCHS),
+)
+PAD_IN_V2 = Instruction(
+    "mov_pad_in_v2",
+    ("DataCopyPad",),
+    "as mov_pad_in, also to L1, inside two loops, and with `compact` padding only the end",
+    Pipe.MTE2,
+    ("dst", "src"),
+    (*_BURSTS, *_PADS, *_SINCE_3510),
+    _plan_in,
+    unchanged(WHOLE_BYTES, archs_with(Feature.STRIDED_COPIES)),
+    immediate=Immediate("padding_value", 0),
+)
+PAD_OUT_V2 = Instruction(
+    "mov_pad_out_v2",
+    ("DataCopyPad",),
+    "as mov_pad_out, inside two loops, and with `compact` from bursts that adjoin in UB",
+    Pipe.MTE3,
+    ("dst", "src"),
+    (*_BURSTS, ATOMIC_MODE, *_SINCE_3510),
+    _plan_out,
+    unchanged(WHOLE_BYTES, archs_with(Feature.STRIDED_COPIES)),
 )
 SET_PAD_VALUE = Instruction(
     "set_mov_pad_val",

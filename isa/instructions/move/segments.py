@@ -5,7 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from ascemu.isa import native
+from ascemu.isa.fault import Fault
 from ascemu.isa.instructions.move.atomics import combine, combiner
 from ascemu.isa.machine import BLOCK_BYTES
 from ascemu.isa.native import i64, memmove, memset, u8
@@ -16,6 +19,7 @@ from ascemu.isa.record import ATOMIC, DONE, JUNK, POINTER, READ, SCALAR, WRITE
 # zeros, or contents that the hardware leaves unspecified.
 COPY, SPREAD, PAD, ZERO, UNSPECIFIED = range(5)
 
+_MOST_RUNS = 1 << 22
 _GARBAGE = 0xFF  # a NaN in every float type, so that a kernel that relies on it fails visibly
 _HEADER_WORDS, _SEGMENT_WORDS = 3, 13
 
@@ -43,6 +47,17 @@ class Segment(NamedTuple):
 
     def read(self) -> Access:
         return Access(1, READ, self.src, self.length, tuple((s.times, s.src) for s in self.steps if s.times > 1))
+
+
+def require_disjoint(segments: Sequence[Segment], call: str) -> None:
+    """The chip writes a copy's pieces in no fixed order."""
+    writes = [segment.written() for segment in segments]
+    if sum(write.size // write.length for write in writes) > _MOST_RUNS:
+        raise Fault("capacity", f"{call}: the copy has more than {_MOST_RUNS} pieces; split it")
+    starts = [write.offsets(write.length) for write in writes]
+    ends = [each + write.length for each, write in zip(starts, writes, strict=True)]
+    if (np.sort(np.concatenate(starts))[1:] < np.sort(np.concatenate(ends))[:-1]).any():
+        raise Fault("overlap", f"{call} writes some bytes of dst twice, in no fixed order; widen the strides of dst")
 
 
 @native.entry
