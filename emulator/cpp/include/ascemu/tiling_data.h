@@ -1,0 +1,29 @@
+// The macros that define a tiling structure on the host, and read it in a kernel.
+#pragma once
+
+#include "ascemu/generated/values.h"
+
+#define BEGIN_TILING_DATA_DEF(name) struct name : ::ascemu::TilingData<name> {
+#define TILING_DATA_FIELD_DEF(type, name)          \
+    type name = {};                                \
+    void set_##name(type value_) { name = value_; } \
+    type get_##name() const { return name; }
+#define TILING_DATA_FIELD_DEF_ARR(type, count, name)                                       \
+    type name[count] = {};                                                                 \
+    void set_##name(const type* values_) { __builtin_memcpy(name, values_, sizeof name); } \
+    type* get_##name() { return name; }
+#define TILING_DATA_FIELD_DEF_STRUCT(type, name) type name;
+#define END_TILING_DATA_DEF \
+    }                       \
+    ;
+#define REGISTER_TILING_DATA_CLASS(operator_name, type)
+
+#define REGISTER_TILING_DEFAULT(type) using AscemuTilingData = type
+#define REGISTER_TILING_FOR_TILINGKEY(condition, type)
+#define GET_TILING_DATA_WITH_STRUCT(type, name, address) \
+    type name;                                           \
+    __builtin_memmove(&name, (const void*)(address), ::ascemu::Unknown(sizeof(type)))
+#define GET_TILING_DATA(name, address) GET_TILING_DATA_WITH_STRUCT(AscemuTilingData, name, address)
+#define GET_TILING_DATA_MEMBER(type, member, name, address) \
+    GET_TILING_DATA_WITH_STRUCT(decltype(type::member), name, (const char*)(address) + offsetof(type, member))
+#define TILING_KEY_IS(key) (::ascemu::tiling_key == (key))
