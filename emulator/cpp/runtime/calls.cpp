@@ -1,10 +1,8 @@
 // Turns a call into words. A form is a call's name, site and argument types; it is spelled out once, and after that
 // the call is the form's number and the words of its values.
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-#include <string>
-#include <unordered_map>
 
 #include "runtime.h"
 
@@ -19,8 +17,8 @@ public:
 
     void Whole(const char* name, Args templates, Args arguments, const Arg& result) {
         Node(name, site_.file);
-        hash += site_.line;
-        if (pass_ == kSpell) Node("", std::to_string(site_.line).c_str());
+        Mix(site_.line);
+        if (pass_ == kSpell) fprintf(text, "%c%lld%c", 0, static_cast<long long>(site_.line), 0);
         Group("", templates.begin(), templates.size());
         Group("", arguments.begin(), arguments.size());
         Visit(*result.type, result.value, result.count);
@@ -35,7 +33,7 @@ public:
 
     uint64_t hash = 0;
     size_t count = 1;  // word 0 is the form's number
-    std::string* text = nullptr;
+    FILE* text = nullptr;
 
 private:
     void Visit(const Type& type, const void* value, size_t length) {
@@ -94,7 +92,7 @@ private:
     }
 
     __attribute__((noinline)) void Spell(const char* kind, const char* detail) {
-        text->append(kind, strlen(kind) + 1).append(detail, strlen(detail) + 1);
+        fprintf(text, "%s%c%s%c", kind, 0, detail, 0);
     }
 
     void Text(const char* characters) {
@@ -136,13 +134,18 @@ private:
 
 namespace {
 
-// What Python's reply says of a form's later calls. forms.py has the same list.
-enum Mode : Word { kWaits, kRunsOn, kSucceeds, kMakesTensor };
+// What Python's reply says of a form's later calls. binding.py has the same list.
+enum Mode : Word { kWaits, kRunsOn, kSucceeds, kMakesTensor /* and one more for each argument */ };
 
 struct Form {
-    Word number;
-    Mode mode;
+    uint64_t hash;
+    Word number, mode;
+    Form* next;
 };
+
+constexpr size_t kFormBuckets = 1 << 12;
+Form* forms[kFormBuckets];
+Word form_count;
 
 // A loop of calls is charged for the time that they take, so that an endless one ends as soon as an empty one does.
 constexpr int64_t kCallBlocks = 100, kReplyBlocks = 400;
@@ -154,33 +157,39 @@ Arg::Arg(Args items) : type(&kBracesType), value(items.begin()), count(items.siz
 void Fields(Walker& walker, const char* name, Args fields) { walker.Group(name, fields.begin(), fields.size()); }
 
 void Send(const Site& site, const char* name, Args templates, Args arguments, const Arg& result) {
-    static auto& forms = *new std::unordered_map<uint64_t, Form>;
     SettleWrite();
     Word words[kMostCallWords];
     Walker loader(Walker::kLoad, words, site);
     loader.Whole(name, templates, arguments, result);
-    auto [found, is_new] = forms.try_emplace(loader.hash, Form{static_cast<Word>(forms.size()), kWaits});
-    Form& form = found->second;
-    words[0] = form.number;
+    Form*& bucket = forms[loader.hash % kFormBuckets];
+    Form* form = bucket;
+    while (form && form->hash != loader.hash) form = form->next;
+    char* text = nullptr;
+    size_t text_size = 0;
+    if (!form) {
+        form = bucket = new Form{loader.hash, form_count++, kWaits, bucket};
+        Walker speller(Walker::kSpell, words, site);
+        speller.text = open_memstream(&text, &text_size);
+        fprintf(speller.text, "%lld%c", static_cast<long long>(form->number), 0);
+        speller.Whole(name, templates, arguments, result);
+        fclose(speller.text);
+    }
+    words[0] = form->number;
     budget -= kCallBlocks;
-    if (form.mode == kWaits) {
-        std::string text;
-        if (is_new) {
-            Walker speller(Walker::kSpell, words, site);
-            speller.text = &text;
-            text = std::to_string(form.number) + '\0';
-            speller.Whole(name, templates, arguments, result);
-        }
+    if (form->mode == kWaits) {
         budget -= kReplyBlocks;
-        Ask(words, loader.count, text.data(), text.size());
-        form.mode = static_cast<Mode>(words[0]);
-        if (form.mode == kWaits) Walker(Walker::kStore, words, site).Whole(name, templates, arguments, result);
+        Ask(words, loader.count, text, text_size);
+        free(text);
+        form->mode = words[0];
+        if (form->mode == kWaits) Walker(Walker::kStore, words, site).Whole(name, templates, arguments, result);
     } else {
         Log(words, loader.count);
     }
-    void* output = const_cast<void*>(result.value);
-    if (form.mode == kSucceeds) *static_cast<bool*>(output) = true;
-    if (form.mode == kMakesTensor) *static_cast<LocalData*>(output) = {core.tensors++, 0};
+    if (form->mode == kSucceeds) *static_cast<bool*>(const_cast<void*>(result.value)) = true;
+    if (form->mode >= kMakesTensor) {
+        const Arg& tensor = form->mode == kMakesTensor ? result : arguments.begin()[form->mode - kMakesTensor - 1];
+        *static_cast<LocalData*>(const_cast<void*>(tensor.value)) = {core.tensors++, 0};
+    }
 }
 
 }  // namespace ascemu

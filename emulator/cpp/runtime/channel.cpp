@@ -23,7 +23,6 @@ uint64_t tiling_key;
 
 namespace {
 
-enum Reason : Word { kFull, kAsking, kEnded };
 enum Order : Word { kResume, kStart, kPeek, kPoke, kInvoke };
 
 constexpr size_t kLogWords = 8192, kStackBytes = 1 << 20, kGuardBytes = 1 << 20, kMostSlots = 1024;
@@ -43,7 +42,7 @@ struct Slot {
 };
 
 struct {
-    Word reason, count, text_size;
+    Word is_last, count, asked, text_size;  // `asked` is where the call that waits for a reply starts
     Word words[kLogWords + kMostCallWords];
 } outbox;
 
@@ -86,7 +85,25 @@ void TransferAll(Transfer transfer, Pointer bytes, size_t size) {
     }
 }
 void Write(const void* bytes, size_t size) { TransferAll(write, static_cast<const char*>(bytes), size); }
-void Read(void* bytes, size_t size) { TransferAll(read, static_cast<char*>(bytes), size); }
+
+// One system call usually brings a command with all that follows it.
+void Read(void* target, size_t size) {
+    static char inbox[4096];
+    static ssize_t start, end;
+    while (start == end && size > 0) {
+        start = 0;
+        end = read(channel, inbox, sizeof inbox);
+        if (end < 0 && errno == EINTR) {
+            end = 0;
+        } else if (end <= 0) {
+            _exit(1);
+        }
+    }
+    size_t ready = size < size_t(end - start) ? size : end - start;
+    __real_memcpy(target, inbox + start, ready);
+    start += ready;
+    TransferAll(read, static_cast<char*>(target) + ready, size - ready);
+}
 
 size_t BlockLocalBytes() { return __stop_ascemu_block_local - __start_ascemu_block_local; }
 
@@ -104,12 +121,12 @@ void SwitchTo(Word target) {
     swapcontext(&from.context, &to.context);
 }
 
-void Flush(Reason reason, const char* text = "", size_t text_size = 0);
+void Flush(bool is_last, Word asked, const char* text = "", size_t text_size = 0);
 
 void RunCore() {
     kept.run(kept.body);
     SettleWrite();
-    Flush(kEnded);
+    Flush(true, outbox.count);
 }
 
 void StartCore(Word number) {
@@ -138,15 +155,14 @@ void Invoke() {
     struct {
         void (*invoker)(void*, char*);
         void* kernel;
-        Word blocks;
     } call;
     Read(&call, sizeof call);
     size_t size = command.size - sizeof call;
-    char* bytes = static_cast<char*>(aligned_alloc(64, size + 64));
+    char* bytes = static_cast<char*>(aligned_alloc(64, size / 64 * 64 + 64));
     Read(bytes, size);
     call.invoker(call.kernel, bytes);
     free(bytes);
-    Start(kept.info.site, call.blocks);
+    Start(Site{"", 0}, 0);
 }
 
 // Obeys commands until one resumes the caller. A core hands any command for another to the host.
@@ -171,12 +187,13 @@ void AwaitTurn() {
     }
 }
 
-void Flush(Reason reason, const char* text, size_t text_size) {
+void Flush(bool is_last, Word asked, const char* text, size_t text_size) {
     if (channel < 0) Connect();
     if (!core.on_device) fflush(stdout);  // Python may print next
-    outbox.reason = reason;
+    outbox.is_last = is_last;
+    outbox.asked = asked;
     outbox.text_size = text_size;
-    Write(&outbox, (3 + outbox.count) * sizeof(Word));
+    Write(&outbox, (4 + outbox.count) * sizeof(Word));
     Write(text, text_size);
     outbox.count = 0;
     AwaitTurn();
@@ -191,13 +208,18 @@ void Append(const Word* words, size_t count) {
 
 void Log(const Word* words, size_t count) {
     Append(words, count);
-    if (outbox.count >= Word{kLogWords}) Flush(kFull);
+    if (outbox.count >= Word{kLogWords}) Flush(false, outbox.count);
 }
 
 void Ask(Word* words, size_t count, const char* text, size_t text_size) {
     Append(words, count);
-    Flush(kAsking, text, text_size);
+    Flush(false, outbox.count - count, text, text_size);
     Read(words, command.size);
+}
+
+bool IsInStack(const void* address) {
+    const char* stack = slots[running]->stack;
+    return stack && address >= stack && address < stack + kStackBytes;
 }
 
 bool IsStackGuard(const void* address) {
@@ -222,7 +244,7 @@ void Start(const Site& site, const Arg& blocks, const Arg&, const Arg&, const Ar
     if (!kept.body) return Call(site, "ascemu::unlaunched", {}, {""});
     Arg pointers(&kListOf<Word>, kept.pointers, kept.pointer_count, {});
     Call(site, "ascemu::launch", {},
-         {blocks, info.name, info.site.file, info.site.line, info.type, info.inferred, info.matmul_cube_only,
+         {blocks, info.name, {info.site.file, info.site.line}, {info.type, info.inferred, info.matmul_cube_only},
           info.pointer_names, pointers});
     kept.drop(kept.body);
     kept.body = nullptr;

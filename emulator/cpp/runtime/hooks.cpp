@@ -9,13 +9,7 @@
 #include <sys/mman.h>
 #include <unwind.h>
 
-#include <unordered_set>
-
 #include "runtime.h"
-
-extern "C" void* __real_memcpy(void*, const void*, size_t);
-extern "C" void* __real_memmove(void*, const void*, size_t);
-extern "C" void* __real_memset(void*, int, size_t);
 
 namespace ascemu {
 
@@ -24,23 +18,37 @@ int64_t budget = INT64_MAX;
 namespace {
 
 constexpr uintptr_t kPageBytes = 1 << 16;
-constexpr size_t kMostFrames = 48;
+constexpr size_t kMostFrames = 48, kCallers = 12, kMostAccessBytes = 1 << 30;
+
+struct Backtrace {
+    Word addresses[kMostFrames + 1];
+    size_t count = 0;
+
+    Arg AsList() const { return Arg(&kListOf<Word>, addresses, count, {}); }
+};
+
+// The access may be in one of our headers or the library's, so Python looks through a few callers for the user's.
+// Frame pointers are much quicker to follow than the unwinder's tables.
+Backtrace Callers() {
+    Backtrace trace;
+    auto frame = static_cast<void* const*>(__builtin_frame_address(0));
+    for (; trace.count < kCallers && IsInStack(frame); frame = static_cast<void* const*>(frame[0])) {
+        trace.addresses[trace.count++] = SiteOf(frame[1]).line;
+    }
+    return trace;
+}
 
 // A hook runs before its store, so the bytes are taken at the next event.
 struct {
     const char* address;
     size_t size;
-    Site site;
+    Backtrace callers;
 } written;
 
 constexpr uint32_t kUnwritten = 0x7FA5C3D1;  // a signalling NaN, which marks a store that is still to come
 
 const void* last_block;
-
-struct Backtrace {
-    Word addresses[kMostFrames + 1];
-    size_t count = 0;
-};
+bool is_unwinding;
 
 // Tells Python, which ends this process.
 void Stop(const char* cause) {
@@ -55,42 +63,46 @@ void Stop(const char* cause) {
     if (strcmp(cause, "jump") != 0) _Unwind_Backtrace(add, &trace);
     trace.addresses[trace.count++] = SiteOf(last_block).line;
     budget = INT64_MAX;
-    Call(Site{"", 0}, "ascemu::stop", {}, {cause, Arg(&kListOf<Word>, trace.addresses, trace.count, {})});
+    is_unwinding = false;  // other cores may run on, if Python is still behind this one
+    Call(Site{"", 0}, "ascemu::stop", {}, {cause, trace.AsList()});
 }
 
 void OnSignal(int number, siginfo_t* info, void*) {
-    static bool is_unwinding;
     if (is_unwinding) return Stop("jump");  // the stack is damaged, or the program left its code
     is_unwinding = true;
     if (number != SIGSEGV) return Stop(number == SIGFPE ? "division" : number == SIGABRT ? "abort" : "illegal");
+    if (IsDevice(info->si_addr)) return Stop(core.on_device ? "unseen" : "host");
     bool is_null = info->si_code != SI_KERNEL && reinterpret_cast<uintptr_t>(info->si_addr) < kPageBytes;
     Stop(IsStackGuard(info->si_addr) ? "stack" : is_null ? "null" : "address");
 }
 
 void MapScratch(const void* address, size_t size) {
-    static auto& mapped = *new std::unordered_set<uintptr_t>;
+    static uintptr_t recent[1024];  // to map a page again does no harm, and only takes time
     auto first = reinterpret_cast<uintptr_t>(address);
     if (!core.on_device) Stop("host");
+    if (size > kMostAccessBytes) Stop("address");
     for (uintptr_t page = first & -kPageBytes; page < first + size; page += kPageBytes) {
-        if (!mapped.insert(page).second) continue;
+        uintptr_t& known = recent[(page / kPageBytes + (page >> 32) * 61) % 1024];
+        if (known == page) continue;
+        known = page;
         mmap(reinterpret_cast<void*>(page), kPageBytes, PROT_READ | PROT_WRITE,
              MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
     }
 }
 
-void OnRead(const void* address, size_t size, const void* caller) {
-    if (IsDevice(address) && size > 0) ReadDevice(address, size, SiteOf(caller));
+void OnRead(const void* address, size_t size) {
+    if (IsDevice(address) && size > 0) ReadDevice(address, size, Site{"", 0});
 }
 
-void OnWrite(const void* address, size_t size, const void* caller) {
+void OnWrite(const void* address, size_t size) {
     if (!IsDevice(address) || size == 0) return;
     SettleWrite();
     MapScratch(address, size);
-    written = {static_cast<const char*>(address), size, SiteOf(caller)};
+    written = {static_cast<const char*>(address), size, Callers()};
 }
 
-void OnStore(void* address, size_t size, const void* caller) {
-    OnWrite(address, size, caller);
+void OnStore(void* address, size_t size) {
+    OnWrite(address, size);
     if (IsDevice(address) && size >= sizeof kUnwritten) __real_memcpy(address, &kUnwritten, sizeof kUnwritten);
 }
 
@@ -109,20 +121,28 @@ void ReadDevice(const void* address, size_t size, const Site& site) {
     bool is_copy = size == copy.size && size >= sizeof kUnwritten && !memcmp(copy.address, &kUnwritten, sizeof kUnwritten);
     MapScratch(address, size);
     if (is_copy) written = {};
-    Call(site, "ascemu::read", {}, {reinterpret_cast<Word>(address), size});
+    Backtrace callers = site.line ? Backtrace{} : Callers();
+    Call(site, "ascemu::read", {}, {reinterpret_cast<Word>(address), size, callers.AsList()});
     if (is_copy) written = copy;
+}
+
+void Load(void* to, const volatile void* from, size_t size, const Site& site) {
+    auto source = const_cast<const void*>(from);
+    if (IsDevice(source) && size > 0) ReadDevice(source, size, site);
+    __real_memcpy(to, source, size);
 }
 
 void SettleWrite() {
     if (!written.address) return;
-    auto [address, size, site] = written;
-    written = {};
+    auto [address, size, callers] = written;
+    written.address = nullptr;
+    written.size = 0;
     while (size > 0) {
         size_t piece = sizeof(Word);
         while (piece > size || reinterpret_cast<uintptr_t>(address) % piece) piece /= 2;
         Word bits = 0;
         __real_memcpy(&bits, address, piece);
-        Call(site, "ascemu::write", {}, {reinterpret_cast<Word>(address), piece, bits});
+        Call(Site{"", 0}, "ascemu::write", {}, {reinterpret_cast<Word>(address), piece, bits, callers.AsList()});
         address += piece;
         size -= piece;
     }
@@ -146,8 +166,8 @@ using ascemu::OnWrite;
 
 #define CALLER __builtin_return_address(0)
 #define ACCESS_HOOKS(prefix, size)                                               \
-    void prefix##read##size(const void* address) { OnRead(address, size, CALLER); } \
-    void prefix##write##size(void* address) { OnStore(address, size, CALLER); }
+    void prefix##read##size(const void* address) { OnRead(address, size); } \
+    void prefix##write##size(void* address) { OnStore(address, size); }
 #define ATOMIC_UPDATE(bits, name, builtin)                                                 \
     uint##bits##_t __tsan_atomic##bits##_##name(uint##bits##_t* at, uint##bits##_t value) { \
         return builtin(at, value, __ATOMIC_SEQ_CST);                                       \
@@ -181,8 +201,8 @@ ATOMIC_HOOKS(16)
 ATOMIC_HOOKS(32)
 ATOMIC_HOOKS(64)
 
-void __tsan_read_range(const void* address, size_t size) { OnRead(address, size, CALLER); }
-void __tsan_write_range(void* address, size_t size) { OnStore(address, size, CALLER); }
+void __tsan_read_range(const void* address, size_t size) { OnRead(address, size); }
+void __tsan_write_range(void* address, size_t size) { OnStore(address, size); }
 void __tsan_init() {}
 void __tsan_func_entry() {}
 void __tsan_func_exit() {}
@@ -192,12 +212,12 @@ void __tsan_atomic_thread_fence() { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
 void __tsan_atomic_signal_fence() {}
 
 void* __wrap_memmove(void* to, const void* from, size_t size) {
-    OnRead(from, size, CALLER);
-    OnWrite(to, size, CALLER);
+    OnRead(from, size);
+    OnWrite(to, size);
     return __real_memmove(to, from, size);
 }
 void* __wrap_memset(void* to, int value, size_t size) {
-    OnWrite(to, size, CALLER);
+    OnWrite(to, size);
     return __real_memset(to, value, size);
 }
 void* __wrap_memcpy(void*, const void*, size_t) __attribute__((alias("__wrap_memmove")));
@@ -223,4 +243,5 @@ void __sanitizer_cov_trace_pc() {
 }
 
 void __ubsan_handle_divrem_overflow() { ascemu::Stop("division"); }
+void __ubsan_handle_divrem_overflow_abort() { ascemu::Stop("division"); }
 }

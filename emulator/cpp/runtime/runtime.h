@@ -3,14 +3,12 @@
 
 #include "ascemu/prelude.h"
 
+// The linker wraps these, so that copies through device pointers are seen.
+extern "C" void* __real_memcpy(void*, const void*, size_t);
+extern "C" void* __real_memmove(void*, const void*, size_t);
+extern "C" void* __real_memset(void*, int, size_t);
+
 namespace ascemu {
-
-// Device pointers lie in this range, which is never mapped but for scratch pages. addresses.py lays it out.
-constexpr uintptr_t kDeviceLow = uintptr_t{1} << 40, kDeviceHigh = uintptr_t{5} << 44;
-
-inline bool IsDevice(const void* address) {
-    return reinterpret_cast<uintptr_t>(address) - kDeviceLow < kDeviceHigh - kDeviceLow;
-}
 
 constexpr size_t kMostCallWords = 4096;
 
@@ -21,6 +19,8 @@ void Log(const Word* words, size_t count);
 // Appends a call, and sends the log with the text that defines the call's form if that is new. Returns once Python
 // has replayed the call and replaced its words with the reply.
 void Ask(Word* words, size_t count, const char* text, size_t text_size);
+// Whether an address lies in the running core's stack.
+bool IsInStack(const void* address);
 // Whether an address lies just beyond the running core's stack.
 bool IsStackGuard(const void* address);
 
@@ -28,7 +28,7 @@ bool IsStackGuard(const void* address);
 
 // Basic blocks that the running core may still execute.
 extern int64_t budget;
-// Brings device memory to its scratch page.
+// Brings device memory to its scratch page. With no site, the access is put down to the callers.
 void ReadDevice(const void* address, size_t size, const Site& site);
 // Logs the raw write to device memory that has been made since the last event, if any.
 void SettleWrite();

@@ -75,21 +75,33 @@ aclError Answer(T* place, Value value) {
 
 inline Word Address(const volatile void* pointer) { return reinterpret_cast<Word>(pointer); }
 
-// What a generated `aclrtlaunch_<entry>.h` calls.
-template <class... Values>
-uint32_t LaunchByName(const Site& site, const char* entry, uint32_t blocks, const Values&... values) {
-    auto plain = [](auto value) {
-        if constexpr (std::is_pointer_v<decltype(value)> || std::is_null_pointer_v<decltype(value)>) {
-            return Address(value);
-        } else {
-            return value;
-        }
-    };
-    return Call<uint32_t>(site, "ascemu::launch_entry", {}, {entry, blocks, plain(values)...});
+// An argument of `aclrtlaunch_<entry>`. An address goes in braces, and a structure goes by its address.
+template <class T>
+auto LaunchArgument(const T& value) {
+    if constexpr (std::is_pointer_v<T> || std::is_null_pointer_v<T>) {
+        return List<Word, 1>{Address(value)};
+    } else if constexpr (std::is_class_v<T> && !*kElementName<T>) {
+        return List<Word, 1>{Address(&value)};
+    } else {
+        return value;
+    }
+}
+
+// Python would find a bad host pointer too late to say where.
+inline void Touch(const void* host, size_t size) {
+    if (IsDevice(host)) return;
+    [[maybe_unused]] char first = *static_cast<const volatile char*>(host);
+    [[maybe_unused]] char last = static_cast<const volatile char*>(host)[size - 1];
 }
 
 }  // namespace ascemu
 
+#define ASCEMU_LAUNCHER(entry) \
+    template <class... Values> \
+    uint32_t aclrtlaunch_##entry(uint32_t blocks, aclrtStream, const Values&... values) { \
+        ascemu::Call(ASCEMU_CALLER, "ascemu::launch_entry", {}, {#entry, blocks, ascemu::Args{ascemu::LaunchArgument(values)...}}); \
+        return ACL_SUCCESS; \
+    }
 #define ACLRT_LAUNCH_KERNEL(entry) aclrtlaunch_##entry
 
 inline aclError aclInit(const char*) { return ACL_SUCCESS; }
@@ -166,6 +178,10 @@ inline aclError aclrtFreeHost(void* pointer) {
 inline aclError aclrtMemcpy(void* to, size_t room, const void* from, size_t size, aclrtMemcpyKind,
                             ascemu::Site site = ASCEMU_HERE) {
     if (size > room || (size > 0 && (!to || !from))) return ACL_ERROR_INVALID_PARAM;
+    if (size == 0) return ACL_SUCCESS;
+    ascemu::Touch(to, size);
+    ascemu::Touch(from, size);
+    if (!ascemu::IsDevice(to) && !ascemu::IsDevice(from)) return memmove(to, from, size), ACL_SUCCESS;
     ascemu::Call(site, "ascemu::copy", {}, {ascemu::Address(to), ascemu::Address(from), size});
     return ACL_SUCCESS;
 }
@@ -175,6 +191,7 @@ inline aclError aclrtMemcpyAsync(void* to, size_t room, const void* from, size_t
 }
 inline aclError aclrtMemset(void* to, size_t room, int32_t value, size_t size, ascemu::Site site = ASCEMU_HERE) {
     if (size > room || !to) return ACL_ERROR_INVALID_PARAM;
+    if (!ascemu::IsDevice(to)) return memset(to, value, size), ACL_SUCCESS;
     ascemu::Call(site, "ascemu::fill", {}, {ascemu::Address(to), value, size});
     return ACL_SUCCESS;
 }

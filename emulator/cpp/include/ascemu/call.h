@@ -36,6 +36,13 @@ struct Core {
 };
 extern Core core;
 
+// Device pointers lie in this range, which is never mapped but for scratch pages. addresses.py lays it out.
+constexpr uintptr_t kDeviceLow = uintptr_t{1} << 40, kDeviceHigh = uintptr_t{5} << 44;
+
+ASCEMU_UNTRACED inline bool IsDevice(const void* address) {
+    return reinterpret_cast<uintptr_t>(address) - kDeviceLow < kDeviceHigh - kDeviceLow;
+}
+
 enum class Kind : uint8_t {
     kAbsent,    // an argument that was left out
     kNull,      // nullptr
@@ -67,6 +74,7 @@ struct Type {
 
 struct Absent {};
 enum class NoValue { kAbsent };
+inline constexpr Absent kNoValue{};
 
 // A LocalTensor is a view, at a byte offset, of one that the language made.
 struct LocalData {
@@ -74,7 +82,8 @@ struct LocalData {
 };
 constexpr Word kUnsetHandle = -1;
 
-// `offset` and `size` are in bytes from `buffer`. `traits` numbers the cache hint and shape that Python keeps.
+// `offset` and `size` are in bytes from `buffer`. `traits` numbers the cache hint and shape that Python keeps, and is
+// -1 until there is a buffer.
 struct GlobalData {
     Word buffer, offset, size, traits;
 };
@@ -169,6 +178,9 @@ using Args = std::initializer_list<Arg>;
 // A structure's `Describe` calls this with its name and fields.
 void Fields(Walker& walker, const char* name, Args fields);
 
+#define ASCEMU_DESCRIBE(name, ...) \
+    ASCEMU_UNTRACED void Describe(::ascemu::Walker& walker) const { ::ascemu::Fields(walker, name, {__VA_ARGS__}); }
+
 template <class T>
 ASCEMU_UNTRACED void DescribeAs(const void* value, Walker& walker) {
     static_cast<const T*>(value)->Describe(walker);
@@ -200,7 +212,8 @@ constexpr Type MakeType() {
         return {Kind::kObject};
     } else {
         static_assert(kDescribes<T>, "an argument of this call has a type that no Ascend C call takes");
-        return {Kind::kGroup, "", sizeof(T), nullptr, DescribeAs<T>};
+        if constexpr (kDescribes<T>) return {Kind::kGroup, "", sizeof(T), nullptr, DescribeAs<T>};
+        return {Kind::kAbsent};
     }
 }
 
@@ -241,14 +254,30 @@ struct List {
     constexpr List(const Pointer& given) {
         for (size_t i = 0; i < N && (!std::is_array_v<Pointer> || i < std::extent_v<Pointer>); ++i) items[i] = given[i];
     }
-    constexpr T& operator[](size_t i) { return items[i]; }
-    constexpr const T& operator[](size_t i) const { return items[i]; }
     constexpr const T* data() const { return items; }
     constexpr size_t size() const { return N; }
+    constexpr operator T*() { return items; }
+    constexpr operator const T*() const { return items; }
 };
 
-// Hides a size from the compiler, which would expand a copy of a known size in place, unseen by the hooks.
-inline size_t Unknown(size_t size) { return size; }
+// Copies from device memory, with the scalar unit's loads.
+void Load(void* to, const volatile void* from, size_t size, const Site& site);
+
+#define ASCEMU_ACCESSORS(type, name)                 \
+    void set_##name(type value_) { name = value_; } \
+    type get_##name() const { return name; }
+
+// The element type of a pointer or a tensor.
+template <class T>
+struct Element {
+    using Type = typename T::PrimType;
+};
+template <class T>
+struct Element<T*> {
+    using Type = std::remove_cv_t<T>;
+};
+template <class T>
+using ElementOf = typename Element<T>::Type;
 
 // What the host can do with any tiling structure.
 template <class Self>

@@ -12,8 +12,9 @@
 #include <string>
 #include <vector>
 
+#include "ascemu/kernel.h"
+// Generated declarations go on from those of kernels.
 #include "ascemu/generated/host.h"
-#include "ascemu/tiling_data.h"
 
 namespace ge {
 
@@ -63,9 +64,15 @@ private:
 
 }  // namespace ge
 
+namespace matmul_tiling {
+using namespace ascemu::host;
+}
+
 namespace platform_ascendc {
 
-class PlatformAscendC : public ascemu::methods::PlatformAscendC<ascemu::Object, void> {
+using namespace ascemu::host;
+
+class PlatformAscendC : public ascemu::methods::PlatformAscendCMethods<ascemu::Object, void> {
 public:
     // The chip of the current device. A tiling function passes its context's platform, which is that chip.
     explicit PlatformAscendC(const void* = nullptr, const char* chip = nullptr, ascemu::Site site = ASCEMU_HERE) {

@@ -77,11 +77,11 @@ ASCEMU_MATMUL_POLICY(NBuffer33MatmulPolicy);
 template <class A, class B, class C, class Bias = C, const auto& config = CFG_NORM,
           class Callbacks = MatmulCallBackFunc<>,
           template <const auto&, class...> class Policy = Impl::Detail::MatmulPolicy>
-class Matmul : public ascemu::methods::Matmul<ascemu::Object, typename C::T> {
+class Matmul : public ascemu::methods::MatmulMethods<ascemu::Object, typename C::T> {
 public:
     Matmul(ascemu::Site site = ASCEMU_HERE) {
         ascemu::Call(site, "ascemu::matmul", {},
-                     {*this, A::kValue, B::kValue, C::kValue, Bias::kValue, config, Callbacks::kValue,
+                     {*this, {A::kValue, B::kValue, C::kValue, Bias::kValue}, config, Callbacks::kValue,
                       Policy<config, void, A, B, C, Bias>::kValue});
     }
 };
@@ -93,6 +93,10 @@ using MatmulImpl = Matmul<A, B, C, Bias, config, Callbacks, Policy>;
 
 }  // namespace AscendC
 
-using AscendC::MatmulApiStaticTiling;
+using AscendC::CFG_IBSHARE_NORM, AscendC::CFG_MDL, AscendC::CFG_NORM, AscendC::GetMMConfig;
+using AscendC::GetBasicConfig, AscendC::GetIBShareNormConfig, AscendC::GetMDLConfig, AscendC::GetNormalConfig;
+using AscendC::GetSpecialBasicConfig, AscendC::GetSpecialMDLConfig, AscendC::MatmulApiStaticTiling;
+using AscendC::MatmulBatchParams, AscendC::MatmulBiasParams, AscendC::MatmulConfig, AscendC::MatmulFuncParams;
+using AscendC::MatmulQuantParams, AscendC::MatmulShapeParams;
 
 #define REGIST_MATMUL_OBJ(...) ::ascemu::Call(ASCEMU_HERE, "REGIST_MATMUL_OBJ", {}, {__VA_ARGS__})

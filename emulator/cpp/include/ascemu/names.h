@@ -18,7 +18,7 @@ using ::half;
 using ::int4b_t;
 using TEventID = int8_t;
 
-constexpr int32_t ONE_BLK_SIZE = 32, DEFAULT_C0_SIZE = 32, BLOCK_CUBE = 16, CUBE_MAX_SIZE = 256;
+constexpr int32_t BLOCK_CUBE = 16, CUBE_MAX_SIZE = 256;
 constexpr int32_t ONE_BYTE_BIT_SIZE = 8, ONE_REPEAT_BYTE_SIZE = 256, MAX_REPEAT_TIMES = 255, K_MAX_DIM = 8;
 constexpr int32_t DEFAULT_BLK_NUM = 8, DEFAULT_BLK_STRIDE = 1, DEFAULT_REPEAT_STRIDE = 8;
 constexpr int32_t B8_BYTE_SIZE = 1, B16_BYTE_SIZE = 2, B32_BYTE_SIZE = 4, B64_BYTE_SIZE = 8;
@@ -69,6 +69,11 @@ using namespace std;
 }
 
 }  // namespace AscendC
+
+// What the vendor has outside any namespace.
+using pipe_t = PipeID;
+using AscendC::BatchMode, AscendC::BatchOutMode, AscendC::CubeFormat, AscendC::IterateOrder, AscendC::LayoutMode;
+using AscendC::GetSysWorkSpacePtr, AscendC::MatmulConfigMode, AscendC::ScheduleType;
 
 // Older names of the namespace. Some kernels reopen them, so they are no aliases.
 namespace tik2 {

@@ -91,11 +91,16 @@ struct Invocation {
 };
 
 template <class... Parameters>
-bool Entry(const Site& site, const char* name, void (*kernel)(Parameters...)) {
+bool Entry(const char* name, const char* parameter_names, void (*kernel)(Parameters...), const Site& site) {
     auto invoker = reinterpret_cast<Word>(&Invocation<Parameters...>::Run);
     Call(site, "ascemu::entry", {},
-         {name, invoker, reinterpret_cast<Word>(kernel),
-          Args{Args{ParameterKind<std::decay_t<Parameters>>(), sizeof(Parameters)}...}});
+         {name, parameter_names, invoker, reinterpret_cast<Word>(kernel),
+          Args{Arg{ParameterKind<std::decay_t<Parameters>>(), sizeof(Parameters)}...}});
+    return true;
+}
+
+inline bool Template(const char* name) {
+    Call(Site{"", 0}, "ascemu::template", {}, {name});
     return true;
 }
 

@@ -8,6 +8,7 @@
 
 #define ASCEND_IS_AIC (::ascemu::core.is_cube != 0)
 #define ASCEND_IS_AIV (::ascemu::core.is_cube == 0)
+#define g_coreType (ASCEND_IS_AIC ? ::AscendC::AIC : ::AscendC::AIV)
 #define ASCEND_IS_NOT_AIC ASCEND_IS_AIV
 #define ASCEND_IS_NOT_AIV ASCEND_IS_AIC
 
@@ -29,6 +30,10 @@ inline int64_t get_block_idx() { return ascemu::core.block_index / ascemu::core.
 inline int64_t get_block_num() { return ascemu::core.block_count; }
 inline int64_t get_subblockid() { return ascemu::core.sub_block_index; }
 inline int64_t get_subblockdim() { return ascemu::core.sub_block_count; }
+
+constexpr uint64_t get_imm(uint64_t address) { return address; }
+constexpr uint64_t sbitset0(uint64_t word, int64_t bit) { return word & ~(uint64_t{1} << bit); }
+constexpr uint64_t sbitset1(uint64_t word, int64_t bit) { return word | (uint64_t{1} << bit); }
 
 namespace ascemu {
 
@@ -91,11 +96,8 @@ constexpr uint32_t DivCeil(uint32_t a, uint32_t b) { return Ceil(a, b); }
 constexpr uint32_t AlignUp(uint32_t a, uint32_t b) { return Ceil(a, b) * b; }
 constexpr int32_t CeilDivision(int32_t a, int32_t b) { return b ? (a + b - 1) / b : 0; }
 constexpr int16_t GetDataBlockSizeInBytes() { return 32; }
+constexpr uint32_t GetVecLen() { return 256; }
 
-template <class T>
-T ReadGmByPassDCache(const volatile T* address, ascemu::Site site = ASCEMU_HERE) {
-    return ascemu::Call<T>(site, "ReadGmByPassDCache", {}, {address});
-}
 template <class From, class To, RoundMode mode>
 To ScalarCast(From value, ascemu::Site site = ASCEMU_HERE) {
     return ascemu::Call<To>(site, "ScalarCast", {ascemu::TypeArg<From>(), ascemu::TypeArg<To>(), mode}, {value});
@@ -105,8 +107,14 @@ constexpr float ToFloat(const T& value) {
     return value;
 }
 constexpr bfloat16_t ToBfloat16(float value) { return value; }
+template <class From, class To, RoundMode mode>
+To Cast(From value, ascemu::Site site = ASCEMU_HERE) {
+    return ScalarCast<From, To, mode>(value, site);
+}
+constexpr bfloat16_t Cast(float value) { return value; }
+constexpr float Cast(bfloat16_t value) { return value; }
 
-class TPipe : public ascemu::methods::TPipe<ascemu::Object, void> {
+class TPipe : public ascemu::methods::TPipeMethods<ascemu::Object, void> {
 public:
     TPipe(ascemu::Site site = ASCEMU_HERE) : site_(site) {
         ascemu::Call(site, "TPipe", {}, {*this});

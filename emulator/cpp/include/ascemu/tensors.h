@@ -5,26 +5,6 @@
 
 namespace AscendC {
 
-struct ShapeInfo {
-    using Described = void;
-    uint8_t shapeDim = 0, originalShapeDim = 0;
-    uint32_t shape[8] = {}, originalShape[8] = {};
-    DataFormat dataFormat = DataFormat::ND;
-
-    ShapeInfo() = default;
-    ShapeInfo(uint8_t axes, const uint32_t* sizes, DataFormat format = DataFormat::ND)
-        : ShapeInfo(axes, sizes, axes, sizes, format) {}
-    ShapeInfo(uint8_t axes, const uint32_t* sizes, uint8_t originalAxes, const uint32_t* originalSizes,
-              DataFormat format = DataFormat::ND)
-        : shapeDim(axes), originalShapeDim(originalAxes), dataFormat(format) {
-        for (int i = 0; i < axes && i < 8; ++i) shape[i] = sizes[i];
-        for (int i = 0; i < originalAxes && i < 8; ++i) originalShape[i] = originalSizes[i];
-    }
-    void Describe(ascemu::Walker& walker) const {
-        ascemu::Fields(walker, "ShapeInfo", {shapeDim, shape, originalShapeDim, originalShape, dataFormat});
-    }
-};
-
 template <class T>
 using PrimT = T;
 
@@ -43,7 +23,7 @@ template <class T>
 struct Global : GlobalData {
     using PrimType = T;
     static constexpr Kind kKind = Kind::kGlobal;
-    ASCEMU_UNTRACED Global() : GlobalData{} {}
+    ASCEMU_UNTRACED Global() : GlobalData{0, 0, 0, -1} {}
 };
 
 // What `a + b` on tensors gives. Assigning it to a tensor makes the call, over the whole destination.
@@ -63,14 +43,12 @@ struct TensorOperation {
 namespace AscendC {
 
 template <class T>
-class LocalTensor : public ascemu::methods::LocalTensor<ascemu::Local<T>, T> {
+class LocalTensor : public ascemu::methods::LocalTensorMethods<ascemu::Local<T>, T> {
 public:
     ASCEMU_UNTRACED LocalTensor() {}
     LocalTensor(TPosition position, uint32_t address, uint32_t size, ascemu::Site site = ASCEMU_HERE) {
         ascemu::Send(site, "LocalTensor", {ascemu::TypeArg<T>()}, {position, address, size}, *this);
     }
-    explicit LocalTensor(uint32_t address, ascemu::Site site = ASCEMU_HERE)
-        : LocalTensor(TPosition::VECCALC, address, 0, site) {}
 
     ASCEMU_UNTRACED LocalTensor operator[](uint32_t elements) const {
         LocalTensor view = *this;
@@ -105,7 +83,7 @@ public:
 };
 
 template <class T>
-class GlobalTensor : public ascemu::methods::GlobalTensor<ascemu::Global<T>, T> {
+class GlobalTensor : public ascemu::methods::GlobalTensorMethods<ascemu::Global<T>, T> {
 public:
     ASCEMU_UNTRACED void SetGlobalBuffer(const volatile void* buffer, uint64_t elements = 0) {
         ascemu::Word bytes = (elements * ascemu::kBitsOf<T> + 7) / 8;

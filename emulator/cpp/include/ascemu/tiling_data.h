@@ -6,8 +6,7 @@
 #define BEGIN_TILING_DATA_DEF(name) struct name : ::ascemu::TilingData<name> {
 #define TILING_DATA_FIELD_DEF(type, name)          \
     type name = {};                                \
-    void set_##name(type value_) { name = value_; } \
-    type get_##name() const { return name; }
+    ASCEMU_ACCESSORS(type, name)
 #define TILING_DATA_FIELD_DEF_ARR(type, count, name)                                       \
     type name[count] = {};                                                                 \
     void set_##name(const type* values_) { __builtin_memcpy(name, values_, sizeof name); } \
@@ -22,7 +21,7 @@
 #define REGISTER_TILING_FOR_TILINGKEY(condition, type)
 #define GET_TILING_DATA_WITH_STRUCT(type, name, address) \
     type name;                                           \
-    __builtin_memmove(&name, (const void*)(address), ::ascemu::Unknown(sizeof(type)))
+    ::ascemu::Load(&name, (const void*)(address), sizeof(type), ASCEMU_HERE)
 #define GET_TILING_DATA(name, address) GET_TILING_DATA_WITH_STRUCT(AscemuTilingData, name, address)
 #define GET_TILING_DATA_MEMBER(type, member, name, address) \
     GET_TILING_DATA_WITH_STRUCT(decltype(type::member), name, (const char*)(address) + offsetof(type, member))

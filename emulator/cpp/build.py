@@ -1,0 +1,260 @@
+"""From source files to an executable, through a cache that is keyed on everything that the build read."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import functools
+import hashlib
+import os
+import re
+import shutil
+import tempfile
+import time
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+
+from ascemu.cpp import compiler as flags
+from ascemu.cpp import headers
+from ascemu.cpp.compiler import CompileError, Compiler, find_compiler
+from ascemu.cpp.inference import units
+from ascemu.cpp.lines import Line, line_table, read_lines, remember_lines
+from ascemu.cpp.rewrite import Source
+from ascemu.errors import InputError
+from ascemu.files import FilePath, cache_folder
+from ascemu.isa.arch import ArchSpec
+
+_HERE = Path(__file__).parent
+_INCLUDE = _HERE / "include"
+_SEARCH_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "COMPILER_PATH", "GCC_EXEC_PREFIX")
+_INCLUDED = re.compile(r'(?:#\s*include|__has_include\s*\()\s*["<]([^">\n]+)')
+_LAUNCHER = re.compile(r"\b(aclrtlaunch_(\w+)\.h)\W+(?:No such file|file not found)")
+_MACRO = re.compile(r"[A-Za-z_]\w*(\([\w, .]*\))?", re.ASCII)
+_LARGEST_SOURCE = 64 << 20
+
+
+@dataclass(frozen=True)
+class Request:
+    """What to build. Paths are absolute. `forced_includes` are read before each source, as with `-include`."""
+
+    sources: tuple[str, ...]
+    defines: tuple[tuple[str, str], ...] = ()
+    include_dirs: tuple[str, ...] = ()
+    instances: tuple[str, ...] = ()
+    forced_includes: tuple[str, ...] = ()
+
+    @classmethod
+    def of(
+        cls,
+        sources: FilePath | Iterable[FilePath],
+        defines: Mapping[str, object] | None = None,
+        include_dirs: FilePath | Iterable[FilePath] = (),
+    ) -> Request:
+        """From a user's arguments, which it checks."""
+        files, folders = _paths(sources), _paths(include_dirs)
+        if not files:
+            raise InputError("no C++ file was given")
+        for file in files:
+            _check_source(file)
+        for folder in folders:
+            if not os.path.isdir(folder):
+                raise InputError(f"the include folder {folder} does not exist")
+        if not isinstance(defines, Mapping | None):
+            raise InputError(f"defines must map each macro's name to its value, not be a {type(defines).__name__}")
+        return cls(files, tuple(_macro(name, value) for name, value in (defines or {}).items()), folders)
+
+
+def _paths(given: FilePath | Iterable[FilePath]) -> tuple[str, ...]:
+    listed = [given] if isinstance(given, str | os.PathLike) else given
+    return tuple(dict.fromkeys(os.path.abspath(path) for path in listed))
+
+
+def _check_source(file: str) -> None:
+    if not os.path.isfile(file):
+        raise InputError(f"cannot read {file}: {'it is not a file' if os.path.exists(file) else 'no such file'}")
+    if os.path.getsize(file) > _LARGEST_SOURCE:
+        raise InputError(f"{file} is larger than {_LARGEST_SOURCE >> 20} MiB, the limit for a C++ file")
+    if any("\0" in line for line in read_lines(file)):
+        raise InputError(f"{file} is binary or UTF-16, which compilers do not read; save it as UTF-8")
+
+
+def _macro(name: str, value: object) -> tuple[str, str]:
+    if not isinstance(name, str) or not _MACRO.fullmatch(name):
+        raise InputError(f"{name!r} is not the name of a macro")
+    text = "1" if value is None else str(int(value)) if isinstance(value, bool) else str(value)
+    if re.search(r"[\r\n\0]", text):
+        raise InputError(f"the value of the macro {name} must be one line, not {text!r}")
+    return name, text
+
+
+@dataclass(frozen=True)
+class Build:
+    executable: Path
+    sources: dict[str, list[str]] = field(repr=False)  # the lines of each of the user's files, as they were built
+
+    def line_of(self, addresses: Iterable[int]) -> Line | None:
+        """The first of these addresses in the program that lies in the user's own code."""
+        lines = map(line_table(self.executable).at, addresses)
+        return next((line for line in lines if line[0] in self.sources), None)
+
+    def show_sources(self) -> None:
+        for file, lines in self.sources.items():
+            remember_lines(file, lines)
+
+
+class _Manifest(msgspec.Struct):
+    """What a build read. The system's headers are known by size and time, and the user's files by their contents."""
+
+    executable: str  # the digest of its contents, which is also its name
+    contents: dict[str, str]
+    stamps: dict[str, str]  # also of places where a header was looked for in vain
+
+    def holds(self, folder: Path) -> bool:
+        contents = self.contents | {str(folder / self.executable): self.executable}
+        return all(_stamp(path) == stamp for path, stamp in self.stamps.items()) and all(
+            _file_digest(path) == digest for path, digest in contents.items()
+        )
+
+
+def build(request: Request, spec: ArchSpec) -> Build:
+    """A cached build runs no compiler."""
+    compiler, folder = find_compiler(), _folder()
+    environment = [os.environ.get(name) for name in _SEARCH_VARIABLES]
+    key = _digest(request, spec.arch, compiler.identity, environment, _library_digest())
+    manifest, place = None, folder / f"{key}.json"
+    with contextlib.suppress(OSError, msgspec.DecodeError):
+        manifest = msgspec.json.decode(place.read_bytes(), type=_Manifest)
+    if manifest is None or not manifest.holds(folder):
+        with tempfile.TemporaryDirectory(dir=folder, prefix="building-") as scratch:
+            started = time.time_ns()
+            manifest = _Builder(request, spec, compiler, Path(scratch)).run()
+            # A file that was saved during the build may not be the one that was compiled.
+            if not any(started <= os.stat(path).st_mtime_ns <= time.time_ns() for path in manifest.contents):
+                with contextlib.suppress(UnicodeError):  # a path that JSON cannot hold is built each time
+                    (Path(scratch) / "manifest").write_bytes(msgspec.json.encode(manifest))
+                    os.replace(Path(scratch) / "manifest", place)
+    return Build(folder / manifest.executable, {os.path.normpath(path): read_lines(path) for path in manifest.contents})
+
+
+class _Builder:
+    def __init__(self, request: Request, spec: ArchSpec, compiler: Compiler, scratch: Path) -> None:
+        self._request, self._compiler, self._scratch = request, compiler, scratch
+        version = f"{spec.core_version:x}"
+        macros = {"__NPU_ARCH__": spec.arch.value, "__CCE_AICORE__": version, "__CCE__": 1} | dict(request.defines)
+        folders = (*request.include_dirs, _INCLUDE, self._generated_headers(), scratch)
+        self._preprocessor = [
+            *flags.LANGUAGE,
+            *(f"-D{name}={value}" for name, value in macros.items()),
+            *(f"-I{folder}" for folder in folders),
+            *(word for header in ("ascemu/prelude.h", *request.forced_includes) for word in ("-include", header)),
+        ]
+
+    def run(self) -> _Manifest:
+        objects, files, user_files = [], set[str](), set[str]()
+        for number, path in enumerate(self._request.sources):
+            text = self._preprocessed(path)
+            source, rewritten = Source(text, self._is_ours), self._scratch / f"{number}.ii"
+            rewritten.write_text(
+                source.rewritten(headers.CUBE_ONLY_MARK in text, self._request.instances), "utf-8", "surrogateescape"
+            )
+            objects.append(str(rewritten.with_suffix(".o")))
+            arguments = [*self._compiler.kernel_flags, "-c", str(rewritten), "-o", objects[-1]]
+            self._compiler.run(arguments, source.user_files.__contains__)
+            files.update(file for file in source.files if not self._is_ours(file))
+            user_files.update(filter(os.path.isfile, source.user_files))
+        program = self._scratch / "program"
+        self._compiler.run([*objects, str(self._runtime()), *flags.LINK, "-o", str(program)])
+        name = _file_digest(program)
+        os.replace(program, self._scratch.parent / name)
+        stamps = {path: _stamp(path) for path in (files | self._places_searched(user_files)) - user_files}
+        return _Manifest(name, {path: _file_digest(path) for path in sorted(user_files)}, stamps)
+
+    def _is_ours(self, file: str) -> bool:
+        return file.startswith((str(_INCLUDE), str(self._scratch.parent)))
+
+    def _preprocessed(self, path: str) -> str:
+        """The vendor's build makes a header `aclrtlaunch_X.h` for each entry. Here one is made when it is missed."""
+        while True:
+            try:
+                arguments = [*self._preprocessor, "-E", "-x", "c++", path]
+                return self._compiler.run(arguments, lambda file: not self._is_ours(file))
+            except CompileError as error:
+                missed = _LAUNCHER.search(error.output)
+                if missed is None or (self._scratch / missed[1]).exists():
+                    raise
+                launcher = f'#pragma once\n#include "ascemu/acl.h"\nASCEMU_LAUNCHER({missed[2]})\n'
+                (self._scratch / missed[1]).write_text(launcher)
+
+    def _places_searched(self, user_files: set[str]) -> set[str]:
+        """Where a new file would take the place of a header that was found further on."""
+        return {
+            os.path.join(folder, name)
+            for file in user_files
+            for name in _INCLUDED.findall("".join(read_lines(file)))
+            for folder in (os.path.dirname(file), *self._request.include_dirs)
+        }
+
+    def _generated_headers(self) -> Path:
+        """They are written for each build, so that none can be stale."""
+        for name, text in headers.generated().items():
+            path = self._scratch / "include" / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text)
+        return self._scratch / "include"
+
+    def _runtime(self) -> Path:
+        sources = sorted((_HERE / "runtime").glob("*.cpp"))
+        read = (*sources, _HERE / "runtime/runtime.h", _INCLUDE / "ascemu/call.h", _INCLUDE / "ascemu/prelude.h")
+        key = _digest(self._compiler.identity, flags.RUNTIME, [_file_digest(path) for path in read])
+        target = self._scratch.parent / f"runtime-{key}.o"
+        if not target.is_file() or not target.stat().st_size:
+            whole, made = self._scratch / "runtime.cpp", self._scratch / "runtime.o"
+            whole.write_text("".join(f'#include "{path.name}"\n' for path in sources))
+            folders = (f"-I{_INCLUDE}", f"-I{_HERE / 'runtime'}")
+            self._compiler.run([*flags.RUNTIME, *folders, "-c", str(whole), "-o", str(made)])
+            os.replace(made, target)
+        return target
+
+
+def _folder() -> Path:
+    folder = cache_folder().absolute() / "cpp"
+    with contextlib.suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    return folder if os.access(folder, os.W_OK | os.X_OK) else _temporary_folder()
+
+
+@functools.cache
+def _temporary_folder() -> Path:
+    folder = tempfile.mkdtemp(prefix="ascemu-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder)
+
+
+@functools.cache
+def _library_digest() -> str:
+    """Of all that ascemu puts into a program."""
+    modules = [_HERE / f"{name}.py" for name in ("build", "compiler", "inference", "rewrite")]
+    files = sorted((*modules, *_HERE.rglob("*.h"), *_HERE.rglob("*.cpp")))
+    return _digest(headers.generated(), units(), [_file_digest(path) for path in files])
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:32]
+
+
+def _file_digest(path: FilePath) -> str:
+    try:
+        return hashlib.sha256(Path(path).read_bytes()).hexdigest()[:32]
+    except OSError:
+        return ""
+
+
+def _stamp(path: str) -> str:
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return ""
+    return f"{status.st_size} {status.st_mtime_ns}"

@@ -1,0 +1,163 @@
+"""The language as C++ names it, read from the `@api` declarations. Headers and the replay both start from here."""
+
+from __future__ import annotations
+
+import dataclasses
+import enum
+import functools
+import inspect
+import re
+import types
+import typing
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+from ascemu import asc
+from ascemu.asc.lib import host
+from ascemu.cpp.intrinsics import INTRINSICS
+from ascemu.isa.dtypes import DType
+from ascemu.lang.api import Api, declaration
+from ascemu.lang.overloads import forms
+from ascemu.lang.structs import Field, Struct, StructField
+
+
+@dataclass(frozen=True, eq=False)
+class Overload:
+    """One form of a function, a method or a constructor. `parameters` leave out `self`."""
+
+    function: Callable[..., Any]
+    parameters: dict[str, inspect.Parameter]
+    returns: Any
+    api: Api
+
+    def takes_type(self, name: str) -> bool:
+        """Whether C++ gives a type for this template parameter."""
+        if name not in self.parameters:
+            return name.isupper()
+        return any(each in (DType, asc.adv.ReducePattern) for each in alternatives(self.parameters[name].annotation))
+
+
+@dataclass(frozen=True)
+class Member:
+    """A field of a structure. Where C++ has several `spellings` for it, they share their storage."""
+
+    name: str
+    spellings: tuple[str, ...]
+    annotation: Any
+    default: Any
+
+
+@dataclass
+class Catalog:
+    """Everything is under its C++ name. A method's is "Class::Method", and a constructor's is its class's."""
+
+    calls: dict[str, list[Overload]] = field(default_factory=dict)
+    classes: dict[str, type] = field(default_factory=dict)  # those whose state stays in Python
+    structures: dict[str, type] = field(default_factory=dict)  # those that C++ holds by value
+    enums: dict[str, type[enum.Enum]] = field(default_factory=dict)
+    constants: dict[str, Any] = field(default_factory=dict)
+
+    def add(self, name: str, thing: Any) -> None:
+        declared = declaration(thing)
+        if isinstance(thing, enum.EnumType):
+            self.enums.setdefault(name, typing.cast(type[enum.Enum], thing))
+        elif declared is None:
+            if name.isupper() and (type(thing) is int or getattr(declaration(type(thing)), "cpp", None)):
+                self.constants[name] = thing
+        elif is_structure(thing):
+            self.structures |= dict.fromkeys(_names(declared), thing)
+        elif isinstance(thing, type):
+            self._add_class(thing, declared)
+        else:
+            self._add_call("", thing, declared)
+
+    def _add_class(self, cls: type, declared: Api) -> None:
+        if declared.cpp is None or declared.cpp in self.classes:
+            return
+        self.classes |= dict.fromkeys(_names(declared), cls)
+        self.calls[declared.cpp] = list(_overloads(cls, declared, skip=0))
+        for _, method in inspect.getmembers(cls, inspect.isfunction):
+            if of_method := declaration(method):
+                self._add_call(f"{declared.cpp}::", method, of_method)
+
+    def _add_call(self, prefix: str, function: Callable[..., Any], declared: Api) -> None:
+        for name in _names(declared):
+            known = self.calls.setdefault(prefix + name, [])
+            if not any(each.function is function for each in known):
+                known += _overloads(function, declared, skip=1 if prefix else 0)
+
+
+@functools.cache
+def catalog() -> Catalog:
+    found = Catalog()
+    for namespace in (asc, asc.adv, host):
+        for name in getattr(namespace, "__all__", None) or vars(namespace):
+            if not name.startswith("_"):
+                found.add(name, getattr(namespace, name))
+    for function in INTRINSICS:
+        found.add("", function)
+    return found
+
+
+def _names(declared: Api) -> tuple[str, ...]:
+    return (declared.cpp, *declared.cpp_aliases) if declared.cpp else ()
+
+
+def _overloads(function: Any, declared: Api, skip: int) -> Iterator[Overload]:
+    written = typing.get_overloads(function.__init__ if isinstance(function, type) else function) or [None]
+    for signature, form in zip(forms(function), written, strict=True):
+        own = declaration(form)
+        api = dataclasses.replace(declared, template=own.template, results=own.results) if own else declared
+        parameters = {name: each for name, each in list(signature.parameters.items())[skip:]}
+        yield Overload(function, parameters, signature.return_annotation, api)
+
+
+def is_structure(thing: Any) -> bool:
+    return isinstance(thing, type) and (dataclasses.is_dataclass(thing) or issubclass(thing, Struct))
+
+
+def cpp_name(cls: type) -> str:
+    return getattr(declaration(cls), "cpp", None) or cls.__name__
+
+
+def alternatives(annotation: Any) -> tuple[Any, ...]:
+    """The members of a union, or else the annotation alone."""
+    is_union = typing.get_origin(annotation) in (types.UnionType, typing.Union)
+    return typing.get_args(annotation) if is_union else (annotation,)
+
+
+def camel_case(name: str) -> str:
+    return re.sub(r"_(\w)", lambda found: found[1].upper(), name)
+
+
+@functools.cache
+def members(structure: type) -> tuple[Member, ...]:
+    """The fields of a structure, in order. One that is a template parameter in C++ is no field there."""
+    if issubclass(structure, Struct):
+        return tuple(
+            Member(name, (each.name or camel_case(name),), _field_type(each), each.default)
+            for name, each in structure.struct_fields.items()
+        )
+    declared, hints = declaration(structure) or Api(), typing.get_type_hints(structure, include_extras=True)
+    found = []
+    for each in dataclasses.fields(structure):
+        if each.name not in declared.template or structure is asc.adv.MatmulType:
+            default = each.default if each.default_factory is dataclasses.MISSING else each.default_factory()
+            found.append(Member(each.name, _spellings(structure, declared, each.name), hints[each.name], default))
+    return tuple(found)
+
+
+def _field_type(member: Any) -> Any:
+    if isinstance(member, StructField):
+        return member.struct_cls
+    assert isinstance(member, Field)
+    return Annotated[float if member.dtype.is_float() else int, member.dtype]
+
+
+def _spellings(structure: type, declared: Api, name: str) -> tuple[str, ...]:
+    """A keyword replaces the regular spelling, unless the class has it as a property too, which makes it an alias."""
+    aliases = {camel_case(alias) for alias, each in vars(structure).items() if isinstance(each, property)}
+    keywords = [spelling for spelling, target in declared.keywords.items() if target == name and "_" not in spelling]
+    ordered = sorted((*keywords, camel_case(name)), key=lambda spelling: spelling in aliases)
+    return tuple(dict.fromkeys(ordered))

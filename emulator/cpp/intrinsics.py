@@ -1,0 +1,244 @@
+"""The compiler's intrinsics: the instructions under the basic calls, on raw pointers.
+
+A vector intrinsic is the mask form of its call, under the mask that is in force. Strides, and the plain copies'
+lengths and gaps, count 32-byte blocks. The arguments are in the order that public kernels and mindspore-ai/akg use.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from ascemu import asc
+from ascemu.isa.dtypes import DType
+from ascemu.isa.fault import Fault
+from ascemu.lang.api import Task, Unit, api
+from ascemu.lang.flags import event_between
+from ascemu.lang.tensor import GlobalTensor, LocalTensor
+
+F = TypeVar("F", bound=Callable[..., Any])
+Call = Callable[..., None]
+
+INTRINSICS: list[Callable[..., Any]] = []
+_KEPT = asc.MASK_PLACEHOLDER
+
+
+def _intrinsic(name: str, task: Task = Task.ARITHMETIC, unit: Unit | None = Unit.VECTOR) -> Callable[[F], F]:
+    def declare(function: F) -> F:
+        INTRINSICS.append(api(cpp=name, task=task, unit=unit)(function))
+        return function
+
+    return declare
+
+
+def _two_sources(name: str, call: Call, *mode: Any) -> None:
+    @_intrinsic(name)
+    def intrinsic(
+        dst: LocalTensor,
+        src0: LocalTensor,
+        src1: LocalTensor,
+        repeats: int,
+        dst_block_stride: int,
+        src0_block_stride: int,
+        src1_block_stride: int,
+        dst_repeat_stride: int,
+        src0_repeat_stride: int,
+        src1_repeat_stride: int,
+    ) -> None:
+        blocks = (dst_block_stride, src0_block_stride, src1_block_stride)
+        strides = asc.BinaryRepeatParams(*blocks, dst_repeat_stride, src0_repeat_stride, src1_repeat_stride)
+        call(dst, src0, src1, *mode, _KEPT, repeats, strides, is_set_mask=False)
+
+
+def _one_source(name: str, call: Call, *mode: Any) -> None:
+    @_intrinsic(name)
+    def intrinsic(
+        dst: LocalTensor,
+        src: LocalTensor,
+        repeats: int,
+        dst_block_stride: int,
+        src_block_stride: int,
+        dst_repeat_stride: int,
+        src_repeat_stride: int,
+    ) -> None:
+        strides = asc.UnaryRepeatParams(dst_block_stride, src_block_stride, dst_repeat_stride, src_repeat_stride)
+        call(dst, src, *mode, _KEPT, repeats, strides, is_set_mask=False)
+
+
+def _with_scalar(name: str, call: Call, *mode: Any) -> None:
+    @_intrinsic(name)
+    def intrinsic(
+        dst: LocalTensor,
+        src: LocalTensor,
+        scalar: float,
+        repeats: int,
+        dst_block_stride: int,
+        src_block_stride: int,
+        dst_repeat_stride: int,
+        src_repeat_stride: int,
+        round_en: bool = False,
+    ) -> None:
+        strides = asc.UnaryRepeatParams(dst_block_stride, src_block_stride, dst_repeat_stride, src_repeat_stride)
+        if round_en and call is not asc.shift_right:
+            raise Fault("dtype", f"{name} takes eight arguments; only vshr has a ninth, for rounding")
+        call(dst, src, scalar, *mode, _KEPT, repeats, strides, is_set_mask=False, **{"round_en": True} if round_en else {})
+
+
+def _reduction(name: str, call: Call, has_order: bool = False) -> None:
+    @_intrinsic(name, Task.REDUCTION)
+    def intrinsic(
+        dst: LocalTensor,
+        src: LocalTensor,
+        repeats: int,
+        dst_repeat_stride: int,
+        src_block_stride: int,
+        src_repeat_stride: int,
+        mode: int = 0,
+    ) -> None:
+        if mode and not has_order:
+            raise Fault("not-modelled", f"{name}: only mode 0 is modelled; ReduceSum adds repeats together")
+        order = {"order": asc.ReduceOrder(mode)} if mode else {}
+        strides = (dst_repeat_stride, src_block_stride, src_repeat_stride)
+        counts = (_KEPT, repeats) if name in ("vcadd", "vcmax", "vcmin") else (repeats, _KEPT)
+        call(dst, src, *counts, *strides, is_set_mask=False, **order)
+
+
+def _conversion(name: str, source: DType, target: DType) -> Call:
+    def convert(dst: LocalTensor, src: LocalTensor, *others: Any, **named: Any) -> None:
+        dst = dst.reinterpret_cast(target) if target is asc.int4 else dst
+        src = src.reinterpret_cast(source) if source is asc.int4 else src
+        if (src.dtype, dst.dtype) != (source, target):
+            raise Fault("dtype", f"{name} converts {source} to {target}, not {src.dtype} to {dst.dtype}")
+        asc.cast(dst, src, *others, **named)
+
+    return convert
+
+
+_TYPES = {"f16": asc.float16, "f32": asc.float32, "bf16": asc.bfloat16, "u8": asc.uint8}
+_TYPES |= {"s4": asc.int4, "s8": asc.int8, "s16": asc.int16, "s32": asc.int32, "s64": asc.int64}
+_ROUNDINGS = {"r": "RINT", "f": "FLOOR", "c": "CEIL", "a": "ROUND", "z": "TRUNC", "o": "ODD", "": "NONE"}
+_EXACT = (("f16", "f32"), ("bf16", "f32"), ("s8", "f16"), ("u8", "f16"), ("s4", "f16"), ("s16", "f32"), ("s32", "s16"))
+_EXACT += (("s32", "s64"), ("s64", "s32"))  # type: ignore[assignment]
+_ROUNDED = {
+    "f32": ("f16", "bf16", "f32", "s16", "s32", "s64"),
+    "f16": ("s4", "s8", "u8", "s16", "s32"),
+    "bf16": ("s32",),
+    "s16": ("f16",),
+    "s32": ("f32",),
+    "s64": ("f32",),
+}
+
+
+def _declare_vector_intrinsics() -> None:
+    for name, call in {
+        **{"vadd": asc.add, "vsub": asc.sub, "vmul": asc.mul, "vdiv": asc.div, "vmax": asc.max, "vmin": asc.min},
+        **{"vand": asc.bitwise_and, "vor": asc.bitwise_or, "vaddrelu": asc.add_relu, "vsubrelu": asc.sub_relu},
+        **{"vmla": asc.mul_add_dst, "vmadd": asc.fused_mul_add, "vmaddrelu": asc.fused_mul_add_relu},
+    }.items():
+        _two_sources(name, call)
+    for name, call in {
+        **{"vexp": asc.exp, "vln": asc.ln, "vabs": asc.abs, "vrec": asc.reciprocal, "vsqrt": asc.sqrt},
+        **{"vrsqrt": asc.rsqrt, "vrelu": asc.relu, "vnot": asc.bitwise_not},
+    }.items():
+        _one_source(name, call)
+    for name, call in {
+        **{"vadds": asc.adds, "vmuls": asc.muls, "vmaxs": asc.maxs, "vmins": asc.mins, "vaxpy": asc.axpy},
+        **{"vlrelu": asc.leaky_relu, "vshl": asc.shift_left, "vshr": asc.shift_right},
+    }.items():
+        _with_scalar(name, call)
+    for name, call in {
+        **{"vcadd": asc.whole_reduce_sum, "vcmax": asc.whole_reduce_max, "vcmin": asc.whole_reduce_min},
+        **{"vcgadd": asc.block_reduce_sum, "vcgmax": asc.block_reduce_max, "vcgmin": asc.block_reduce_min},
+        "vcpadd": asc.pair_reduce_sum,
+    }.items():
+        _reduction(name, call, has_order=name in ("vcmax", "vcmin"))
+    for mode in asc.CMPMODE:
+        _two_sources(f"vcmpv_{mode.name.lower()}", asc.compare, mode)
+        _with_scalar(f"vcmpvs_{mode.name.lower()}", asc.compares, mode)
+    rounded = ((source, target, suffix) for source, targets in _ROUNDED.items() for target in targets for suffix in _ROUNDINGS)
+    for source, target, suffix in (*rounded, *((*pair, "") for pair in _EXACT)):
+        name = f"vconv_{source}2{target}{suffix}"
+        _one_source(name, _conversion(name, _TYPES[source], _TYPES[target]), asc.RoundMode[f"CAST_{_ROUNDINGS[suffix]}"])
+
+
+_declare_vector_intrinsics()
+
+
+@_intrinsic("vector_dup", Task.REARRANGING)
+def _vector_dup(
+    dst: LocalTensor,
+    scalar: float,
+    repeats: int,
+    dst_block_stride: int,
+    src_block_stride: int,
+    dst_repeat_stride: int,
+    src_repeat_stride: int,
+) -> None:
+    asc.duplicate(dst, scalar, _KEPT, repeats, dst_block_stride, dst_repeat_stride, is_set_mask=False)
+
+
+@_intrinsic("vbrcb", Task.REARRANGING)
+def _vbrcb(dst: LocalTensor, src: LocalTensor, dst_block_stride: int, dst_repeat_stride: int, repeats: int) -> None:
+    asc.brcb(dst, src, repeats, asc.BrcbRepeatParams(dst_block_stride, dst_repeat_stride))
+
+
+@_intrinsic("vtranspose", Task.REARRANGING)
+def _vtranspose(dst: LocalTensor, src: LocalTensor) -> None:
+    asc.transpose(dst, src)
+
+
+@_intrinsic("set_vector_mask", Task.MASKS)
+def _set_vector_mask(high: int, low: int) -> None:
+    asc.set_vector_mask(high, low)
+
+
+def _copy(dst: Any, src: Any, bursts: int, length: int, src_gap: int, dst_gap: int) -> None:
+    """The pointers are `void*` on the chip, so their types need not agree."""
+    params = asc.DataCopyParams(bursts, length, src_gap, dst_gap)
+    asc.data_copy(dst.reinterpret_cast(src.dtype), src, params)
+
+
+@_intrinsic("copy_gm_to_ubuf", Task.COPIES)
+def _copy_in(dst: LocalTensor, src: GlobalTensor, sid: int, bursts: int, length: int, src_gap: int, dst_gap: int) -> None:
+    _copy(dst, src, bursts, length, src_gap, dst_gap)
+
+
+@_intrinsic("copy_ubuf_to_gm", Task.COPIES)
+def _copy_out(dst: GlobalTensor, src: LocalTensor, sid: int, bursts: int, length: int, src_gap: int, dst_gap: int) -> None:
+    _copy(dst, src, bursts, length, src_gap, dst_gap)
+
+
+@_intrinsic("copy_ubuf_to_ubuf", Task.COPIES)
+def _copy_within(dst: LocalTensor, src: LocalTensor, sid: int, bursts: int, length: int, src_gap: int, dst_gap: int) -> None:
+    _copy(dst, src, bursts, length, src_gap, dst_gap)
+
+
+@_intrinsic("set_flag", Task.SYNC, None)
+def _set_flag(source: asc.PipeID, target: asc.PipeID, event_id: int) -> None:
+    asc.set_flag(event_between(source, target), event_id)
+
+
+@_intrinsic("wait_flag", Task.SYNC, None)
+def _wait_flag(source: asc.PipeID, target: asc.PipeID, event_id: int) -> None:
+    asc.wait_flag(event_between(source, target), event_id)
+
+
+@_intrinsic("pipe_barrier", Task.SYNC, None)
+def _pipe_barrier(pipe: asc.PipeID) -> None:
+    asc.pipe_barrier(pipe)
+
+
+@_intrinsic("dcci", Task.SYNC, None)
+def _dcci(address: GlobalTensor, entire: int, target: int | None = None) -> None:
+    asc.data_cache_clean_and_invalid(address, asc.CacheLine(entire), None if target is None else asc.DcciDst(target))
+
+
+def _without_arguments(name: str, call: Call, unit: Unit | None = None) -> None:
+    @_intrinsic(name, Task.MASKS, unit)
+    def intrinsic() -> None:
+        call()
+
+
+_without_arguments("set_mask_count", asc.set_mask_count, Unit.VECTOR)
+_without_arguments("set_mask_norm", asc.set_mask_norm, Unit.VECTOR)
+_without_arguments("set_atomic_none", asc.set_atomic_none)

@@ -1,0 +1,216 @@
+"""A C++ kernel as the runtime's `Kernel`: each core runs in the child, and its calls are replayed into the language."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ascemu.asc import MatmulPolicy, adv
+from ascemu.cpp.addresses import DeviceMemory, Pointers
+from ascemu.cpp.binding import Call, Calls, Mode, builtin
+from ascemu.cpp.lines import Line
+from ascemu.cpp.memo import CoreMemo, Memo
+from ascemu.cpp.operands import LaunchOperands, Operands
+from ascemu.cpp.process import Chunk, Ended, Process
+from ascemu.cpp.spelling import in_cpp_words
+from ascemu.cpp.values import Caller
+from ascemu.isa.dtypes import uint8, uint16, uint32, uint64
+from ascemu.isa.fault import Fault
+from ascemu.isa.machine import CoreKind
+from ascemu.lang.blocks import KernelType
+from ascemu.lang.core import Core, operand_type
+from ascemu.lang.dialect import ASCEMU
+from ascemu.lang.sites import Sites
+from ascemu.lang.tensor import LocalTensor, load_element, store_element
+from ascemu.runtime.arrays import LaunchArrays
+from ascemu.runtime.kernel import LaunchOptions
+
+CPP = replace(ASCEMU, reword=in_cpp_words)
+
+_BLOCKS_PER_ITERATION = 1000  # a core may run this many basic blocks for each of `Limits.loop_iterations`
+_UNSIGNED = {1: uint8, 2: uint16, 4: uint32, 8: uint64}
+_CRASHES = {
+    "null": "a null pointer is read or written here",
+    "address": "a pointer that leads to no memory is read or written here",
+    "unseen": "g++ does not show this access through a device pointer; copy the value to a variable first",
+    "division": "an integer is divided by zero here, or the lowest integer by -1",
+    "stack": "the stack overflows here; look for endless recursion or a large array",
+    "abort": "the program aborts here",
+    "illegal": "the program traps here, or runs past the end of a function",
+    "jump": "the stack has been overwritten, or a bad function pointer called, at or after this line",
+    "host": "the host reads or writes device memory here; copy it with aclrtMemcpy",
+}
+
+
+def crash(cause: str) -> Fault:
+    """The diagnostic for one of the causes that runtime/hooks.cpp gives."""
+    if cause != "budget":
+        return Fault("crash", _CRASHES[cause])
+    return Fault(
+        "deadlock",
+        "this loop has run for so long that it may never end; if it does, raise the budget with "
+        "Device(limits=Limits(loop_iterations=...))",
+    )
+
+
+@dataclass(frozen=True)
+class Launched:
+    """What C++ says of a kernel as it launches it. `pointers` has each pointer parameter's value."""
+
+    name: str
+    line: Line
+    kernel_type: str
+    inferred: bool
+    matmul_cube_only: bool
+    pointers: dict[str, int]
+
+
+class CppSites(Sites):
+    def __init__(self, kernel: Line, launch: Line) -> None:
+        super().__init__(*kernel)
+        self._launch = launch
+
+    def running(self) -> int:
+        """Cores pin their sites, so this is asked only of a launch that is refused."""
+        return self.register(*self._launch)
+
+
+class CppKernel:
+    def __init__(self, calls: Calls, process: Process, launched: Launched, memory: DeviceMemory, line: Line) -> None:
+        """`line` is that of the launch."""
+        self.name = launched.name
+        self.sites: Sites = CppSites(launched.line, line)
+        self.options = LaunchOptions(
+            KernelType.__members__.get(launched.kernel_type, KernelType.AIV_ONLY),
+            launched.inferred,
+            dialect=CPP,
+            matmul_cube_only=launched.matmul_cube_only,
+        )
+        self.calls, self.process = calls, process
+        self.site_of_form: dict[int, int | None] = {}
+        self._launched, self._memory = launched, memory
+        self._busy_slots: set[int] = set()
+
+    def bind(self, arrays: LaunchArrays) -> None:
+        if self._launched.kernel_type not in KernelType.__members__:
+            raise Fault("field-range", "__mix__ takes 0 or 1 cube cores and 0 to 2 vector cores, and needs one core")
+        names: dict[int, str] = {}
+        for name, address in self._launched.pointers.items():
+            if holder := self._memory.holder(address):
+                names.setdefault(holder.start, name)
+        self.operands = LaunchOperands(Pointers(self._memory, names, arrays))
+        self.memo = Memo(self.operands.pointers)
+
+    def run(self, core: Core) -> None:
+        slot = next(slot for slot in range(1, len(self._busy_slots) + 2) if slot not in self._busy_slots)
+        self._busy_slots.add(slot)
+        try:
+            CoreReplay(self, core).run(slot)
+        except Ended as ended:
+            raise Fault("crash", f"{ended} during the kernel, after this line") from None
+        except AssertionError as failure:
+            if not str(failure).startswith(("Trap", "assertion failed")):
+                raise
+            raise Fault("crash", str(failure).rpartition(f" on {core.core_id} at ")[0]) from None
+        finally:
+            self._busy_slots.remove(slot)
+
+
+class CoreReplay(Caller):
+    def __init__(self, kernel: CppKernel, core: Core) -> None:
+        super().__init__(kernel.process)
+        self.operands = Operands(kernel.operands, core)
+        self._kernel, self._core = kernel, core
+        self._memo = CoreMemo(kernel.memo, core, self.objects, self.operands.handles)
+
+    def run(self, slot: int) -> None:
+        launch, place = self._core.launch, self._core.core_id
+        is_cube = place.kind is CoreKind.AIC
+        budget = min(launch.max_loop_iterations * _BLOCKS_PER_ITERATION, 1 << 62)
+        self._core.pinned_site = 0
+        siblings = 1 if is_cube else launch.vectors
+        self.process.start(slot, (budget, True, is_cube, place.block_idx, launch.blocks, place.sub_block, siblings))
+        while True:
+            chunk = self.process.receive()
+            reply = self._replay(chunk)
+            if chunk.is_last:
+                return self._memo.leave()
+            self.process.resume(slot, reply)
+
+    def _replay(self, chunk: Chunk) -> list[int]:
+        words, calls, memo, at = chunk.words, self._kernel.calls, self._memo, 0
+        while at < chunk.asked:
+            call = calls[words.item(at)]
+            if memo.takes(call):
+                at = memo.replay(words, at, chunk.asked, calls, self._perform)
+            else:
+                self._perform(call, words[at : at + call.form.size].tolist())
+                at += call.form.size
+        if at == len(words):
+            return []
+        call, reply = calls[words.item(at)], words[at:].tolist()
+        self._perform(call, reply)
+        reply[0] = call.mode
+        return reply
+
+    def _perform(self, call: Call, words: list[int]) -> None:
+        self._memo.leave()
+        sites, form = self._kernel.site_of_form, call.form
+        if form.number not in sites:
+            line = (form.file, form.line) if form.file else self.process.build.line_of([form.line] if form.line else [])
+            is_users = line is not None and line[0] in self.process.build.sources
+            sites[form.number] = self._kernel.sites.register(*line) if line and is_users else None
+        if (site := sites[form.number]) is not None:
+            self._core.pinned_site = site
+        call.run(self, words)
+
+    def pin(self, addresses: Sequence[int]) -> None:
+        """Put what follows down to the innermost of these callers that is the user's."""
+        if line := self.process.build.line_of(addresses):
+            self._core.pinned_site = self._kernel.sites.register(*line)
+
+
+def _pieces(address: int, size: int) -> Iterator[tuple[int, int]]:
+    """The aligned loads that cover some bytes."""
+    end = address + size
+    while address < end:
+        piece = next(piece for piece in (8, 4, 2, 1) if address % piece == 0 and address + piece <= end)
+        yield address, piece
+        address += piece
+
+
+@builtin("read")
+def _read(core: CoreReplay, address: int, size: int, callers: Sequence[int]) -> None:
+    core.pin(callers)
+    data = bytearray()
+    for start, piece in _pieces(address, size):
+        bits = load_element(core.operands.tensor_at(_UNSIGNED[piece], start), 0, cached=True)
+        data += int(bits).to_bytes(piece, "little")
+    core.process.poke(address, bytes(data))
+
+
+@builtin("write", Mode.RUNS_ON)
+def _write(core: CoreReplay, address: int, size: int, bits: int, callers: Sequence[int]) -> None:
+    core.pin(callers)
+    store_element(core.operands.tensor_at(_UNSIGNED[size], address), 0, bits, cached=True)
+
+
+@builtin("pointer_to")
+def _pointer_to(core: CoreReplay, tensor: LocalTensor) -> LocalTensor:
+    operand_type(tensor, "the tensor")
+    return tensor
+
+
+@builtin("matmul", Mode.RUNS_ON)
+def _matmul(
+    core: CoreReplay, number: int, types: Sequence[adv.MatmulType], config: Any, has_callbacks: bool, policy: str
+) -> None:
+    if has_callbacks:
+        raise Fault("not-modelled", "Matmul's callbacks are not modelled; leave out MatmulCallBackFunc's arguments")
+    a, b, c, bias = types
+    if isinstance(config, tuple):  # from GetMatmulApiTiling, with any fields that the kernel has changed since
+        changed, plain, l1_size = config
+        config = adv.get_matmul_api_tiling(plain, a, b, c, bias, l1_size or None)
+        vars(config).update({name: value for name, value in vars(changed).items() if value})
+    core.objects[number] = adv.Matmul(a, b, c, bias, config, MatmulPolicy[policy])

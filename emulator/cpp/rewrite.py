@@ -1,0 +1,172 @@
+"""Turns the vendor's extensions into plain C++. It works on preprocessed text, and keeps every line's number."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from ascemu.cpp.inference import infer_kernel_type
+from ascemu.errors import InputError
+from ascemu.lang.blocks import KernelType
+
+_MARKER = re.compile(r'^# \d+ "((?:[^"\\\n]|\\.)*)"([ \d]*)$', re.MULTILINE)
+_NOT_CODE = re.compile(
+    r"""^\#.*$ | R"([^ ()\\]{0,16})\((?s:.*?)\)\1" | "(?:[^"\\\n]|\\.)*" | (?<![0-9a-fA-F])'(?:[^'\\\n]|\\.)+'""",
+    re.MULTILINE | re.VERBOSE,
+)
+_QUALIFIER = re.compile(r"\b__(?:global|vector|cube)__\b|(?<![\w\])])\s*\[\s*(?:host\s*,\s*)?aicore\s*\]")
+_WITH_ARGUMENTS = re.compile(r"\b(__mix__|__ascemu_kernel_type__)\s*\(")
+_CALLED = re.compile(r"(\w+)\s*(?:<[^(){};]*>\s*)?\(")
+_BRACKETS = re.compile(r"[(){}\[\]]")
+# The 310P's kinds of kernel run on its one kind of core.
+_TYPES = {f"KERNEL_TYPE_{each.name}": each.name for each in KernelType} | {
+    f"KERNEL_TYPE_{name}": "AIV_ONLY" for name in ("AICORE", "VECTORCORE", "MIX_AICORE", "MIX_VECTOR_CORE")
+}
+
+
+def unescaped(name: str) -> str:
+    """A file's name as the preprocessor quotes it."""
+    return os.fsdecode(os.fsencode(name).decode("unicode_escape").encode("latin-1"))
+
+
+@dataclass(frozen=True)
+class _Parameter:
+    declaration: str
+    name: str
+    is_pointer: bool
+
+
+class Source:
+    """One preprocessed file. `files` are all that went into it, and `user_files` those that are rewritten."""
+
+    def __init__(self, text: str, is_ours: Callable[[str], bool]) -> None:
+        self._text = text
+        self._edits: list[tuple[int, int, str]] = []
+        self._is_users: dict[str, bool] = {}
+        self._markers = markers = list(_MARKER.finditer(text))
+        pieces = []
+        for marker, end in zip(markers, [*(each.start() for each in markers[1:]), len(text)], strict=True):
+            if marker[1] not in self._is_users:
+                is_system = "3" in marker[2].split() or marker[1].startswith("<")
+                self._is_users[marker[1]] = not is_system and not is_ours(unescaped(marker[1]))
+            region = text[marker.start() : end]
+            pieces.append(_NOT_CODE.sub(_blank, region) if self._is_users[marker[1]] else " " * len(region))
+        # The user's code alone, at the same offsets: no literals, directives or headers of others.
+        self._code = "".join(pieces).rjust(len(text))
+        self.files = [unescaped(name) for name in self._is_users if not name.startswith("<")]
+        self.user_files = [unescaped(name) for name, is_users in self._is_users.items() if is_users]
+
+    def rewritten(self, cube_only: bool, instances: Sequence[str] = ()) -> str:
+        """`instances` are instances of kernel templates to make entries of, such as "add<half, 2>"."""
+        code = self._code
+        tail = "".join(self._kernel(found.start(), cube_only, instances) for found in re.finditer(r"\b__global__\b", code))
+        for found in re.finditer(r"(?<!operator)<<<(.*?)>>>\s*\(", code, re.DOTALL):
+            start = f", ::ascemu::Start({self._site(found.start())}, {' '.join(found[1].split())})"
+            self._remove(found.start(), found.end() - 1)
+            self._insert(self._closing(found.end() - 1) + 1, start)
+        for found in re.finditer(r"\bif\s*(constexpr)\s*\(", code):
+            if "ascemu::core" in code[found.end() : self._closing(found.end() - 1)]:
+                self._remove(*found.span(1))  # the kind of core is known only at run time
+        for found in _QUALIFIER.finditer(code):
+            self._remove(*found.span())
+        for found in _WITH_ARGUMENTS.finditer(code):
+            self._remove(found.start(), self._closing(found.end() - 1) + 1)
+        pieces, done = [], 0
+        for start, end, replacement in sorted(self._edits, key=lambda edit: edit[:2]):
+            pieces += self._text[done:start], replacement
+            done = max(done, end)
+        return "".join((*pieces, self._text[done:], tail))
+
+    def _insert(self, at: int, text: str) -> None:
+        self._edits.append((at, at, text))
+
+    def _remove(self, start: int, end: int) -> None:
+        kept = re.sub(r"(?m)^(?!# \d+ \").+", " ", self._text[start:end])
+        self._edits.append((start, end, kept))
+
+    def _closing(self, opening: int) -> int:
+        """Where the bracket that opens here closes, or the end of the text, which the compiler will complain of."""
+        depth = 0
+        for found in _BRACKETS.finditer(self._code, opening):
+            depth += 1 if found[0] in "({[" else -1
+            if depth == 0:
+                return found.start()
+        return len(self._code) - 1
+
+    def _kernel(self, at: int, cube_only: bool, instances: Sequence[str]) -> str:
+        """Make a kernel's body a lambda and the kernel an entry. Returns what must be added to the file's end."""
+        code = self._code
+        called = _CALLED.search(code, at)
+        while called and called[1].startswith("__") and called[1].endswith("__"):  # an attribute
+            called = _CALLED.search(code, self._closing(called.end() - 1))
+        if called is None:
+            return ""
+        name, close = called[1], self._closing(called.end() - 1)
+        opening = re.compile(r"[{;]").search(code, close)
+        if opening is None or opening[0] == ";":
+            return ""
+        head = code[max(code.rfind(mark, 0, at) for mark in ";{}") + 1 : called.start()]
+        end = self._closing(opening.start())
+        parameters = list(_parameters(code[called.end() : close]))
+        pointers = [each.name for each in parameters if each.is_pointer and each.name]
+        kernel_type, inferred = self._kernel_type(head, opening.start(), end, cube_only)
+        site = self._site(called.start())
+        info = f'{{"{name}", {site}, {kernel_type}, {inferred:d}, {cube_only:d}, "{" ".join(pointers)}"}}'
+        self._insert(opening.end(), f"::ascemu::Kernel({info}, {{{', '.join(pointers)}}}, [=]() mutable {{")
+        self._insert(end, "});")
+        names = " ".join(each.name or f"argument{index}" for index, each in enumerate(parameters))
+        if not re.search(r"\btemplate\b", head):
+            pointer = f"static_cast<void (*)({', '.join(each.declaration for each in parameters)})>({name})"
+            self._insert(end + 1, f' static bool ascemu_entry_{at} = ::ascemu::Entry("{name}", "{names}", {pointer}, {site});')
+            return ""
+        self._insert(end + 1, f' static bool ascemu_entry_{at} = ::ascemu::Template("{name}");')
+        return "".join(
+            f'\nstatic bool ascemu_instance_{at}_{number} = ::ascemu::Entry("{each}", "{names}", &{each}, {site});\n'
+            for number, each in enumerate(instances)
+            if each.partition("<")[0].rpartition("::")[2].strip() == name
+        )
+
+    def _site(self, at: int) -> str:
+        """A C++ initialiser for the file and line of this place."""
+        marker = next(each for each in reversed(self._markers) if each.end() < at)
+        line = int(marker[0].split()[1]) + self._text.count("\n", marker.end() + 1, at)
+        return f'{{"{marker[1]}", {line}}}'
+
+    def _kernel_type(self, head: str, start: int, end: int, cube_only: bool) -> tuple[str, bool]:
+        """A C++ expression for the name of the kernel's type, and whether that was inferred."""
+        declared = None
+        if mixed := re.search(r"\b__mix__\s*(\((?:[^()]|\([^()]*\))*\))", head):
+            declared = f"::ascemu::MixedType{' '.join(mixed[1].split())}"
+        elif only := re.search(r"\b__(vector|cube)__\b", head):
+            declared = '"AIV_ONLY"' if only[1] == "vector" else '"AIC_ONLY"'
+        by_key = ""
+        for found in re.compile(r"\b__ascemu_kernel_type__\s*\(").finditer(self._code, start, end):
+            key, _, name = self._code[found.end() : self._closing(found.end() - 1)].rpartition(",")
+            name = name.rpartition("::")[2].strip()
+            if name not in _TYPES:
+                raise InputError(f"{name} is not a kernel type; those are {', '.join(_TYPES)}")
+            if key:
+                by_key += f'::ascemu::tiling_key == ({" ".join(key.split())}) ? "{_TYPES[name]}" : '
+            else:
+                declared = f'"{_TYPES[name]}"'
+        default = declared or f'"{infer_kernel_type(self._code, start, end, cube_only).name}"'
+        return by_key + default, declared is None
+
+
+def _blank(found: re.Match[str]) -> str:
+    return " " * len(found[0])
+
+
+def _parameters(text: str) -> Iterator[_Parameter]:
+    depth, start = 0, 0
+    for found in re.finditer(r"[(<\[{]|[)>\]}]|,|$", text.rstrip()):
+        if found[0] in (",", "") and depth <= 0:
+            declaration = " ".join(text[start : found.start()].partition("=")[0].split())
+            start = found.end()
+            if declaration not in ("", "void"):
+                named = re.search(r"[\w>][\s*&]+(?:const\b[\s*&]*)?([A-Za-z_]\w*)\s*(\[[^\]]*\])?$", declaration)
+                yield _Parameter(declaration, named[1] if named else "", "*" in declaration)
+        elif found[0] not in (",", ""):
+            depth += 1 if found[0] in "(<[{" else -1
