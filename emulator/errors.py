@@ -24,6 +24,7 @@ CODES = (
     "dtype",
     "stale-cache",
     "not-modelled",
+    "crash",
     "non-finite",
     "portability",
     "uninitialized",

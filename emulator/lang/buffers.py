@@ -54,6 +54,10 @@ class TBuf:
     def _detach(self) -> None:
         """Its tensors stay usable, as on the chip."""
 
+    def snapshot(self) -> tuple[Any, ...]:
+        """All that its calls read."""
+        return self._position, self._ref, self._size
+
     def _view(self, dtype: DType, offset: int, size: int | None) -> LocalTensor:
         if self._size < 0:
             raise Fault("queue", f"this {self._name} has no memory; call init_buffer first")

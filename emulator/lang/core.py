@@ -96,6 +96,7 @@ class Core:
         "pinned_site",
         "registers",
         "sink",
+        "states_asked",
         "static_tops",
     )
 
@@ -114,6 +115,7 @@ class Core:
         self._batch = launch.batch
         self._records: list[bytes] = []
         self._states: dict[type, Any] = {}
+        self.states_asked = 0  # by which a memo can tell that a call depends on more than it knows
 
     def issue(
         self,
@@ -249,6 +251,7 @@ class Core:
 
     def state(self, kind: type[T]) -> T:
         """This core's one instance of `kind`, for an API that keeps state between calls."""
+        self.states_asked += 1
         if kind not in self._states:
             self._states[kind] = kind()
         return self._states[kind]

@@ -1,5 +1,6 @@
 """What differs between programs written for pyasc and those written for ascemu or in C++."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 
@@ -13,6 +14,8 @@ class Dialect:
     # Rules of pyasc's compiler.
     pyasc_semantics: bool = False  # its arithmetic and boolean operators, and errors for what it miscompiles
     core_kind_makes_mixed: bool = True  # a kernel that asks which kind of core it is on gets both kinds
+    # Puts a diagnostic's text into the words of the kernel's language.
+    reword: Callable[[str], str] = str
 
 
 ASCEMU = Dialect()

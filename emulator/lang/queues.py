@@ -99,6 +99,10 @@ class _Slot:
         self.event_id = -1  # of the flag that its last free or enque set
         self.notes: dict[str, Any] | None = None
 
+    def snapshot(self) -> tuple[Any, ...]:
+        event = self.flag.ids.event if self.state == _QUEUED else None
+        return self.ref, self.end, self.state, self.event_id, event, tuple(self.notes.items()) if self.notes else ()
+
 
 @api(cpp="TQueBind", task=Task.QUEUES, template=("src", "dst", "depth", "mask"), no_ops=("mask",))
 class TQueBind:
@@ -168,6 +172,25 @@ class TQueBind:
                 ids.taken &= ~(1 << slot.event_id)
                 self._core.issue(sync.WAIT_FLAG, FLAG_FIELDS[ids.event], immediate=slot.event_id)
                 slot.event_id = -1
+
+    def snapshot(self) -> tuple[Any, ...]:
+        """All that its calls read, as a value that is equal for a queue in the same state on another core."""
+        if not self._slots:
+            return ()
+        slots = tuple(slot.snapshot() for slot in self._slots.values())
+        queued = tuple(slot.ref for slot in self._queued)
+        fixed = self._position, self._event, self._depth, self._in_place
+        return fixed, self._forward.ids.taken, self._backward.ids.taken, self._cursor.ref, queued, slots
+
+    def restore(self, snapshot: tuple[Any, ...]) -> None:
+        """Take on a state that this queue's own calls lead to."""
+        _, self._forward.ids.taken, self._backward.ids.taken, cursor, queued, slots = snapshot
+        self._cursor = self._slots[cursor >> REGION_SHIFT]
+        self._queued = deque(self._slots[ref >> REGION_SHIFT] for ref in queued)
+        for slot, (_, _, state, event_id, event, notes) in zip(self._slots.values(), slots, strict=True):
+            slot.state, slot.event_id, slot.notes = state, event_id, dict(notes) or None
+            if event is not None:
+                slot.flag = self._flags[event]
 
     def _require_buffers(self) -> None:
         if not self._slots:

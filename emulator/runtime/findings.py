@@ -1,6 +1,6 @@
 """Gathers what the stages find, once for each set of source lines, and turns it into diagnostics."""
 
-from collections.abc import Set
+from collections.abc import Callable, Set
 
 from ascemu.engine.finding import Finding
 from ascemu.errors import Diagnostic, Location
@@ -8,7 +8,8 @@ from ascemu.lang.sites import Sites
 
 
 class Findings:
-    def __init__(self, sites: Sites, silenced: Set[str]) -> None:
+    def __init__(self, sites: Sites, silenced: Set[str], reword: Callable[[str], str] = str) -> None:
+        self._reword = reword
         self._sites = sites
         self._silenced = silenced
         self.first_error: Finding | None = None
@@ -37,10 +38,10 @@ class Findings:
         return Diagnostic(
             finding.code,
             "warning" if finding.harmless else "error",
-            finding.message,
+            self._reword(finding.message),
             None if finding.core_id is None else str(finding.core_id),
             None if finding.pipe is None else finding.pipe.name,
-            tuple(Location.read(*self._sites.resolve(site), label) for site, label in finding.sites),
+            tuple(Location.read(*self._sites.resolve(site), self._reword(label)) for site, label in finding.sites),
         )
 
     @property

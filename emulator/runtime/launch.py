@@ -35,7 +35,7 @@ Entry.on_compile = note_compiling
 def launch(kernel: Kernel, blocks: Any) -> Report:
     """Run a kernel on `blocks` blocks of the current device."""
     device, sites, options = current_device(), kernel.sites, kernel.options
-    findings = Findings(sites, device.silence)
+    findings = Findings(sites, device.silence, options.dialect.reword)
     arrays = LaunchArrays(device.values)
     try:
         shared = _describe(device, blocks, options, sites)
