@@ -123,7 +123,11 @@ def _match(overload: Overload, templates: Sequence[Node], arguments: Sequence[No
         return refusal(f"it takes at most {len(names)} arguments in this form, not {len(arguments)}")
     given |= dict(zip(names, arguments, strict=False))
     for name, each in parameters.items():
-        if name not in given and each.default is each.empty and each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD):
+        if (
+            name not in given
+            and each.default is each.empty
+            and each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
+        ):
             if not (results and overload.takes_type(name) and results[0] in given):
                 return refusal(f"it is missing {camel_case(name)}")
             given[name] = Node("type", given[results[0]].detail, 0)  # deduced from the result
@@ -138,7 +142,9 @@ def _match(overload: Overload, templates: Sequence[Node], arguments: Sequence[No
 def _described(node: Node) -> str:
     if node.kind == "group" and not node.detail:
         return f"{len(node.children)} values in braces"
-    return {"pointer": "a pointer", "null": "nullptr", "object": "this object"}.get(node.kind, python_type(node).__name__)
+    return {"pointer": "a pointer", "null": "nullptr", "object": "this object"}.get(
+        node.kind, python_type(node).__name__
+    )
 
 
 def _best_match(form: Form, arguments: Sequence[Node]) -> _Match:
@@ -161,7 +167,9 @@ def _language_call(form: Form) -> Call:
     has_object = "::" in form.name or (form.name in catalog().classes and form.name != "LocalTensor")
     match = _best_match(form, form.arguments[has_object:])
     overload, given, parameters = match.overload, match.given, match.overload.parameters.items()
-    readers = {name: reader(given[name], each.annotation, _list_length(name)) for name, each in parameters if name in given}
+    readers = {
+        name: reader(given[name], each.annotation, _list_length(name)) for name, each in parameters if name in given
+    }
     positional: list[Reader] = [reader(form.arguments[0])] if "::" in form.name else []
     for name, parameter in parameters:
         if name not in readers or parameter.kind is parameter.KEYWORD_ONLY:

@@ -73,13 +73,12 @@ class Catalog:
             self._add_call("", thing, declared)
 
     def _add_class(self, cls: type, declared: Api) -> None:
-        if declared.cpp is None or declared.cpp in self.classes:
+        if declared.cpp is None or declared.cpp in self.classes or not _methods(cls):
             return
         self.classes |= dict.fromkeys(_names(declared), cls)
         self.calls[declared.cpp] = list(_overloads(cls, declared, skip=0))
-        for _, method in inspect.getmembers(cls, inspect.isfunction):
-            if of_method := declaration(method):
-                self._add_call(f"{declared.cpp}::", method, of_method)
+        for method, of_method in _methods(cls):
+            self._add_call(f"{declared.cpp}::", method, of_method)
 
     def _add_call(self, prefix: str, function: Callable[..., Any], declared: Api) -> None:
         for name in _names(declared):
@@ -114,7 +113,15 @@ def _overloads(function: Any, declared: Api, skip: int) -> Iterator[Overload]:
 
 
 def is_structure(thing: Any) -> bool:
-    return isinstance(thing, type) and (dataclasses.is_dataclass(thing) or issubclass(thing, Struct))
+    """Whether C++ holds it by value."""
+    is_record = isinstance(thing, type) and (dataclasses.is_dataclass(thing) or issubclass(thing, Struct))
+    return is_record and not _methods(thing)
+
+
+@functools.cache
+def _methods(cls: type) -> list[tuple[Callable[..., Any], Api]]:
+    found = ((method, declaration(method)) for _, method in inspect.getmembers(cls, inspect.isfunction))
+    return [(method, declared) for method, declared in found if declared and declared.cpp]
 
 
 def cpp_name(cls: type) -> str:

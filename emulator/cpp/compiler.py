@@ -31,7 +31,9 @@ _FOR_CLANG = (
 _FOR_GCC = ("-Wno-narrowing", "-fpermissive", "-fmax-errors=10", "--param=tsan-instrument-func-entry-exit=0")
 LINK = ("-pie", "-pthread", *(f"-Wl,--wrap={name}" for name in ("main", "memcpy", "memmove", "memset", "printf")))
 
-_DIAGNOSTIC = re.compile(r"^(?:In file included from |\s+from )?(.+?):(\d+)(?::\d+)?[:,] *(?:((?:fatal )?error): )?(.*)$")
+_DIAGNOSTIC = re.compile(
+    r"^(?:In file included from |\s+from )?(.+?):(\d+)(?::\d+)?[:,] *(?:((?:fatal )?error): )?(.*)$"
+)
 _MOST_ERRORS = 5
 _LONGEST_MESSAGE = 300
 

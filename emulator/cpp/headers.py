@@ -7,7 +7,7 @@ import enum
 import functools
 import inspect
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NoReturn
 
 from ascemu import asc
@@ -24,7 +24,7 @@ _HAND_WRITTEN = {
     *("GetBlockIdx", "GetBlockNum", "GetSubBlockIdx", "GetTaskRatio", "ASCEND_IS_AIC", "ASCEND_IS_AIV", "GetTPipePtr"),
     *("DivCeil", "CeilDivision", "AlignUp", "GetDataBlockSizeInBytes", "GetVecLen", "ScalarCast", "ToFloat"),
     *("ToBfloat16", "printf", "ascendc_assert", "ReinterpretCast", "GetPhyAddr", "SetGlobalBuffer"),
-    *("ShapeInfo", "MrgSortSrcList", "TensorDesc", "ListTensorDesc", "PlatformAscendCManager"),
+    *("ShapeInfo", "MrgSortSrcList", "TensorDesc", "ListTensorDesc"),
     *("Layout", "MakeShape", "MakeStride", "MakeCoord", "MakeLayout", "Crd2Idx"),
     *("MatmulType", "MatmulPolicy", "MatmulApiStaticTiling", "GetMatmulApiTiling", "REGIST_MATMUL_OBJ", "KernelType"),
 }
@@ -96,11 +96,14 @@ def _values(on_host: bool) -> Iterator[str]:
     written: set[type] = set()
     for each in structures.values():
         lines += _structure(each, written)
-    lines += [f"using {name} = {cpp_name(each)};" for name, each in structures.items() if name != cpp_name(each)]
+    for name, each in structures.items():
+        if name != cpp_name(each):
+            head = _structure_head(each)
+            lines.append(f"{head} using {name} = {cpp_name(each)}{'<T>' if head else ''};")
     yield from _within(namespace, lines)
     if not on_host:
-        constants = (f"inline constexpr auto {n} = {literal(v)};" for n, v in catalog().constants.items())
-        yield from _within(namespace, (line.replace("[&]", "[]") for line in constants))
+        constants = catalog().constants.items()
+        yield from _within(namespace, (f"inline constexpr auto {name} = {literal(each)};" for name, each in constants))
         for name, each in structures.items():
             if issubclass(each, Struct):  # tilings have three homes
                 using = f"using AscendC::{name};"
@@ -129,12 +132,12 @@ def _structure(cls: type, written: set[type]) -> Iterator[str]:
     types = {each.name: type_of(each.annotation, each.default) for each in fields}
     if declared.template:
         types |= {each.name: "T" for each in fields if each.annotation is float}
-        yield "template <class T>"
+        yield _structure_head(cls)
     base = f" : ascemu::TilingData<{name}>" if issubclass(cls, Struct) else ""
     yield f"struct {name}{base} {{\n    using Described = void;"
     for each in fields:
         kind, first = types[each.name], each.spellings[0]
-        storage = f"{kind} {first} = {literal(each.default).replace('[&]', '[]')};"
+        storage = f"{kind} {first} = {literal(each.default)};"
         aliases = "".join(f" {kind} {alias};" for alias in each.spellings[1:])
         yield f"    union {{ {storage}{aliases} }};" if aliases else f"    {storage}"
         if base:
@@ -146,16 +149,27 @@ def _structure(cls: type, written: set[type]) -> Iterator[str]:
     yield f'    ASCEMU_DESCRIBE("{name}", {listed})\n}};'
 
 
+def _structure_head(cls: type) -> str:
+    """A structure's one template parameter is its element type, or else a value that changes nothing here."""
+    template = (declaration(cls) or Api()).template
+    return "" if not template else "template <class T>" if template[0] in ("T", "dtype") else "template <auto T = 0>"
+
+
 def _constructors(
     name: str, fields: Sequence[Member], types: dict[str, str], orders: Sequence[Sequence[str]]
 ) -> Iterator[str]:
     by_name = {each.name: each for each in fields}
-    given = {len(order): tuple(order) for order in orders}
-    for count in sorted({*range(len(fields) + 1), *given}):
-        order = given.get(count, tuple(by_name)[:count])
-        parameters = ", ".join(f"{types[each]} {each}_" for each in order)
+
+    def constructor(order: Sequence[str], defaults: Mapping[str, str]) -> str:
+        parameters = ", ".join(f"{types[each]} {each}_{defaults.get(each, '')}" for each in order)
         assignments = " ".join(f"{by_name[each].spellings[0]} = {each}_;" for each in order)
-        yield f"    ASCEMU_UNTRACED constexpr {name}({parameters}) {{ {assignments} }}"
+        return f"ASCEMU_UNTRACED constexpr {name}({parameters}) {{ {assignments} }}"
+
+    yield f"    constexpr {name}() = default;"
+    yield from (f"    {constructor(order, {})}" for order in orders)
+    # Being a template, the one that takes the first so many fields loses to the others.
+    optional = {each.name: f" = {literal(each.default)}" for each in fields[1:]}
+    yield f"    template <int = 0> {constructor(tuple(by_name), optional)}"
 
 
 def _methods(on_host: bool) -> list[str]:
@@ -174,7 +188,9 @@ def _calls(on_host: bool) -> Iterator[str]:
     """Functions, and the classes that are no more than their methods."""
     for name, cls in _chosen(catalog().classes, on_host).items():
         if name not in _HAND_WRITTEN_CLASSES:
-            lines = _class(name, catalog().calls[name]) if name == cpp_name(cls) else [f"using {name} = {cpp_name(cls)};"]
+            lines = (
+                _class(name, catalog().calls[name]) if name == cpp_name(cls) else [f"using {name} = {cpp_name(cls)};"]
+            )
             yield from _within("ascemu::host" if on_host else "AscendC", lines)
     library, compiler = [], []
     for name, overloads in catalog().calls.items():
@@ -251,7 +267,9 @@ def _most_arguments(overload: Overload) -> int:
     return len(overload.parameters.keys() | set(overload.api.results))
 
 
-def _function(call: str, head: Sequence[str], required: int, count: int, overloads: Sequence[Overload]) -> Iterator[str]:
+def _function(
+    call: str, head: Sequence[str], required: int, count: int, overloads: Sequence[Overload]
+) -> Iterator[str]:
     owner, _, name = call.rpartition("::")
     absent = {"class": "ascemu::Absent", "auto": "ascemu::NoValue::kAbsent", "const auto&": "ascemu::kNoValue"}
     declared = [f"{kind} T{i}" + ("" if i < required else f" = {absent[kind]}") for i, kind in enumerate(head)]

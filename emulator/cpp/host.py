@@ -130,12 +130,14 @@ class Host(Caller):
         self.templates.add(name)
 
     @builtin("launch")
-    def _launch(self, blocks: Any, name: str, line: Sequence[Any], options: Sequence[Any], names: str, values: Any) -> None:
+    def _launch(
+        self, blocks: Any, name: str, line: Sequence[Any], options: Sequence[Any], names: str, values: Any
+    ) -> None:
         blocks, memory = self._invoked or (blocks, self.memory)
         self._invoked = None
         launched = Launched(name, (line[0], line[1]), *options, dict(zip(names.split(), values, strict=True)))  # type: ignore[call-arg]
         self._report = launch(CppKernel(self._calls, self.process, launched, memory, self.line), blocks)
-        self.milliseconds += (self._report.time_us or 0) / 1000 if current_device().timing else 0
+        self.milliseconds += (self._report.duration_us or 0) / 1000
 
     @builtin("launch_entry")
     def _launch_entry(self, name: str, blocks: int, values: Sequence[Any]) -> None:

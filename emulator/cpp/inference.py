@@ -10,7 +10,7 @@ from ascemu.cpp.catalog import catalog
 from ascemu.lang.api import Unit
 from ascemu.lang.blocks import KernelType
 
-_NAMES = re.compile(r"Position\s*::\s*\w+|ascemu::core\.is_cube|[A-Za-z_]\w*")
+_NAMES = re.compile(r"Position\s*::\s*\w+|ascemu::core\.kind|[A-Za-z_]\w*")
 _STRUCTURE = re.compile(r"(\bnamespace\b[\w\s:]*\{|\bextern\s*\{)|[{};]")
 _TEMPLATE_HEAD = re.compile(r"\btemplate\s*<(?:[^<>]|<(?:[^<>]|<[^<>]*>)*>)*>|__attribute__\s*\(\(.*?\)\)")
 # What a declaration defines: a class, the class of a method, a function, or else a variable or an alias.
@@ -31,7 +31,7 @@ def units() -> dict[str, Unit]:
         {name: unit for name, unit in declared if unit and "::" not in name}
         | {f"Position::{name}": Unit.CUBE for name in _CUBE_POSITIONS}
         | {f"Position::{name}": Unit.VECTOR for name in ("VECIN", "VECOUT", "VECCALC")}
-        | {"MatmulImpl": Unit.CUBE, "ascemu::core.is_cube": Unit.EITHER}
+        | {"MatmulImpl": Unit.CUBE, "ascemu::core.kind": Unit.EITHER}
     )
 
 

@@ -81,7 +81,17 @@ def _with_scalar(name: str, call: Call, *mode: Any) -> None:
         strides = asc.UnaryRepeatParams(dst_block_stride, src_block_stride, dst_repeat_stride, src_repeat_stride)
         if round_en and call is not asc.shift_right:
             raise Fault("dtype", f"{name} takes eight arguments; only vshr has a ninth, for rounding")
-        call(dst, src, scalar, *mode, _KEPT, repeats, strides, is_set_mask=False, **{"round_en": True} if round_en else {})
+        call(
+            dst,
+            src,
+            scalar,
+            *mode,
+            _KEPT,
+            repeats,
+            strides,
+            is_set_mask=False,
+            **{"round_en": True} if round_en else {},
+        )
 
 
 def _reduction(name: str, call: Call, has_order: bool = False) -> None:
@@ -155,10 +165,14 @@ def _declare_vector_intrinsics() -> None:
     for mode in asc.CMPMODE:
         _two_sources(f"vcmpv_{mode.name.lower()}", asc.compare, mode)
         _with_scalar(f"vcmpvs_{mode.name.lower()}", asc.compares, mode)
-    rounded = ((source, target, suffix) for source, targets in _ROUNDED.items() for target in targets for suffix in _ROUNDINGS)
+    rounded = (
+        (source, target, suffix) for source, targets in _ROUNDED.items() for target in targets for suffix in _ROUNDINGS
+    )
     for source, target, suffix in (*rounded, *((*pair, "") for pair in _EXACT)):
         name = f"vconv_{source}2{target}{suffix}"
-        _one_source(name, _conversion(name, _TYPES[source], _TYPES[target]), asc.RoundMode[f"CAST_{_ROUNDINGS[suffix]}"])
+        _one_source(
+            name, _conversion(name, _TYPES[source], _TYPES[target]), asc.RoundMode[f"CAST_{_ROUNDINGS[suffix]}"]
+        )
 
 
 _declare_vector_intrinsics()
@@ -199,17 +213,23 @@ def _copy(dst: Any, src: Any, bursts: int, length: int, src_gap: int, dst_gap: i
 
 
 @_intrinsic("copy_gm_to_ubuf", Task.COPIES)
-def _copy_in(dst: LocalTensor, src: GlobalTensor, sid: int, bursts: int, length: int, src_gap: int, dst_gap: int) -> None:
+def _copy_in(
+    dst: LocalTensor, src: GlobalTensor, sid: int, bursts: int, length: int, src_gap: int, dst_gap: int
+) -> None:
     _copy(dst, src, bursts, length, src_gap, dst_gap)
 
 
 @_intrinsic("copy_ubuf_to_gm", Task.COPIES)
-def _copy_out(dst: GlobalTensor, src: LocalTensor, sid: int, bursts: int, length: int, src_gap: int, dst_gap: int) -> None:
+def _copy_out(
+    dst: GlobalTensor, src: LocalTensor, sid: int, bursts: int, length: int, src_gap: int, dst_gap: int
+) -> None:
     _copy(dst, src, bursts, length, src_gap, dst_gap)
 
 
 @_intrinsic("copy_ubuf_to_ubuf", Task.COPIES)
-def _copy_within(dst: LocalTensor, src: LocalTensor, sid: int, bursts: int, length: int, src_gap: int, dst_gap: int) -> None:
+def _copy_within(
+    dst: LocalTensor, src: LocalTensor, sid: int, bursts: int, length: int, src_gap: int, dst_gap: int
+) -> None:
     _copy(dst, src, bursts, length, src_gap, dst_gap)
 
 

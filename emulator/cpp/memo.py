@@ -265,7 +265,9 @@ class CoreMemo:
 
     def _snapshot(self) -> int:
         core = self._core
-        kept = [(number, each.snapshot()) for number, each in self._objects.items() if isinstance(each, TQueBind | TBuf)]
+        kept = [
+            (number, each.snapshot()) for number, each in self._objects.items() if isinstance(each, TQueBind | TBuf)
+        ]
         self._memo.credit -= _COST_OF_SNAPSHOT + len(kept) // 2
         self._state_of_objects = self._memo.states.number_of((core.core_id.kind, _registers_of(core.registers), *kept))
         return self._state_of_objects
@@ -274,7 +276,10 @@ class CoreMemo:
         """Bring the registers and queues up to date, as Python is about to use them."""
         if self._state != self._state_of_objects:
             states = self._memo.states.things
-            (_, registers, *queues), (_, old_registers, *old_queues) = states[self._state], states[self._state_of_objects]
+            (_, registers, *queues), (_, old_registers, *old_queues) = (
+                states[self._state],
+                states[self._state_of_objects],
+            )
             if registers != old_registers:
                 for name, value in zip(_REGISTERS, registers, strict=True):
                     setattr(self._core.registers, name, value)

@@ -17,8 +17,7 @@ from ascemu.cpp.spelling import in_cpp_words
 from ascemu.cpp.values import Caller
 from ascemu.isa.dtypes import uint8, uint16, uint32, uint64
 from ascemu.isa.fault import Fault
-from ascemu.isa.machine import CoreKind
-from ascemu.lang.blocks import KernelType
+from ascemu.lang.blocks import KernelType, ascend_is_aic, ascend_is_aiv, get_task_ratio
 from ascemu.lang.core import Core, operand_type
 from ascemu.lang.dialect import ASCEMU
 from ascemu.lang.sites import Sites
@@ -126,11 +125,12 @@ class CoreReplay(Caller):
 
     def run(self, slot: int) -> None:
         launch, place = self._core.launch, self._core.core_id
-        is_cube = place.kind is CoreKind.AIC
+        kind = ascend_is_aic() + 2 * ascend_is_aiv()  # as MIX, AIC and AIV are numbered in C++
         budget = min(launch.max_loop_iterations * _BLOCKS_PER_ITERATION, 1 << 62)
         self._core.pinned_site = 0
-        siblings = 1 if is_cube else launch.vectors
-        self.process.start(slot, (budget, True, is_cube, place.block_idx, launch.blocks, place.sub_block, siblings))
+        self.process.start(
+            slot, (budget, True, kind, place.block_idx, launch.blocks, place.sub_block, get_task_ratio())
+        )
         while True:
             chunk = self.process.receive()
             reply = self._replay(chunk)

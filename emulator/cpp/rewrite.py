@@ -16,7 +16,7 @@ _NOT_CODE = re.compile(
     r"""^\#.*$ | R"([^ ()\\]{0,16})\((?s:.*?)\)\1" | "(?:[^"\\\n]|\\.)*" | (?<![0-9a-fA-F])'(?:[^'\\\n]|\\.)+'""",
     re.MULTILINE | re.VERBOSE,
 )
-_QUALIFIER = re.compile(r"\b__(?:global|vector|cube)__\b|(?<![\w\])])\s*\[\s*(?:host\s*,\s*)?aicore\s*\]")
+_QUALIFIER = re.compile(r"\b__(?:global|vector|cube)__\b|(?<![\])])\[\s*(?:host\s*,\s*)?aicore\s*\]")
 _WITH_ARGUMENTS = re.compile(r"\b(__mix__|__ascemu_kernel_type__)\s*\(")
 _CALLED = re.compile(r"(\w+)\s*(?:<[^(){};]*>\s*)?\(")
 _BRACKETS = re.compile(r"[(){}\[\]]")
@@ -61,7 +61,9 @@ class Source:
     def rewritten(self, cube_only: bool, instances: Sequence[str] = ()) -> str:
         """`instances` are instances of kernel templates to make entries of, such as "add<half, 2>"."""
         code = self._code
-        tail = "".join(self._kernel(found.start(), cube_only, instances) for found in re.finditer(r"\b__global__\b", code))
+        tail = "".join(
+            self._kernel(found.start(), cube_only, instances) for found in re.finditer(r"\b__global__\b", code)
+        )
         for found in re.finditer(r"(?<!operator)<<<(.*?)>>>\s*\(", code, re.DOTALL):
             start = f", ::ascemu::Start({self._site(found.start())}, {' '.join(found[1].split())})"
             self._remove(found.start(), found.end() - 1)
@@ -119,7 +121,9 @@ class Source:
         names = " ".join(each.name or f"argument{index}" for index, each in enumerate(parameters))
         if not re.search(r"\btemplate\b", head):
             pointer = f"static_cast<void (*)({', '.join(each.declaration for each in parameters)})>({name})"
-            self._insert(end + 1, f' static bool ascemu_entry_{at} = ::ascemu::Entry("{name}", "{names}", {pointer}, {site});')
+            self._insert(
+                end + 1, f' static bool ascemu_entry_{at} = ::ascemu::Entry("{name}", "{names}", {pointer}, {site});'
+            )
             return ""
         self._insert(end + 1, f' static bool ascemu_entry_{at} = ::ascemu::Template("{name}");')
         return "".join(

@@ -51,7 +51,7 @@ def literal(value: Any) -> str:
         return f"{{{', '.join(map(literal, value))}}}"
     if is_structure(type(value)):
         fields = (f"made.{each.spellings[0]} = {literal(getattr(value, each.name))};" for each in members(type(value)))
-        return f"[&] {{ {cpp_name(type(value))} made{{}}; {' '.join(fields)} return made; }}()"
+        return f"[] {{ {cpp_name(type(value))} made{{}}; {' '.join(fields)} return made; }}()"
     return repr(value)
 
 
@@ -66,7 +66,9 @@ def _cpp_words() -> dict[str, str]:
     return {python: cpp for python, cpp in words.items() if python != cpp}
 
 
-_FLAG_CALL = re.compile(r"\b(set_flag|wait_flag|pipe_barrier)\((?:asc\.)?(?:HardEvent\.|PipeID\.)?([A-Z][A-Z0-9_]+)(?:, ([^()]*))?\)")
+_FLAG_CALL = re.compile(
+    r"\b(set_flag|wait_flag|pipe_barrier)\((?:asc\.)?(?:HardEvent\.|PipeID\.)?([A-Z][A-Z0-9_]+)(?:, ([^()]*))?\)"
+)
 _ARRAY_NAME = r"(?<!\d of )"  # "bytes 0..64 of x" ends with the user's own name
 
 

@@ -6,11 +6,11 @@
 
 #include "ascemu/names.h"
 
-#define ASCEND_IS_AIC (::ascemu::core.is_cube != 0)
-#define ASCEND_IS_AIV (::ascemu::core.is_cube == 0)
-#define g_coreType (ASCEND_IS_AIC ? ::AscendC::AIC : ::AscendC::AIV)
-#define ASCEND_IS_NOT_AIC ASCEND_IS_AIV
-#define ASCEND_IS_NOT_AIV ASCEND_IS_AIC
+#define g_coreType (+::ascemu::core.kind)
+#define ASCEND_IS_AIC (g_coreType == ::AscendC::AIC)
+#define ASCEND_IS_AIV (g_coreType == ::AscendC::AIV)
+#define ASCEND_IS_NOT_AIC (g_coreType != ::AscendC::AIC)
+#define ASCEND_IS_NOT_AIV (g_coreType != ::AscendC::AIV)
 
 // As in a build for the chip, the vendor's debugging checks compile to nothing.
 #define ASSERT(...)
