@@ -1,6 +1,7 @@
 from . import AscendC as AscendC
 from . import asc as asc
 from . import compat as compat
+from . import cpp as cpp
 from . import kernels as kernels
 from . import mindspore as mindspore
 from . import ops as ops

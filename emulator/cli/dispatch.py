@@ -19,7 +19,7 @@ from ascemu.cli.output import discard, outliving_readers, write_json
 from ascemu.errors import InputError, unknown
 
 COMMANDS = {
-    "run": "Run an operator and check it, or run a script and report each launch.",
+    "run": "Run an operator and check it, or run a script or C++ and report each launch.",
     "compare": "Show tilings side by side.",
     "tune": "Search for the best tiling.",
     "diff": "Compare two saved reports, or one with an msprof folder.",

@@ -87,7 +87,8 @@ def run_and_check(operator: ops.Operator, args: argparse.Namespace, record: RunR
     goldens = []
     for name, source in _files_by_name(args.golden, list(outputs), "output"):
         golden = _read_golden(source, name, outputs[name])
-        goldens.append((name, source.path, _golden_tolerance(executor, outputs[name], golden, args), golden))
+        tolerance = golden_tolerance(executor.tolerance(outputs[name].dtype, golden), outputs[name], args)
+        goldens.append((name, source.path, tolerance, golden))
     _announce(operator, inputs, outputs, settings | ({"strategy": args.strategy} if args.strategy else {}), record)
     record.details["tiling"] = json_value(executor.tiling)
 
@@ -222,11 +223,9 @@ def _read_golden(source: Source, name: str, output: np.ndarray) -> np.ndarray:
     return golden.reshape(output.shape)
 
 
-def _golden_tolerance(
-    executor: ops.Executor, output: np.ndarray, golden: np.ndarray, args: argparse.Namespace
-) -> ops.Tolerance:
+def golden_tolerance(usual: ops.Tolerance, output: np.ndarray, args: argparse.Namespace) -> ops.Tolerance:
     if args.tolerance == "samples":
         tolerance = _SAMPLES_16_BIT if output.itemsize == 2 else _SAMPLES_32_BIT
     else:
-        tolerance = replace(executor.tolerance(output.dtype, golden), error_ratio=0.0)
+        tolerance = replace(usual, error_ratio=0.0)
     return replace(tolerance, **{name: getattr(args, name) for name in _LIMITS if getattr(args, name) is not None})

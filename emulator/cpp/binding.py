@@ -9,12 +9,13 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, NamedTuple, TypeVar
 
-from ascemu.cpp.catalog import Overload, alternatives, camel_case, catalog, is_structure
 from ascemu.cpp.forms import Form, Node
+from ascemu.cpp.interface import Overload, alternatives, interface, is_structure
 from ascemu.cpp.process import Process
 from ascemu.cpp.values import Caller, Reader, fit, is_list_at, python_type, reader, write
 from ascemu.isa.fault import Fault
 from ascemu.lang.api import Task
+from ascemu.lang.cpp_names import camel_case
 from ascemu.lang.overloads import WRONG, type_name
 from ascemu.lang.tensor import LocalTensor
 
@@ -148,7 +149,7 @@ def _described(node: Node) -> str:
 
 
 def _best_match(form: Form, arguments: Sequence[Node]) -> _Match:
-    overloads = catalog().calls[form.name]
+    overloads = interface().calls[form.name]
     matches = (_match(each, form.templates, arguments, loose) for each in overloads for loose in (False, True))
     best = min(matches, key=lambda match: (bool(match.problem), match.cost))
     if best.problem:
@@ -164,7 +165,7 @@ def _list_length(name: str) -> int:
 
 
 def _language_call(form: Form) -> Call:
-    has_object = "::" in form.name or (form.name in catalog().classes and form.name != "LocalTensor")
+    has_object = "::" in form.name or (form.name in interface().classes and form.name != "LocalTensor")
     match = _best_match(form, form.arguments[has_object:])
     overload, given, parameters = match.overload, match.given, match.overload.parameters.items()
     readers = {
@@ -217,7 +218,7 @@ def _outcome(form: Form, match: _Match) -> tuple[int, _Finish | None]:
 
 
 def _is_of_host(form: Form) -> bool:
-    cls = catalog().classes.get(form.name.rpartition("::")[0])
+    cls = interface().classes.get(form.name.rpartition("::")[0])
     return cls is not None and cls.__api__.task is Task.HOST  # type: ignore[attr-defined]
 
 

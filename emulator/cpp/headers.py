@@ -6,15 +6,14 @@ import dataclasses
 import enum
 import functools
 import inspect
-import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NoReturn
 
 from ascemu import asc
 from ascemu.asc.lib import host
 from ascemu.cpp import presets
+from ascemu.cpp.interface import Member, Overload, alternatives, cpp_name, interface, is_structure, members
 from ascemu.cpp.intrinsics import INTRINSICS
-from ascemu.cpp.catalog import Member, Overload, alternatives, catalog, cpp_name, is_structure, members
 from ascemu.cpp.spelling import literal, type_of
 from ascemu.lang.api import Api, Task, declaration
 from ascemu.lang.structs import Struct
@@ -31,7 +30,7 @@ _HAND_WRITTEN = {
 # Classes that it defines around their generated methods.
 _HAND_WRITTEN_CLASSES = {"LocalTensor", "GlobalTensor", "TPipe", "Matmul", "PlatformAscendC"}
 # The vendor's enumerations that are global, and whose enumerators need no scope.
-_UNSCOPED = {"PipeID", "QuantMode_t", "pad_t", "DeqScale", "IterateMode"}
+_UNSCOPED = {"PipeID", "QuantModes", "pad_t", "DeqScale", "IterateMode"}
 _MOST_VARIADIC = 12
 
 # The vendor's headers, each under the one of ours that stands for it.
@@ -87,7 +86,7 @@ def _chosen(things: dict[str, Any], on_host: bool) -> dict[str, Any]:
 def _values(on_host: bool) -> Iterator[str]:
     """Enumerations, structures and constants."""
     namespace = "ascemu::host" if on_host else "AscendC"
-    enums, structures = _chosen(catalog().enums, on_host), _chosen(catalog().structures, on_host)
+    enums, structures = _chosen(interface().enums, on_host), _chosen(interface().structures, on_host)
     if on_host:
         yield from _within(namespace, ["using namespace AscendC;"])
     for each in dict.fromkeys(enums.values()):
@@ -102,7 +101,7 @@ def _values(on_host: bool) -> Iterator[str]:
             lines.append(f"{head} using {name} = {cpp_name(each)}{'<T>' if head else ''};")
     yield from _within(namespace, lines)
     if not on_host:
-        constants = catalog().constants.items()
+        constants = interface().constants.items()
         yield from _within(namespace, (f"inline constexpr auto {name} = {literal(each)};" for name, each in constants))
         for name, each in structures.items():
             if issubclass(each, Struct):  # tilings have three homes
@@ -175,9 +174,9 @@ def _constructors(
 def _methods(on_host: bool) -> list[str]:
     """For each class, a template that adds its methods to a base. `Element` is what it holds or computes."""
     lines = ["using namespace AscendC;", *(["using namespace host;"] if on_host else [])]
-    for name in dict.fromkeys(map(cpp_name, _chosen(catalog().classes, on_host).values())):
+    for name in dict.fromkeys(map(cpp_name, _chosen(interface().classes, on_host).values())):
         lines.append(f"template <class Base, class Element>\nstruct {name}Methods : Base {{")
-        for call, overloads in catalog().calls.items():
+        for call, overloads in interface().calls.items():
             if call.startswith(f"{name}::"):
                 lines += _functions(call, overloads)
         lines.append("};")
@@ -186,18 +185,18 @@ def _methods(on_host: bool) -> list[str]:
 
 def _calls(on_host: bool) -> Iterator[str]:
     """Functions, and the classes that are no more than their methods."""
-    for name, cls in _chosen(catalog().classes, on_host).items():
+    for name, cls in _chosen(interface().classes, on_host).items():
         if name not in _HAND_WRITTEN_CLASSES:
             lines = (
-                _class(name, catalog().calls[name]) if name == cpp_name(cls) else [f"using {name} = {cpp_name(cls)};"]
+                _class(name, interface().calls[name]) if name == cpp_name(cls) else [f"using {name} = {cpp_name(cls)};"]
             )
             yield from _within("ascemu::host" if on_host else "AscendC", lines)
     library, compiler = [], []
-    for name, overloads in catalog().calls.items():
-        if "::" not in name and name not in catalog().classes and name not in presets.NAMES:
-            if _is_of_host(overloads[0].function) == on_host:
-                is_intrinsic = overloads[0].function in INTRINSICS
-                (compiler if is_intrinsic else library).extend(_functions(name, overloads))
+    for name, overloads in interface().calls.items():
+        is_function = "::" not in name and name not in interface().classes and name not in presets.NAMES
+        own = [each for each in overloads if _is_of_host(each.function) == on_host]
+        if is_function and own:
+            (compiler if own[0].function in INTRINSICS else library).extend(_functions(name, own))
     yield from (*_within("AscendC", library), *compiler)
 
 
@@ -219,7 +218,8 @@ def _class(name: str, overloads: Sequence[Overload]) -> Iterator[str]:
         yield f"template <{', '.join(heads)}>"
     yield f"struct {name} : ascemu::methods::{name}Methods<ascemu::Object, void> {{"
     yield f"    ASCEMU_UNTRACED {'explicit ' if count else ''}{name}({_parameters(count)}) {{"
-    yield f'        ascemu::Call(site, "{name}", {{{", ".join(values)}}}, {{{_arguments(count, "*this")}}});\n    }}\n}};'
+    yield f'        ascemu::Call(site, "{name}", {{{", ".join(values)}}}, {{{_arguments(count, "*this")}}});'
+    yield "    }\n};"
 
 
 def _parameters(count: int, first: str = "const ascemu::Arg& a0 = ascemu::kNone") -> str:
@@ -251,14 +251,14 @@ def _functions(call: str, every_overload: Sequence[Overload]) -> Iterator[str]:
     count = max(map(_most_arguments, overloads), default=0)
     for number, head in enumerate(longest):
         # Arguments that do not tell this function from an earlier one must choose the earlier.
-        shared = (sum(1 for _ in itertools.takewhile(_is_same, zip(head, other))) for other in longest[:number])
+        shared = (_common_length(head, other) for other in longest[:number])
         required = max(shared, default=-1) + 1
         fitting = [each for each in overloads if not required or _head(each) == head[: len(_head(each))]]
         yield from _function(call, head, required, count, fitting)
 
 
-def _is_same(kinds: tuple[str, str]) -> bool:
-    return kinds[0] == kinds[1]
+def _common_length(head: Sequence[str], other: Sequence[str]) -> int:
+    return next(index for index, kind in enumerate(head) if kind != other[index])
 
 
 def _most_arguments(overload: Overload) -> int:

@@ -6,7 +6,7 @@ import functools
 import re
 from collections import defaultdict
 
-from ascemu.cpp.catalog import catalog
+from ascemu.cpp.interface import interface
 from ascemu.lang.api import Unit
 from ascemu.lang.blocks import KernelType
 
@@ -26,7 +26,7 @@ _CUBE_POSITIONS = ("A1", "A2", "B1", "B2", "C1", "C2", "CO1")
 @functools.cache
 def units() -> dict[str, Unit]:
     """What naming each thing says of a kernel."""
-    declared = ((name, each.api.unit) for name, overloads in catalog().calls.items() for each in overloads)
+    declared = ((name, each.api.unit) for name, overloads in interface().calls.items() for each in overloads)
     return (
         {name: unit for name, unit in declared if unit and "::" not in name}
         | {f"Position::{name}": Unit.CUBE for name in _CUBE_POSITIONS}

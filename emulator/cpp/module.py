@@ -35,7 +35,7 @@ def load(sources: Paths, defines: Mapping[str, object] | None = None, include_di
     A failed build raises `InputError`.
     """
     module = Module(Request.of(sources, defines, include_dirs))
-    module.host()
+    module._host()
     return module
 
 
@@ -70,28 +70,38 @@ class Module:
             raise _NoSuchEntry(*error.args) from None
 
     def __getitem__(self, name: str) -> Entry:
-        host = self.host()
+        host = self._host()
         if name in host.entries:
             return Entry(self, name)
         if name in host.templates:
             raise InputError(f'the kernel {name} is a template; give its arguments, as in "{name}<half>"')
         if not _INSTANCE.fullmatch(name) or name.partition("<")[0].rpartition("::")[2].strip() not in host.templates:
-            raise InputError(unknown("kernel", name, (*host.entries, *host.templates)))
+            raise InputError(unknown("kernel", name, self.kernel_names))
         name = " ".join(name.split())
         if name not in self._instances:
             self._instances[name] = Module(replace(self._request, instances=(name,)))
         return self._instances[name][name]
 
     def __dir__(self) -> list[str]:
-        return [*super().__dir__(), *self.host().entries]
+        return [*super().__dir__(), *self.kernel_names]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Module, (self._request,)
+        """With the digest of the program, so that a sweep's stored trials are of this text alone."""
+        return _unpickled, (self._request, self._host().process.build.executable.name)
+
+    @property
+    def kernel_names(self) -> list[str]:
+        host = self._host()
+        return [*host.entries, *sorted(host.templates)]
+
+    @property
+    def has_main(self) -> bool:
+        return self._host().has_main
 
     def __repr__(self) -> str:
         return f"<C++ module {', '.join(self._request.sources)}>"
 
-    def host(self) -> Host:
+    def _host(self) -> Host:
         """This thread's process for the current device, which is started anew after a failure."""
         arch, hosts = current_device().chip.arch, vars(self._threads)
         if arch.name not in hosts or not hosts[arch.name].process.is_running():
@@ -100,7 +110,7 @@ class Module:
 
     def run_main(self, arguments: Sequence[str] = ()) -> int:
         """Run the files' `main` in a process of its own, and return its exit status."""
-        host = self._start(arguments)
+        host = self._start([os.fspath(each) for each in arguments])
         if not host.has_main:
             host.process.close()
             raise InputError(f"{self._request.sources[0]} has no main; launch one of its kernels instead")
@@ -112,6 +122,10 @@ class Module:
             self._builds[arch] = build(self._request, SPECS[arch])
         name = os.path.splitext(os.path.basename(self._request.sources[0]))[0]
         return Host(self._builds[arch], [name, *arguments])
+
+
+def _unpickled(request: Request, digest: str) -> Module:
+    return Module(request)
 
 
 class _NoSuchEntry(InputError, AttributeError):
@@ -130,7 +144,7 @@ class Entry:
     @property
     def parameters(self) -> dict[str, str]:
         """Each parameter's kind: "pointer", a scalar's type, or "structure"."""
-        return {each.name: each.kind or "structure" for each in self._entry_point(self.module.host()).parameters}
+        return {each.name: each.kind or "structure" for each in self._entry_point(self.module._host()).parameters}
 
     def __getitem__(self, configuration: Any) -> Callable[..., Report]:
         with_stream = isinstance(configuration, tuple) and len(configuration) in (1, 2)
@@ -145,7 +159,7 @@ class Entry:
         return host.entries[self.name]
 
     def _launch(self, blocks: Any, /, *args: Any, **named: Any) -> Report:
-        host, frame = self.module.host(), sys._getframe(1)
+        host, frame = self.module._host(), sys._getframe(1)
         entry, placer = self._entry_point(host), ArrayPlacer()
         line: Line = frame.f_code.co_filename, frame.f_lineno
         key = 0 if any(each.name == "tiling_key" for each in entry.parameters) else named.pop("tiling_key", 0)

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ascemu.asc import MatmulConfigMode, adv
-from ascemu.cpp.catalog import cpp_name, members
+from ascemu.cpp.interface import cpp_name, members
 from ascemu.cpp.spelling import literal, type_of
 
 _PRESETS: tuple[Callable[..., Any], ...] = (

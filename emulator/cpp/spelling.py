@@ -10,7 +10,7 @@ import typing
 from collections.abc import Sequence
 from typing import Annotated, Any
 
-from ascemu.cpp.catalog import alternatives, catalog, cpp_name, is_structure, members
+from ascemu.cpp.interface import alternatives, cpp_name, interface, is_structure, members
 from ascemu.isa.dtypes import DType
 from ascemu.lang.tensor import GlobalAddress
 
@@ -59,9 +59,9 @@ def literal(value: Any) -> str:
 def _cpp_words() -> dict[str, str]:
     """Python's names that no one would take for English, each with its C++ name."""
     words = {"enque": "EnQue", "deque": "DeQue"}
-    for structure in catalog().structures.values():
+    for structure in interface().structures.values():
         words |= {each.name: each.spellings[0] for each in members(structure) if "_" in each.name}
-    for overloads in catalog().calls.values():
+    for overloads in interface().calls.values():
         words |= {each.function.__name__: each.api.cpp or "" for each in overloads if "_" in each.function.__name__}
     return {python: cpp for python, cpp in words.items() if python != cpp}
 
@@ -80,6 +80,6 @@ def in_cpp_words(message: str) -> str:
         return f"{found[1]}<{scope}{found[2]}>({found[3] or ''})"
 
     message = _FLAG_CALL.sub(flag_call, message).replace("PipeID.", "")
-    message = re.sub(rf"\b({'|'.join(catalog().enums)})\.(?=[A-Z])", r"\1::", message)
+    message = re.sub(rf"\b({'|'.join(interface().enums)})\.(?=[A-Z])", r"\1::", message)
     message = re.sub(r"\bset kernel_type to (\w+) or (\w+)", r"declare KERNEL_TYPE_\1 or KERNEL_TYPE_\2", message)
     return re.sub(rf"{_ARRAY_NAME}\b[a-z]\w+", lambda found: _cpp_words().get(found[0], found[0]), message)

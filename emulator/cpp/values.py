@@ -9,8 +9,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ascemu.cpp.addresses import is_global
-from ascemu.cpp.catalog import alternatives, catalog, is_structure, members
 from ascemu.cpp.forms import Node
+from ascemu.cpp.interface import alternatives, interface, is_structure, members
 from ascemu.cpp.operands import Operands
 from ascemu.cpp.process import Process
 from ascemu.isa.dtypes import DType, as_dtype, uint8, uint64
@@ -47,9 +47,9 @@ def python_type(node: Node) -> type:
     if node.kind == "number":
         return bool if node.detail == "bool" else float if dtype_of(node).is_float() else int
     if node.kind == "enum":
-        return catalog().enums.get(node.detail, int)
+        return interface().enums.get(node.detail, int)
     if node.kind == "group":
-        return ShapeInfo if node.detail == "ShapeInfo" else catalog().structures.get(node.detail, tuple)
+        return ShapeInfo if node.detail == "ShapeInfo" else interface().structures.get(node.detail, tuple)
     kinds = {"local": LocalTensor, "global": GlobalTensor, "pointer": GlobalAddress, "text": str, "type": DType}
     return kinds.get(node.kind, object if node.kind == "object" else type(None))
 
@@ -64,7 +64,7 @@ def _cost(node: Node, wanted: Any) -> int:
     if origin in _ANYTHING:
         return EXACT
     if node.kind == "object":
-        return EXACT if origin in catalog().classes.values() and not issubclass(origin, Tensor) else WRONG
+        return EXACT if origin in interface().classes.values() and not issubclass(origin, Tensor) else WRONG
     if node.kind == "pointer" and origin in (Tensor, LocalTensor, GlobalTensor, *_SEQUENCES):
         return CONVERTED
     if python_type(node) is tuple:

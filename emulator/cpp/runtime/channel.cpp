@@ -244,8 +244,12 @@ void Start(const Site& site, const Arg& blocks, const Arg&, const Arg&, const Ar
     if (!kept.body) return Call(site, "ascemu::unlaunched", {}, {""});
     Arg pointers(&kListOf<Word>, kept.pointers, kept.pointer_count, {});
     Call(site, "ascemu::launch", {},
-         {blocks, info.name, {info.site.file, info.site.line}, {info.type, info.inferred, info.matmul_cube_only},
-          info.pointer_names, pointers});
+         {blocks,
+          info.name,
+          {info.site.file, info.site.line},
+          {info.type, info.inferred, info.matmul_cube_only},
+          info.pointer_names,
+          pointers});
     kept.drop(kept.body);
     kept.body = nullptr;
 }

@@ -118,7 +118,8 @@ Site SiteOf(const void* return_address) {
 void ReadDevice(const void* address, size_t size, const Site& site) {
     // To copy a structure, g++ calls the write's hook, then the read's, and only then stores.
     auto copy = written;
-    bool is_copy = size == copy.size && size >= sizeof kUnwritten && !memcmp(copy.address, &kUnwritten, sizeof kUnwritten);
+    bool is_copy =
+        size == copy.size && size >= sizeof kUnwritten && !memcmp(copy.address, &kUnwritten, sizeof kUnwritten);
     MapScratch(address, size);
     if (is_copy) written = {};
     Backtrace callers = site.line ? Backtrace{} : Callers();
@@ -165,27 +166,27 @@ using ascemu::OnStore;
 using ascemu::OnWrite;
 
 #define CALLER __builtin_return_address(0)
-#define ACCESS_HOOKS(prefix, size)                                               \
+#define ACCESS_HOOKS(prefix, size)                                          \
     void prefix##read##size(const void* address) { OnRead(address, size); } \
     void prefix##write##size(void* address) { OnStore(address, size); }
-#define ATOMIC_UPDATE(bits, name, builtin)                                                 \
+#define ATOMIC_UPDATE(bits, name, builtin)                                                  \
     uint##bits##_t __tsan_atomic##bits##_##name(uint##bits##_t* at, uint##bits##_t value) { \
-        return builtin(at, value, __ATOMIC_SEQ_CST);                                       \
+        return builtin(at, value, __ATOMIC_SEQ_CST);                                        \
     }
-#define ATOMIC_EXCHANGE(bits, name)                                                                      \
-    bool __tsan_atomic##bits##_##name(uint##bits##_t* at, uint##bits##_t* old, uint##bits##_t value) {   \
+#define ATOMIC_EXCHANGE(bits, name)                                                                    \
+    bool __tsan_atomic##bits##_##name(uint##bits##_t* at, uint##bits##_t* old, uint##bits##_t value) { \
         return __atomic_compare_exchange_n(at, old, value, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST); \
     }
 // g++ cannot be told to leave the host's atomics alone.
-#define ATOMIC_HOOKS(bits)                                                                                  \
+#define ATOMIC_HOOKS(bits)                                                                                          \
     uint##bits##_t __tsan_atomic##bits##_load(uint##bits##_t* at) { return __atomic_load_n(at, __ATOMIC_SEQ_CST); } \
-    ATOMIC_UPDATE(bits, store, __atomic_exchange_n)                                                         \
-    ATOMIC_UPDATE(bits, exchange, __atomic_exchange_n)                                                      \
-    ATOMIC_UPDATE(bits, fetch_add, __atomic_fetch_add)                                                      \
-    ATOMIC_UPDATE(bits, fetch_sub, __atomic_fetch_sub)                                                      \
-    ATOMIC_UPDATE(bits, fetch_and, __atomic_fetch_and)                                                      \
-    ATOMIC_UPDATE(bits, fetch_or, __atomic_fetch_or)                                                        \
-    ATOMIC_EXCHANGE(bits, compare_exchange_strong)                                                          \
+    ATOMIC_UPDATE(bits, store, __atomic_exchange_n)                                                                 \
+    ATOMIC_UPDATE(bits, exchange, __atomic_exchange_n)                                                              \
+    ATOMIC_UPDATE(bits, fetch_add, __atomic_fetch_add)                                                              \
+    ATOMIC_UPDATE(bits, fetch_sub, __atomic_fetch_sub)                                                              \
+    ATOMIC_UPDATE(bits, fetch_and, __atomic_fetch_and)                                                              \
+    ATOMIC_UPDATE(bits, fetch_or, __atomic_fetch_or)                                                                \
+    ATOMIC_EXCHANGE(bits, compare_exchange_strong)                                                                  \
     ATOMIC_EXCHANGE(bits, compare_exchange_weak)
 #define SIZED_HOOKS(size) ACCESS_HOOKS(__tsan_, size) ACCESS_HOOKS(__tsan_unaligned_, size)
 

@@ -96,11 +96,12 @@ inline void Touch(const void* host, size_t size) {
 
 }  // namespace ascemu
 
-#define ASCEMU_LAUNCHER(entry) \
-    template <class... Values> \
+#define ASCEMU_LAUNCHER(entry)                                                            \
+    template <class... Values>                                                            \
     uint32_t aclrtlaunch_##entry(uint32_t blocks, aclrtStream, const Values&... values) { \
-        ascemu::Call(ASCEMU_CALLER, "ascemu::launch_entry", {}, {#entry, blocks, ascemu::Args{ascemu::LaunchArgument(values)...}}); \
-        return ACL_SUCCESS; \
+        ascemu::Call(ASCEMU_CALLER, "ascemu::launch_entry", {},                           \
+                     {#entry, blocks, ascemu::Args{ascemu::LaunchArgument(values)...}});  \
+        return ACL_SUCCESS;                                                               \
     }
 #define ACLRT_LAUNCH_KERNEL(entry) aclrtlaunch_##entry
 
@@ -132,7 +133,9 @@ inline aclError aclrtDestroyContext(aclrtContext context) { return ascemu::DropH
 inline aclError aclrtSetCurrentContext(aclrtContext) { return ACL_SUCCESS; }
 
 inline aclError aclrtCreateStream(aclrtStream* stream) { return ascemu::NewHandle(stream); }
-inline aclError aclrtCreateStreamWithConfig(aclrtStream* stream, uint32_t, uint32_t) { return ascemu::NewHandle(stream); }
+inline aclError aclrtCreateStreamWithConfig(aclrtStream* stream, uint32_t, uint32_t) {
+    return ascemu::NewHandle(stream);
+}
 inline aclError aclrtDestroyStream(aclrtStream stream) { return ascemu::DropHandle(stream); }
 inline aclError aclrtDestroyStreamForce(aclrtStream stream) { return ascemu::DropHandle(stream); }
 inline aclError aclrtSynchronizeStream(aclrtStream) { return ACL_SUCCESS; }

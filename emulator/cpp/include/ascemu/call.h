@@ -16,7 +16,8 @@
 #endif
 
 // As a default argument, this is the caller's line.
-#define ASCEMU_HERE ::ascemu::Site{__builtin_FILE(), __builtin_LINE()}
+#define ASCEMU_HERE \
+    ::ascemu::Site { __builtin_FILE(), __builtin_LINE() }
 
 namespace ascemu {
 
@@ -263,7 +264,7 @@ struct List {
 // Copies from device memory, with the scalar unit's loads.
 void Load(void* to, const volatile void* from, size_t size, const Site& site);
 
-#define ASCEMU_ACCESSORS(type, name)                 \
+#define ASCEMU_ACCESSORS(type, name)                \
     void set_##name(type value_) { name = value_; } \
     type get_##name() const { return name; }
 

@@ -17,7 +17,8 @@ struct Matrix {
     AscendC::TPosition source;
 
     void Describe(Walker& walker) const {
-        Fields(walker, "MatmulType", {position, format, Arg(dtype, nullptr, 0, {}), is_trans, layout, ib_share, source});
+        Fields(walker, "MatmulType",
+               {position, format, Arg(dtype, nullptr, 0, {}), is_trans, layout, ib_share, source});
     }
 };
 
@@ -61,10 +62,10 @@ struct MatmulCallBackFunc {
     static constexpr bool kValue = kIsGiven<copyOut> || kIsGiven<copyA1> || kIsGiven<copyB1>;
 };
 
-#define ASCEMU_MATMUL_POLICY(name)                          \
-    template <const auto&, class...> \
-    struct name {                                           \
-        static constexpr const char* kValue = #name;        \
+#define ASCEMU_MATMUL_POLICY(name)                   \
+    template <const auto&, class...>                 \
+    struct name {                                    \
+        static constexpr const char* kValue = #name; \
     }
 
 namespace Impl::Detail {
@@ -81,7 +82,10 @@ class Matmul : public ascemu::methods::MatmulMethods<ascemu::Object, typename C:
 public:
     Matmul(ascemu::Site site = ASCEMU_HERE) {
         ascemu::Call(site, "ascemu::matmul", {},
-                     {*this, {A::kValue, B::kValue, C::kValue, Bias::kValue}, config, Callbacks::kValue,
+                     {*this,
+                      {A::kValue, B::kValue, C::kValue, Bias::kValue},
+                      config,
+                      Callbacks::kValue,
                       Policy<config, void, A, B, C, Bias>::kValue});
     }
 };

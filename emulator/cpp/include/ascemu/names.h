@@ -72,6 +72,7 @@ using namespace std;
 
 // What the vendor has outside any namespace.
 using pipe_t = PipeID;
+using QuantMode_t = QuantModes;
 using AscendC::BatchMode, AscendC::BatchOutMode, AscendC::CubeFormat, AscendC::IterateOrder, AscendC::LayoutMode;
 using AscendC::GetSysWorkSpacePtr, AscendC::MatmulConfigMode, AscendC::ScheduleType;
 

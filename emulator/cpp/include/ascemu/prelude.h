@@ -56,7 +56,7 @@ void Start(const Site& site, const Arg& blocks, const Arg& = kNone, const Arg& =
 template <class Body>
 void Kernel(const KernelInfo& info, Args pointers, Body body) {
     if (core.on_device) return body();
-    auto run = [](void* kept) { Body(*static_cast<Body*>(kept))(); };
+    auto run = [](void* kept) { Body (*static_cast<Body*>(kept))(); };
     Keep(info, pointers, new Body(body), run, [](void* kept) { delete static_cast<Body*>(kept); });
 }
 

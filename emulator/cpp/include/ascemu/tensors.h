@@ -35,9 +35,9 @@ struct TensorOperation {
 
 }  // namespace ascemu
 
-#define ASCEMU_TENSOR_OPERATOR(symbol, name)                                    \
+#define ASCEMU_TENSOR_OPERATOR(symbol, name)                                  \
     ascemu::TensorOperation operator symbol(const LocalTensor& other) const { \
-        return {name, *this, other, ASCEMU_CALLER};                             \
+        return {name, *this, other, ASCEMU_CALLER};                           \
     }
 
 namespace AscendC {

@@ -4,8 +4,8 @@
 #include "ascemu/generated/values.h"
 
 #define BEGIN_TILING_DATA_DEF(name) struct name : ::ascemu::TilingData<name> {
-#define TILING_DATA_FIELD_DEF(type, name)          \
-    type name = {};                                \
+#define TILING_DATA_FIELD_DEF(type, name) \
+    type name = {};                       \
     ASCEMU_ACCESSORS(type, name)
 #define TILING_DATA_FIELD_DEF_ARR(type, count, name)                                       \
     type name[count] = {};                                                                 \

@@ -6,7 +6,6 @@ import dataclasses
 import enum
 import functools
 import inspect
-import re
 import types
 import typing
 from collections.abc import Callable, Iterator
@@ -14,11 +13,12 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 from ascemu import asc
-from ascemu.asc.lib import host
+from ascemu.catalog.entries import cpp_names, public_names
 from ascemu.cpp.intrinsics import INTRINSICS
 from ascemu.isa.dtypes import DType
 from ascemu.lang.api import Api, declaration
-from ascemu.lang.overloads import forms
+from ascemu.lang.cpp_names import camel_case, keywords_of, method_names
+from ascemu.lang.signatures import forms
 from ascemu.lang.structs import Field, Struct, StructField
 
 
@@ -49,7 +49,7 @@ class Member:
 
 
 @dataclass
-class Catalog:
+class Interface:
     """Everything is under its C++ name. A method's is "Class::Method", and a constructor's is its class's."""
 
     calls: dict[str, list[Overload]] = field(default_factory=dict)
@@ -66,7 +66,7 @@ class Catalog:
             if name.isupper() and (type(thing) is int or getattr(declaration(type(thing)), "cpp", None)):
                 self.constants[name] = thing
         elif is_structure(thing):
-            self.structures |= dict.fromkeys(_names(declared), thing)
+            self.structures |= dict.fromkeys(cpp_names(thing), thing)
         elif isinstance(thing, type):
             self._add_class(thing, declared)
         else:
@@ -75,32 +75,26 @@ class Catalog:
     def _add_class(self, cls: type, declared: Api) -> None:
         if declared.cpp is None or declared.cpp in self.classes or not _methods(cls):
             return
-        self.classes |= dict.fromkeys(_names(declared), cls)
+        self.classes |= dict.fromkeys(cpp_names(cls), cls)
         self.calls[declared.cpp] = list(_overloads(cls, declared, skip=0))
         for method, of_method in _methods(cls):
             self._add_call(f"{declared.cpp}::", method, of_method)
 
     def _add_call(self, prefix: str, function: Callable[..., Any], declared: Api) -> None:
-        for name in _names(declared):
+        for name in cpp_names(function):
             known = self.calls.setdefault(prefix + name, [])
             if not any(each.function is function for each in known):
                 known += _overloads(function, declared, skip=1 if prefix else 0)
 
 
 @functools.cache
-def catalog() -> Catalog:
-    found = Catalog()
-    for namespace in (asc, asc.adv, host):
-        for name in getattr(namespace, "__all__", None) or vars(namespace):
-            if not name.startswith("_"):
-                found.add(name, getattr(namespace, name))
+def interface() -> Interface:
+    found = Interface()
+    for name, thing in public_names().items():
+        found.add(name.rpartition(".")[2], thing)
     for function in INTRINSICS:
         found.add("", function)
     return found
-
-
-def _names(declared: Api) -> tuple[str, ...]:
-    return (declared.cpp, *declared.cpp_aliases) if declared.cpp else ()
 
 
 def _overloads(function: Any, declared: Api, skip: int) -> Iterator[Overload]:
@@ -108,7 +102,7 @@ def _overloads(function: Any, declared: Api, skip: int) -> Iterator[Overload]:
     for signature, form in zip(forms(function), written, strict=True):
         own = declaration(form)
         api = dataclasses.replace(declared, template=own.template, results=own.results) if own else declared
-        parameters = {name: each for name, each in list(signature.parameters.items())[skip:]}
+        parameters = dict(list(signature.parameters.items())[skip:])
         yield Overload(function, parameters, signature.return_annotation, api)
 
 
@@ -120,8 +114,8 @@ def is_structure(thing: Any) -> bool:
 
 @functools.cache
 def _methods(cls: type) -> list[tuple[Callable[..., Any], Api]]:
-    found = ((method, declaration(method)) for _, method in inspect.getmembers(cls, inspect.isfunction))
-    return [(method, declared) for method, declared in found if declared and declared.cpp]
+    methods = (inspect.getattr_static(cls, name) for name in dict.fromkeys(method_names(cls).values()))
+    return [(method, declared) for method in methods if (declared := declaration(method))]
 
 
 def cpp_name(cls: type) -> str:
@@ -132,10 +126,6 @@ def alternatives(annotation: Any) -> tuple[Any, ...]:
     """The members of a union, or else the annotation alone."""
     is_union = typing.get_origin(annotation) in (types.UnionType, typing.Union)
     return typing.get_args(annotation) if is_union else (annotation,)
-
-
-def camel_case(name: str) -> str:
-    return re.sub(r"_(\w)", lambda found: found[1].upper(), name)
 
 
 @functools.cache
@@ -163,8 +153,8 @@ def _field_type(member: Any) -> Any:
 
 
 def _spellings(structure: type, declared: Api, name: str) -> tuple[str, ...]:
-    """A keyword replaces the regular spelling, unless the class has it as a property too, which makes it an alias."""
-    aliases = {camel_case(alias) for alias, each in vars(structure).items() if isinstance(each, property)}
-    keywords = [spelling for spelling, target in declared.keywords.items() if target == name and "_" not in spelling]
-    ordered = sorted((*keywords, camel_case(name)), key=lambda spelling: spelling in aliases)
-    return tuple(dict.fromkeys(ordered))
+    """The main one first. A declared keyword is that, unless the class has it as a second name in Python too."""
+    aliases = {camel_case(each) for each in vars(structure) if "_" in each.strip("_")} - {camel_case(name)}
+    irregular = [each for each, target in declared.keywords.items() if target == name and each not in aliases]
+    others = [each for each, target in keywords_of(structure).items() if target == name]
+    return tuple(each for each in dict.fromkeys((*irregular, camel_case(name), *others)) if "_" not in each)
