@@ -69,7 +69,7 @@ def header_agrees(rule: Rule, shapes: list[Shape]) -> bool:
     checks = [
         f"Choose({', '.join(map(str, shape))}).{name} == {value}"
         for shape in shapes
-        for name, value in (rule(shape) or {"use_default": 1}).items()
+        for name, value in rule(shape).items()
     ]
     with tempfile.TemporaryDirectory() as folder:
         source, program = Path(folder, "check.cpp"), Path(folder, "check")

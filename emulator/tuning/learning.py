@@ -58,16 +58,18 @@ class _Table:
         best = next(iter(self.candidates[row].values()))
         return time_of(found) / time_of(best) - 1 if found and found.status == OK else math.inf
 
-    def grow(self, max_loss: float, rows: Sequence[int], defaults: np.ndarray) -> tree.Tree:
-        """A default tiling has no values to ship, so it is left out unless the grid alone cannot keep to the loss."""
-        losses = self.losses[list(rows)]
-        explicit = np.where(defaults, math.inf, losses)
-        if (explicit.min(axis=1) <= max_loss + _ROUNDING).all():
-            losses = explicit
+    def out_of_reach(self, max_loss: float) -> np.ndarray:
+        """For each shape, whether the default tiling beats every setting by more than the loss."""
+        return self.losses.min(axis=1) > max_loss + _ROUNDING
+
+    def grow(self, max_loss: float, rows: Sequence[int]) -> tree.Tree:
+        """Where the default tiling is out of reach, the loss is counted from the best setting."""
+        best = np.where(self.out_of_reach(max_loss), self.losses.min(axis=1), 0)[:, None]
+        losses = ((1 + self.losses) / (1 + best) - 1)[list(rows)]
         return tree.grow([self.shapes[row] for row in rows], losses <= max_loss + _ROUNDING, losses)
 
-    def best_single(self, rows: Sequence[int], defaults: np.ndarray) -> int:
-        losses = np.where(defaults, math.inf, self.losses[list(rows)])
+    def best_single(self, rows: Sequence[int]) -> int:
+        losses = self.losses[list(rows)]
         failures = np.isinf(losses).sum(axis=0)
         return int(np.lexsort((np.where(np.isinf(losses), 0, losses).sum(axis=0), failures))[0])
 
@@ -102,12 +104,12 @@ class _Learner:
         for case in groups if search else ():
             assert search is not None
             self._choices |= {search.plan.strategy(case, c).name_at(c.point): c for c in search.found[case]}
-        examples = {candidate.name: candidate for group in groups.values() for candidate in group}
+        # An operator's default tiling has no values to ship, so it is measured against but never chosen.
+        examples = {each.name: each for group in groups.values() for each in group if not each.default}
         # In the order that the user gave, so that it decides between settings that do equally well.
         self._names = sorted(examples, key=self._choices.__getitem__) if search else list(examples)
-        self._defaults = np.array([examples[name].default for name in self._names])
         self._derived = self._derived_from_the_shape(examples)
-        several = len({each.strategy for each in examples.values() if not each.default}) > 1
+        several = len({each.strategy for each in examples.values()}) > 1
         self._settings = [self._setting(examples[name], several) for name in self._names]
 
     def _derived_from_the_shape(self, examples: Mapping[str, Candidate]) -> tuple[str, ...]:
@@ -123,15 +125,15 @@ class _Learner:
     def _setting(self, candidate: Candidate, with_strategy: bool) -> Setting:
         params = {name: value for name, value in candidate.params.items() if name not in self._derived}
         strategy = {"strategy": candidate.strategy} if with_strategy and candidate.strategy is not None else {}
-        return Setting(candidate.name, strategy | params, candidate.default)
+        return Setting(candidate.name, strategy | params)
 
     def rule(self, held_out: Sequence[Shape]) -> Rule:
         if self._results.search == "optuna" and self._search:
-            leaders = {each.name for group in self._groups.values() for each in group[:_SHARED_LEADERS]}
+            settings = ([each.name for each in group if not each.default] for group in self._groups.values())
+            leaders = {name for names in settings for name in names[:_SHARED_LEADERS]}
             self._run([(case, name) for case in self._cases for name in sorted(leaders)], quick=True)
         table, grown = self._verified_tree()
-        rows = range(len(self.shapes))
-        single = table.best_single(rows, self._defaults)
+        single = table.best_single(range(len(self.shapes)))
         judged = self._on_new_shapes(grown, single, held_out) or self._cross_validated(table)
         used = sorted({tree.choose(grown, shape) for shape in self.shapes})
         first = self._cases[0]
@@ -151,6 +153,7 @@ class _Learner:
             loss=_summary({shape: losses[0] for shape, losses in judged.items()}),
             single=self._settings[single],
             single_loss=_summary({shape: losses[1] for shape, losses in judged.items()}),
+            default_ahead=int(table.out_of_reach(self._max_loss).sum()),
             derived=self._derived,
             derive=self._derive if self._search and self._derived else None,
         )
@@ -166,10 +169,13 @@ class _Learner:
         """A choice that was only timed may be wrong. Each runs in full, and the tree is grown again until all pass."""
         while True:
             for case, group in self._groups.items():
-                if not group or group[0].status != OK:
-                    raise InputError(f"no candidate passed on the shape {shape_text(case.shape)}, so no rule covers it")
+                if not any(each.status == OK and not each.default for each in group):
+                    raise InputError(
+                        f"no candidate of the grid ran in full and passed on the shape {shape_text(case.shape)}, "
+                        "so no rule covers it"
+                    )
             table = _Table(self._groups, self._names)
-            grown = table.grow(self._max_loss, range(len(self.shapes)), self._defaults)
+            grown = table.grow(self._max_loss, range(len(self.shapes)))
             chosen = [(case, self._names[tree.choose(grown, case.shape or ())]) for case in self._cases]
             if not self._run(chosen, quick=False):
                 return table, grown
@@ -216,7 +222,7 @@ class _Learner:
         folds = count if count <= 2 * _FOLDS else _FOLDS
         for fold in range(folds):
             kept = [row for row in range(count) if row % folds != fold]
-            grown, single = table.grow(self._max_loss, kept, self._defaults), table.best_single(kept, self._defaults)
+            grown, single = table.grow(self._max_loss, kept), table.best_single(kept)
             for row in range(fold, count, folds):
                 shape = self.shapes[row]
                 judged[shape] = table.losses[row, tree.choose(grown, shape)], table.losses[row, single]

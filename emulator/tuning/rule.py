@@ -25,11 +25,10 @@ HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx")
 
 @dataclass(frozen=True)
 class Setting:
-    """A candidate that a rule can choose. The operator's own tiling, the `default`, has no parameters."""
+    """A candidate that a rule can choose."""
 
     name: str
     params: dict[str, Any]
-    default: bool = False
 
 
 @dataclass(frozen=True)
@@ -67,6 +66,7 @@ class Rule:
     loss: Loss
     single: Setting
     single_loss: Loss
+    default_ahead: int = 0  # shapes on which only the operator's default tiling is within `max_loss`
     derived: tuple[str, ...] = ()  # parameters that are computed from the shape, which printed code leaves out
     derive: Callable[[Setting, Shape], dict[str, Any]] | None = field(default=None, compare=False)
 
@@ -161,8 +161,11 @@ class Rule:
             failed = "; ".join(map(shape_text, self.loss.failed))
             yield f"Its choice is not valid on {failed}. Add such shapes to the sweep."
         yield f"The best single setting, {self.single.name}, loses there: {self.single_loss}."
-        if any(setting.default for _, setting in self._rows()):
-            yield "Where it keeps the operator's default tiling it gives no parameters. A wider grid may do as well."
+        if self.default_ahead:
+            yield (
+                f"On {counted(self.default_ahead, 'shape')} the operator's default tiling beats the whole grid by more "
+                "than is allowed, so the rule keeps to the grid's best there. Widen the grid."
+            )
         if self.derived:
             yield f"Derived from the shape, and so left out of printed code: {', '.join(self.derived)}."
 

@@ -32,7 +32,6 @@ _CPP_KEYWORDS = """
     requires return short signed sizeof static static_assert static_cast struct switch template this thread_local throw
     true try typedef typeid typename union unsigned using virtual void volatile wchar_t while xor xor_eq NULL std
 """
-_DEFAULT_FLAG = "use_default"
 
 
 @dataclass(frozen=True)
@@ -65,9 +64,7 @@ def as_python(outline: Outline, name: str) -> str:
 def as_cpp(outline: Outline, name: str) -> str:
     """A field that a choice does not set is zero, false or empty."""
     check_cpp_name(name, "the function's name")
-    choices = [dict(choice) for choice in outline.choices]
-    if not all(choices):
-        choices = [{_DEFAULT_FLAG: not choice, **choice} for choice in choices]
+    choices = outline.choices
     fields = {}
     for field in dict.fromkeys(field for choice in choices for field in choice):
         check_cpp_name(field, "the parameter")

@@ -8,10 +8,11 @@ from typing import Any
 
 from ascemu.paths import RelativePaths
 from ascemu.report import summary
+from ascemu.report.model import ratio
 from ascemu.report.msprof.writing import csv_text
 from ascemu.report.view import Block, Cell, Paragraph, Styled, Table
 from ascemu.report.words import UNKNOWN, counted, figure, percent, size, whole
-from ascemu.tuning.results import OK, Candidate, Case, Results, best_of_strategies, shape_text, time_of
+from ascemu.tuning.results import OK, Candidate, Case, Results, Shape, best_of_strategies, shape_text, time_of
 
 ROWS_OF_A_SEARCH = 10
 _CASES_IN_DETAIL = 6
@@ -168,22 +169,26 @@ def overview(results: Results) -> list[Table]:
     cases, columns = results.by_case, case_columns(results)
     if len(cases) < 2:
         return []
+    across_chips = len({case.machine for case in cases}) > 1
     several = any(len(best_of_strategies(group)) > 1 for group in cases.values())
     rows: list[list[Cell]] = []
+    on_first_chip: dict[tuple[Shape | None, str | None], Candidate] = {}
     for case, group in cases.items():
+        first = on_first_chip.setdefault((case.shape, case.dtype), group[0])
         best, place = group[0], [texts[case] for texts in columns.values()]
         if best.status != OK:
             rows.append([*place, Styled("none", "bad"), UNKNOWN, UNKNOWN, Styled("no candidate passed", "bad")])
             continue
         rivals = [each for each in best_of_strategies(group) if each is not best] if several else []
         name = Styled(best.name, "strong") if several else best.name
-        rows.append([*place, name, figure(best.duration_us), f"{figure(best.speedup)}×", _why(best, best)])
-        for rival in rivals:
-            speedup = UNKNOWN if rival.speedup is None else f"{figure(rival.speedup)}×"
-            rows.append([*[""] * len(place), rival.name, figure(rival.duration_us), speedup, _why(rival, best)])
+        for each in (best, *rivals):
+            gain = ratio(first.duration_us, each.duration_us) if across_chips else each.speedup
+            figures = [figure(each.duration_us), UNKNOWN if gain is None else f"{figure(gain)}×", _why(each, best)]
+            rows.append([*place, name, *figures] if each is best else [*[""] * len(place), each.name, *figures])
     ways = " and ".join(columns)
     title = f"Each strategy's best for each {ways}" if several else f"Best for each {ways}"
-    return [Table(title, [*columns, "candidate", "µs", "speed-up", "why"], "w" * len(columns) + "wrrw", rows)]
+    gain_heading = "against first chip" if across_chips else "speed-up"
+    return [Table(title, [*columns, "candidate", "µs", gain_heading, "why"], "w" * len(columns) + "wrrw", rows)]
 
 
 def _why(candidate: Candidate, best: Candidate) -> Cell:
