@@ -23,6 +23,7 @@ from .runtime.placeholder import Placeholder as Placeholder
 from .runtime.placeholder import placeholder as placeholder
 from .testing import run_instruction as run_instruction
 from .tuning import Ranking as Ranking
+from .tuning import Rule as Rule
 from .tuning import compare as compare
 from .tuning import tune as tune
 from .tuning.ranking import Candidate as Candidate

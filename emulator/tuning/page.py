@@ -33,36 +33,31 @@ def as_fragment(results: Results) -> str:
 
 
 def as_page(results: Results, more: Sequence[Block] = ()) -> str:
-    cases, titles = results.by_case, views.case_titles(results)
     sections = [block(views.headline(results)), *_time_against_shape(results), *map(block, more)]
     sections += [tag("div.scrolling", block(table)) for table in views.overview(results)]
-    if len(cases) == 1:
-        ((case, group),) = cases.items()
-        sections += _case(results, titles[case], group, _ROWS_OF_ONE_CASE, with_charts=True)
+    if len(results.by_case) == 1:
+        (title,) = views.case_titles(results).values()
+        sections += _case(results, title, results.candidates, _ROWS_OF_ONE_CASE, with_charts=True)
     else:
-        listed, charted = _spread(list(cases), _CASES_WITH_TABLES), _spread(list(cases), _CASES_WITH_CHARTS)
-        rows = _ROWS_OF_ONE_CASE if len(cases) <= _CASES_WITH_CHARTS else views.ROWS_OF_A_SEARCH
-        folded = [
-            tag(
-                "details",
-                tag(
-                    "summary", f"{titles[case]}{'' if charted == listed or case not in charted else ', with timelines'}"
-                ),
-                *_case(results, "", cases[case], rows, with_charts=case in charted),
-                open="open" if index == 0 and len(cases) <= _CASES_WITH_CHARTS else "",
-            )
-            for index, case in enumerate(case for case in cases if case in listed or case in charted)
-        ]
-        note = f"Of {len(cases):,} cases, {len(folded):,} are here and {len(charted)} have timelines; the CSV has all."
-        scrolls = len(cases) > _CASES_WITH_CHARTS
-        sections.append(
-            card(
-                "Each case",
-                tag("p.dim", note) if scrolls else "",
-                tag("div.scrolling.tall" if scrolls else "div", *folded),
-            )
-        )
+        sections.append(_folded_cases(results))
     return page(f"{results.target} on {results.chip}", *sections)
+
+
+def _folded_cases(results: Results) -> str:
+    cases, titles = results.by_case, views.case_titles(results)
+    few = len(cases) <= _CASES_WITH_CHARTS
+    charted = _spread(list(cases), _CASES_WITH_CHARTS)
+    shown = charted | _spread(list(cases), _CASES_WITH_TABLES)
+    rows = _ROWS_OF_ONE_CASE if few else views.ROWS_OF_A_SEARCH
+    folded: list[str] = []
+    for case in filter(shown.__contains__, cases):
+        title = f"{titles[case]}, with timelines" if case in charted and not few else titles[case]
+        body = _case(results, "", cases[case], rows, with_charts=case in charted)
+        folded.append(tag("details", tag("summary", title), *body, open="open" if few and not folded else ""))
+    if few:
+        return card("Each case", *folded)
+    note = f"Of {len(cases):,} cases, {len(folded):,} are here and {len(charted)} have timelines; the CSV has all."
+    return card("Each case", tag("p.dim", note), tag("div.scrolling.tall", *folded))
 
 
 def _spread(items: list[Any], most: int) -> set[Any]:
@@ -85,12 +80,11 @@ def _time_against_shape(results: Results) -> Iterator[str]:
     lines: dict[tuple[str, str], dict[Any, Candidate]] = {}
     for case, group in cases.items():
         variant = ", ".join(texts[case] for name, texts in columns.items() if name != "shape")
-        leaders = best_of_strategies(group) or group[:1]
-        for candidate in (*leaders, *(each for each in group if each.default and each.strategy is None)):
-            name = candidate.strategy or ("best" if candidate is leaders[0] else "default")
-            lines.setdefault((name, variant), {}).setdefault(case.shape or (), candidate)
-            if candidate.default and candidate.strategy is None:
-                lines.setdefault(("default", variant), {})[case.shape or ()] = candidate
+        leaders = {each.strategy: each for each in best_of_strategies(group)} or {"best": group[0]}
+        if default := next((each for each in group if each.default and each.strategy is None), None):
+            leaders["default"] = default
+        for name, candidate in leaders.items():
+            lines.setdefault((str(name), variant), {})[case.shape or ()] = candidate
     if len(shapes) == 1:
         times = {f"{name}, {variant}": line[shapes[0]].duration_us for (name, variant), line in lines.items()}
         yield charts.times(dict(itertools.islice(times.items(), _MOST_LINES)), 0)
@@ -140,8 +134,9 @@ def _side_by_side(ran: list[Candidate]) -> list[str]:
     shown = [replace(each, reports=[report.shareable() for report in each.reports]) for each in shown]
     until = max((_span(report) for candidate in shown for report in candidate.reports), default=None)
     # Numbers stand for the names, which are too long for a legend.
-    numbered = {f"#{ran.index(next(c for c in ran if c.name == each.name)) + 1}": each for each in shown}
-    bars = {f"#{index + 1} {each.name}": each.duration_us for index, each in enumerate(ran[:_MOST_BARS])}
+    numbers = {each.name: f"#{place}" for place, each in enumerate(ran, 1)}
+    numbered = {numbers[each.name]: each for each in shown}
+    bars = {f"{numbers[each.name]} {each.name}": each.duration_us for each in ran[:_MOST_BARS]}
     times = charts.times(bars, sum(candidate.rank == 1 for candidate in ran))
     roofline = charts.roofline({number: report for number, each in numbered.items() if (report := each.report)})
     notes = []

@@ -21,6 +21,7 @@ from ascemu import files, isa, kernels
 Reads = dict[str, str | None]  # a path as it was opened, and the digest of its contents, or None if it was missing
 
 _LIBRARIES = tuple({sysconfig.get_path(name) + os.sep for name in ("stdlib", "platstdlib", "purelib", "platlib")})
+_EVENTS = frozenset(("open", "os.listdir", "os.scandir"))
 _SYSTEM = ("/proc/", "/sys/", "/dev/")
 
 
@@ -39,8 +40,11 @@ def is_installed(file: str) -> bool:
 
 
 def file_digest(path: str) -> str | None:
+    """A path that ends in a separator stands for the names in that folder."""
     _hashing.now = True
     try:
+        if path.endswith(os.sep):
+            return hashlib.sha256(ascii(sorted(os.listdir(path))).encode()).hexdigest()[:32]
         with open(path, "rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()[:32]
     except OSError:
@@ -77,16 +81,24 @@ def _own_folders() -> tuple[str, ...]:
 
 
 def _on_event(event: str, details: tuple[Any, ...]) -> None:
-    if event != "open" or not _active or isinstance(details[0], int) or getattr(_hashing, "now", False):
+    if event not in _EVENTS or not _active or isinstance(details[0], int) or getattr(_hashing, "now", False):
         return
-    path, flags = os.fsdecode(details[0]), details[2]
+    path = os.fsdecode(details[0] or os.curdir)
+    if event == "open":
+        _note(path, writes=bool(details[2] & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL)))
+    elif "importlib" not in sys._getframe(1).f_globals.get("__name__", ""):  # imports list every folder on the path
+        _note(os.path.join(path, ""), writes=False)
+
+
+def _note(path: str, writes: bool) -> None:
     if path.endswith(".pyc") and "__pycache__" in path:
         path = importlib.util.source_from_cache(path)
     whole = os.path.abspath(path)
-    if is_installed(whole) or whole.startswith((*_SYSTEM, *_own_folders(), f"{files.cache_folder()}{os.sep}")):
+    ignored = (*_SYSTEM, *_own_folders(), f"{files.cache_folder()}{os.sep}")
+    if is_installed(whole + os.sep) or (whole + os.sep).startswith(ignored):
         return
     for seen in _active:
-        if flags & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL):
+        if writes:
             seen.written.add(whole)
         elif whole not in seen.written and path not in seen.reads and not _is_stream(path):
             seen.reads[path] = file_digest(path)
@@ -94,4 +106,4 @@ def _on_event(event: str, details: tuple[Any, ...]) -> None:
 
 def _is_stream(path: str) -> bool:
     """To hash a pipe would empty it."""
-    return os.path.exists(path) and not os.path.isfile(path)
+    return os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import numbers
+import os
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -135,7 +136,7 @@ class Runner:
             self._stores[trial.target][trial.device].save(
                 key, measurement, self._plan.loaded[trial.target].reads | reads
             )
-            self.files_read.update(reads)
+            self.files_read.update(filter(os.path.isfile, reads))
             found[key] = measurement
             self._counter.advance(reused=False)
         return [found[key] for key, _ in keyed]

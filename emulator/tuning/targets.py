@@ -112,8 +112,9 @@ class OperatorTarget:
 
     def run(self, shape: Shape | None, dtype: Any, params: Mapping[str, Any]) -> Any:
         operator, values = self.definition, current_device().values
-        # Copies, so that a candidate which writes to its inputs spoils no other.
-        inputs = copy.deepcopy(self._inputs(shape, dtype, params, values))
+        inputs = self._inputs(shape, dtype, params, values)
+        if operator.prototype.in_place:
+            inputs = copy.deepcopy(inputs)  # so that no candidate spoils them for the next
         call = operator.verify if values and operator.reference is not None else operator.run
         return call(*inputs, **self._keywords(params))
 

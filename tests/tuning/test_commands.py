@@ -47,11 +47,49 @@ def test_the_json_lists_candidates_best_first(command):
 def test_it_fails_unless_every_shape_has_a_winner(command):
     status, found = command("compare", "add", "--grid", "tile=65536")
     assert (status, found["best"]) == (1, [])
+    status, found = command("compare", "add", "--shape", 64, "--shape", 65536, "--derive", "tile=shape[0]", "-j", 1)
+    assert (status, [each["shape"] for each in found["best"]]) == (1, [[64]])
 
 
 def test_what_a_kernel_prints_stays_out_of_the_json(command, kernel_file):
     status, found = command("tune", f"{kernel_file}:run", "--grid", "tile=512;2048;", "--workers", 2)
     assert (status, found["best"][0]["params"], found["target"]) == (0, {"tile": 2048}, "double.py:run")
+
+
+def test_strategies_chips_and_types_from_the_command_and_from_a_file(command, kernel_file):
+    kernel_file.with_name("sweep.toml").write_text(
+        """shapes = ["1024:2048:x2"]
+        chips = ["910B1", "910B4"]
+        where = "tile <= shape[0]"
+        vary.hbm.gb_per_s = [707]
+        strategies.mine = { target = "double.py", grid = { tile = [512, 2048] } }
+        strategies.library = { target = "add", grid = { cores = [1] }, derive = { tile = "shape[0] // cores" } }"""
+    )
+    flags = [f"mine={kernel_file}", "library=add", "--shape", "1024:2048:x2", "--chip", "910B1", "--chip", "910B4"]
+    flags += ["--where", "tile <= shape[0]", "--vary", "hbm.gb_per_s=707", "--grid", "mine.tile=512,2048"]
+    flags += ["--grid", "library.cores=1", "--derive", "library.tile=shape[0] // cores"]
+    status, found = command("compare", *flags, "-j", 1)
+    assert (status, found) == command("compare", kernel_file.with_name("sweep.toml"), "-j", 1)
+    assert (status, len(found["best"]), len(found["candidates"])) == (0, 4, 10)
+
+
+def test_a_rule_is_saved(command, tmp_path):
+    sweep = ["tune", "add", "--shape", "256:1024:x2", "--grid", "cores=1,8", "-j", 1]
+    status, found = command(*sweep, "--rule", tmp_path / "rule.h", "--rule-name", "AddRule", "--max-loss", "5%")
+    assert (status, found["rule"]["max_loss"], found["rule"]["ranges"]) == (0, 0.05, [[256, 1024]])
+    assert "AddRule(std::int64_t d0)" in (tmp_path / "rule.h").read_text()
+    assert "no C++ identifier" in command(*sweep, "--rule", tmp_path / "bad.h", "--rule-name", "int")[1]
+    assert "one chip" in command(*sweep, "--rule", tmp_path / "bad.h", "--chip", "910B1,910B4")[1]
+    assert not (tmp_path / "bad.h").exists()
+
+
+def test_a_file_that_a_trial_reads_is_not_overwritten(command, kernel_file):
+    (table := kernel_file.with_name("table.csv")).write_text("1")
+    kernel_file.write_text(kernel_file.read_text().replace('print("launching")', f"Path({str(table)!r}).read_text()"))
+    for workers in (1, 2, 2):
+        status, error = command("compare", kernel_file, "--grid", "tile=512", "-j", workers, "--csv", table)
+        assert status == 2 and "overwrite" in error
+        assert table.read_text() == "1"
 
 
 def test_ranges(command):

@@ -13,7 +13,9 @@ from ascemu.tuning import runner
 from ascemu.tuning.store import Store
 
 ROOT = Path(__file__).parents[2]
-HOW_TO = re.findall(r"```sh\nascemu (.*)\n```\n\n`(.*?)` wins", (ROOT / "docs/comparing-tilings.md").read_text("utf-8"))
+COMPARING = (ROOT / "docs/comparing-tilings.md").read_text("utf-8")
+HOW_TO = re.findall(r"```sh\nascemu (compare .*)\n```\n\n`(.*?)` wins", COMPARING)
+STRATEGIES, WHAT_IF, RULE = re.findall(r"```sh\nascemu (tune .*)\n```", COMPARING)
 TUNING = (ROOT / "docs/tuning.md").read_text("utf-8")
 
 
@@ -26,13 +28,42 @@ def in_the_repository(monkeypatch):
     sys.modules.pop("streaming", None)
 
 
-def candidates(command, capsys):
+def document(command, capsys):
     assert main([*shlex.split(command), "--json", "-", "--workers", "1"]) == 0
-    return json.loads(capsys.readouterr().out)["candidates"]
+    return json.loads(capsys.readouterr().out)
 
 
-def blocks(language):
-    return re.findall(rf"```{language}\n(.*?)```", TUNING, re.DOTALL)
+def candidates(command, capsys):
+    return document(command, capsys)["candidates"]
+
+
+def blocks(language, page=TUNING):
+    return re.findall(rf"```{language}\n(.*?)```", page, re.DOTALL)
+
+
+def test_two_strategies(capsys):
+    winners = document(STRATEGIES, capsys)["best"]
+    assert [(each["strategy"], each["correct"]) for each in winners] == [("column", True), ("row", True), ("row", True)]
+
+
+def test_a_what_if_chip(capsys):
+    slow, slow_wide, usual, wide = document(WHAT_IF, capsys)["best"]
+    assert slow["bottleneck"] == "HBM"
+    assert slow["cycles"] / slow_wide["cycles"] < min(1.1, usual["cycles"] / wide["cycles"])
+
+
+def test_a_rule(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    rule = document(RULE, capsys)["rule"]
+    cores = [choice["params"]["cores"] for choice in rule["choices"]]
+    assert len(cores) > 1 and cores == sorted(cores)
+    assert rule["loss"]["mean"] < rule["single_loss"]["mean"]
+    assert "Choose(" in (tmp_path / "add_rule.h").read_text()
+
+
+def test_the_page_on_rules(capsys):
+    exec("".join(blocks("python", (ROOT / "docs/tiling-rules.md").read_text("utf-8"))), {"__name__": "manual"})
+    assert "struct ChooseTiling" in capsys.readouterr().out
 
 
 def test_there_are_six_comparisons():

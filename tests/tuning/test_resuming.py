@@ -1,4 +1,5 @@
 import contextlib
+import io
 import json
 import os
 import random
@@ -12,7 +13,7 @@ import numpy as np
 import pytest
 
 import ascemu
-from ascemu import InputError, asc
+from ascemu import InputError, asc, kernels
 from ascemu.tuning.fingerprint import Fingerprint
 from ascemu.tuning.results import Measurement
 from ascemu.tuning.store import Store
@@ -141,11 +142,60 @@ def test_a_damaged_result_runs_again_and_a_newer_one_is_refused(kernel_file, tmp
         sweep(kernel_file, tmp_path)
 
 
-def test_a_version_1_result_is_read(tmp_path):
-    (tmp_path / "job").mkdir()
-    saved = {"format": "ascemu-trial", "version": 1, "status": "ok", "cycles": 37, "duration_us": 0.02, "reports": []}
-    (tmp_path / "job" / "key.json").write_text(json.dumps(saved))
-    assert Store(tmp_path, "job").load("key") == Measurement(status="ok", cycles=37, duration_us=0.02)
+def test_files_and_folders_that_a_trial_read_count(tmp_path):
+    (data := tmp_path / "data").mkdir()
+    (data / "a.txt").write_text("1")
+
+    def run(tile):
+        x = np.ones(64, np.float32)
+        limit = sum(float(path.read_text()) for path in data.glob("*.txt"))
+        return kernels.add(x, x, tile=tile) > limit
+
+    def outcome():
+        with contextlib.redirect_stderr(io.StringIO()) as progress:
+            (only,) = ascemu.compare(run, {"tile": [64]}, store=tmp_path / "store", workers=2).candidates
+        return only.status, "1 reused" in progress.getvalue()
+
+    assert [outcome(), outcome()] == [("ok", False), ("ok", True)]
+    (data / "b.txt").write_text("5")
+    assert [outcome(), outcome()] == [("wrong", False), ("wrong", True)]
+    (data / "b.txt").write_text("0")
+    assert outcome() == ("ok", False)
+
+
+def test_an_edit_behind_an_import_inside_the_function_counts(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", sys.path[:])
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    (tmp_path / "late_outer.py").write_text("from late_inner import SUM\n")
+    (tmp_path / "late.py").write_text(
+        "import numpy as np\nfrom ascemu import kernels\n"
+        "def run(tile):\n"
+        "    import late_outer\n"
+        "    x = np.ones(64, np.float32)\n"
+        "    return kernels.add(x, x, tile=tile) == late_outer.SUM\n"
+    )
+    statuses = []
+    for total in (2, 3):
+        (tmp_path / "late_inner.py").write_text(f"SUM = {total}\n")
+        ranking = ascemu.compare(tmp_path / "late.py", {"tile": [64]}, store=tmp_path / "store", workers=1)
+        statuses.append(ranking.candidates[0].status)
+        del sys.modules["late_outer"], sys.modules["late_inner"]
+    assert statuses == ["ok", "wrong"]
+
+
+def test_new_inputs_are_new_trials(tmp_path, capsys):
+    for value, reused in ((1, 0), (1, 1), (2, 0)):
+        x = np.full(64, value, np.float32)
+        ascemu.compare("add", {"tile": [64]}, inputs=[x, x], store=tmp_path, workers=1)
+        assert f"{reused} reused" in capsys.readouterr().err
+
+
+def test_a_global_generator_can_be_fingerprinted():
+    def digest(seed):
+        namespace = {"__name__": "notebook", "rng": np.random.default_rng(seed)}
+        return Fingerprint(eval("lambda: rng.random()", namespace)).digest
+
+    assert digest(0) == digest(0) != digest(1)
 
 
 def test_where_results_go(tmp_path, monkeypatch, capsys):

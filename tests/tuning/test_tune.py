@@ -1,5 +1,6 @@
 import sys
 
+import numpy as np
 import pytest
 
 import ascemu
@@ -90,3 +91,23 @@ def test_refusals(arguments, message, monkeypatch):
     monkeypatch.setitem(sys.modules, "optuna", None)
     with pytest.raises(InputError, match=message):
         ascemu.tune("add", GRID, **arguments, **HERE)
+
+
+def test_the_default_tiling_is_a_candidate_and_the_baseline():
+    ranking = ascemu.tune("add", {"tile": [8, 16]}, shape=4096, attributes={"cores": 2}, **HERE)
+    direct = kernels.add.run(*kernels.add.make_inputs((4096,)), cores=2).cycles
+    assert (ranking.best.name, ranking.best.cycles, ranking.best.correct) == ("default", direct, True)
+    assert [each.speedup for each in ranking.candidates] == pytest.approx(
+        [direct / each.cycles for each in ranking.candidates]
+    )
+
+
+def test_a_time_never_rests_on_a_write_that_was_skipped():
+    def run(tile):
+        half = np.full(8, 512, np.int32)
+        length = kernels.add(half, half, out=np.full(8, 8, np.int32))
+        x = np.ones(int(length[0]), np.float32)
+        kernels.add(x, x, tile=tile)
+
+    tuned, compared = (sweep(run, {"tile": [8, 512]}, **HERE) for sweep in (ascemu.tune, ascemu.compare))
+    assert table(tuned) == table(compared)

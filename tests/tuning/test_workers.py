@@ -1,18 +1,23 @@
 import io
 import json
 import multiprocessing
+import pickle
 import shutil
 import sys
 import threading
+import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import pytest
 
 import ascemu
-from ascemu import InputError
+from ascemu import InputError, kernels
 from ascemu.cli import main
 from ascemu.tuning import payload, runner, workers
+from ascemu.tuning.fingerprint import Fingerprint
 from ascemu.tuning.loading import find
+from ascemu.tuning.targets import FunctionTarget
+from ascemu.tuning.trial import Job
 
 GRID = {"tile": [256, 2048, 65536], "flaw": ["", "races"]}
 
@@ -44,6 +49,13 @@ def test_processes_that_are_no_forks(kernel_file, monkeypatch):
     assert table(kernel_file, {"tile": [256]}, workers=2) == table(kernel_file, {"tile": [256]}, workers=1)
 
 
+def test_a_function_that_calls_the_library_can_be_sent():
+    job = Job([FunctionTarget(lambda: ascemu.kernels.add.name), FunctionTarget(lambda: kernels.add.name)], [], [])
+    with payload.sharing(job, []) as shared:
+        sent = payload.packed(shared, [Fingerprint(job)])
+    assert [target.function() for target in pickle.loads(pickle.loads(sent.content)[2]).targets] == ["add", "add"]
+
+
 def test_a_dask_cluster_gives_the_same_table_without_the_users_files(kernel_file, tmp_path, capsys):
     distributed = pytest.importorskip("distributed")
     settings = {"n_workers": 1, "threads_per_worker": 2, "host": "127.0.0.1", "scheduler_port": 0}
@@ -56,12 +68,29 @@ def test_a_dask_cluster_gives_the_same_table_without_the_users_files(kernel_file
             tables.append(json.loads(capsys.readouterr().out))
         assert tables[0] == tables[1]
 
+        flaws = {"flaw": ["", "dies", "short"], "tile": [256, 512]}
+        with distributed.Client(address, set_as_default=False) as client:
+            assert table(kernel_file, flaws, executor=client) == table(kernel_file, flaws, workers=2)
+
         function = find(kernel_file).value
         expected = table(function, workers=1)
         with pytest.MonkeyPatch.context() as patch:  # the files go once the sweep has read them
             sending = runner.packed
             patch.setattr(runner, "packed", lambda *job: (sending(*job), shutil.rmtree(kernel_file.parent))[0])
             assert table(function, scheduler=address) == expected
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_candidate_that_hangs_is_stopped_alone(count):
+    def run(hangs):
+        while hangs:
+            time.sleep(0.01)
+        ascemu.kernels.add(*ascemu.kernels.add.make_inputs([64]))
+
+    run(hangs=False)  # so that the limit is not spent on compiling
+    fine, hung = ascemu.compare(run, {"hangs": [True, False]}, timeout=1.5, workers=count, store=False).candidates
+    assert (fine.status, hung.status) == ("ok", "timeout")
+    assert "1.5 s" in hung.reason and "--timeout" in hung.reason
 
 
 def test_what_cannot_be_sent_is_named():
