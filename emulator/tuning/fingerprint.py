@@ -100,7 +100,7 @@ class Fingerprint(pickle.Pickler):
         kind = type(value)
         if issubclass(kind, np.ndarray) and not value.dtype.hasobject:
             data = np.ascontiguousarray(value).reshape(-1).view(np.uint8)
-            return [value.shape, str(value.dtype), hashlib.sha256(data).digest()]
+            return [value.shape, str(value.dtype), hashlib.sha256(data.data).digest()]
         if (torch := sys.modules.get("torch")) and issubclass(kind, torch.Tensor):
             data = value.detach().to_dense().resolve_conj().contiguous().reshape(-1).view(torch.uint8).numpy()
             return [tuple(value.shape), str(value.dtype), data]

@@ -15,7 +15,7 @@ from ascemu.tuning.targets import USUAL_FUNCTION
 
 @dataclass(frozen=True)
 class Loaded:
-    """An operator or a function. If it has just been loaded from a Python `file`, `reads` is what loading it read."""
+    """An operator or a function, with the Python `file` that has just made it, if any, and what loading it read."""
 
     value: Any
     file: str | None = None
@@ -36,7 +36,9 @@ def find(target: Any) -> Loaded:
             module, operators = load_module(path)
         return Loaded(_chosen(vars(module), operators, path, name), module.__file__, name, reads)
     if isinstance(target, str | os.PathLike):
-        return Loaded(ops.find(target))
+        with recording({}) as reads:
+            operator = ops.find(target)
+        return Loaded(operator, reads=reads)
     return target if isinstance(target, Loaded) else Loaded(target)
 
 

@@ -162,5 +162,6 @@ def _column(number: str, candidate: Candidate, until: float | None) -> str:
                 tag("h2", f"Launch {index + 1} of {launches}: {report.kernel}, {figure(report.duration_us)} µs")
             )
         parts += [tag("p", report.bottleneck.sentence if report.bottleneck else ""), charts.timeline(report, until)]
-        parts += map(block, (summary.pipes(report.profile), summary.paths(report.profile), *summary.findings(report)))
+        tables: list[Block] = [summary.pipes(report.profile), summary.paths(report.profile), *summary.findings(report)]
+        parts += map(block, tables)
     return card(f"{number} {candidate.name}: {figure(candidate.duration_us)} µs", *parts)

@@ -18,6 +18,7 @@ import threading
 import time
 import traceback
 import warnings
+from collections import deque
 from collections.abc import Iterator, Mapping
 from typing import IO, Any, NoReturn
 
@@ -109,12 +110,12 @@ class Pool:
     def run(
         self, payload: Payload, timeout: float | None, trials: Mapping[str, Trial]
     ) -> Iterator[tuple[str, Outcome]]:
-        waiting = list(reversed(trials))
+        waiting = deque(trials)
         finished: list[tuple[str, Outcome]] = []
         while waiting or self._busy or finished:
             while waiting and len(self._busy) < self._size:
                 self._busy.append(self._idle.pop() if self._idle else _Worker(self._inbox, self._forks))
-                key = waiting.pop()
+                key = waiting.popleft()
                 self._busy[-1].give(payload, key, trials[key])
             yield from finished  # only now, so that no worker waits while a result is stored
             finished = list(self._receive(timeout)) if self._busy else []
@@ -202,16 +203,16 @@ def _serve(requests: IO[bytes], replies: IO[bytes]) -> NoReturn:
         if torch := sys.modules.get("torch"):
             torch.set_num_threads(1)  # its pool of threads does not survive a fork
         threading.Thread(target=listen, daemon=True).start()
-        payload = None
+        payload, pickled = inbox.get()
         while True:
-            sent, pickled = inbox.get()
-            payload = sent or payload
             try:
                 opened(payload)
                 reply(_STARTED)
                 reply(run(payload, pickle.loads(pickled), contextlib.nullcontext()))
             except InputError as error:
                 reply(InputError(str(error)))
+            sent, pickled = inbox.get()
+            payload = sent or payload
     except BaseException:
         traceback.print_exc()
     finally:

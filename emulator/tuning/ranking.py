@@ -80,7 +80,7 @@ class Ranking(Results):
             candidate if candidate.chip else replace(candidate, chip=found.chip, calibrated=found.calibrated)
             for candidate in found.candidates
         ]
-        return cls(**vars(found) | {"candidates": candidates})
+        return cls(**vars(replace(found, candidates=candidates)))
 
     @classmethod
     def load(cls, path: FilePath) -> Ranking:

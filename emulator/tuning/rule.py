@@ -103,7 +103,7 @@ class Rule:
     def _sizes(self, shape: Any) -> Shape:
         sizes = tuple(shape) if hasattr(shape, "__len__") else (shape,)
         rank = len(self.shapes[0])
-        if len(sizes) != rank or not all(isinstance(size, numbers.Integral) and size >= 0 for size in sizes):
+        if len(sizes) != rank or not all(isinstance(size, numbers.Integral) and int(size) >= 0 for size in sizes):
             raise InputError(f"this rule takes a shape of {counted(rank, 'whole number')}, not {shape!r}")
         return tuple(map(int, sizes))
 

@@ -169,7 +169,7 @@ def start(plan: Plan, how: Running) -> Iterator[Runner]:
 
 
 def _objects(plan: Plan) -> list[Any]:
-    found = {}
+    found: dict[int, Any] = {}
     for machine in plan.machines.values():
         for strategy in machine.strategies:
             for values in (strategy.settings.values(), strategy.params.values(), *strategy.grid.values()):

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from ascemu import files, schema
+from ascemu import files, ops, schema
 from ascemu.errors import InputError
 from ascemu.tuning.loading import names_file
 
@@ -83,7 +83,9 @@ def _of_known_version(table: Any, path: str) -> Any:
 
 
 def _beside(folder: Path, target: str) -> str:
-    return str(folder / target) if names_file(target) else target
+    """An operator's name wins over a file or a folder of that name."""
+    is_path = names_file(target) or (target not in ops.names() and (folder / target).exists())
+    return str(folder / target) if is_path else target
 
 
 def _own_targets(strategies: Any, path: str) -> dict[str, dict[str, Any]]:
@@ -102,9 +104,10 @@ def _own_targets(strategies: Any, path: str) -> dict[str, dict[str, Any]]:
 
 def _dotted(vary: dict[str, Any]) -> dict[str, Any]:
     """TOML reads an unquoted hbm.gb_per_s as a table within a table."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, values in vary.items():
-        flat |= (
-            {f"{key}.{name}": inner for name, inner in values.items()} if isinstance(values, dict) else {key: values}
-        )
+        if isinstance(values, dict):
+            flat.update({f"{key}.{name}": inner for name, inner in _dotted(values).items()})
+        else:
+            flat[key] = values
     return flat
