@@ -22,7 +22,7 @@ _OPERAND_TYPES = {
 # Fields that a core's modes supply, with their values on a core that has just started.
 FROM_MODES = {"saturation": SATURATE_CAST, "atomic": 0}
 # The text says these with `mask`, or does not say them.
-_UNSPOKEN = ("mask_low", "mask_high", "lease", "source", "target")
+_UNSPOKEN = ("mask_low", "mask_high", "lease", "source", "target", "last_holder")
 _MASK_KEYWORDS = ("mask", "is_set_mask")
 BYPASS_L2 = "bypass_l2"
 
