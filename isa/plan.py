@@ -278,6 +278,8 @@ class Field:
         return cls(name, max(kind), names={member.name: int(member) for member in kind})
 
     def checked(self, value: Any, api: str) -> Any:
+        if type(value) is int and self.low <= value <= self.high:
+            return value
         if type(value) is tuple:
             return tuple(self.checked(each, api) for each in value)
         if not isinstance(value, numbers.Integral) and not (isinstance(value, float) and value.is_integer()):

@@ -26,6 +26,19 @@ basic call has taken them. [The instruction reference](isa.md) lists the element
 [porting](porting.md#to-and-from-c) has the rules for C++'s names. Where a structure is wanted, a tuple of its fields
 will do, as braces do in C++. `python -m ascemu.catalog` writes this page from the calls' signatures and docstrings.
 """
+_VECTOR_FORMS = """\
+The vector unit works in repeats of 256 bytes, each of eight 32-byte blocks. Most of its calls have two forms.
+
+| Form | Works on | Leaves the mask register |
+|---|---|---|
+| `count` | The first `count` elements of contiguous operands. | All ones, in normal mode. |
+| `mask`, `repeat_times`, strides | In each repeat, the first `mask` lanes, or those whose bits are set in `[low, high]`. Other lanes keep their contents. In counter mode `mask` is a count of elements. | Set to `mask`, in the mode that it had. |
+
+With `is_set_mask=False` a mask form uses the register as it stands. In a count form on two tensors that flag is a no-op;
+with a scalar, before the 950, it makes the call run one repeat under the mask as it stands.
+
+Operands start on 32 bytes. Within a repeat, a source coincides with dst exactly or not at all, and no repeat reads what
+an earlier one wrote. On the 950, `div`, `exp`, `ln`, `sqrt`, `rsqrt` and `reciprocal` take subnormal numbers as 0."""  # noqa: E501
 _NO_OPS = """\
 These are accepted, and change nothing here because they change no result on the chip. A call's entry names any that are
 no-ops only in some of its forms or on some chips.
@@ -43,7 +56,9 @@ def _paragraph(text: str, indent: str = "") -> str:
 
 
 def _type(annotation: Any) -> str:
-    return type_text(annotation, lambda kind: kind.__name__).replace(" | tuple[Any, ...]", "")
+    """Without the tuples that stand for structures, and NumPy's scalars, which stand for numbers."""
+    text = type_text(annotation, lambda kind: kind.__name__)
+    return text.replace(" | tuple[Any, ...]", "").replace("float | generic", "float")
 
 
 def _value(value: Any) -> str:
@@ -123,6 +138,7 @@ def _anchor(title: str) -> str:
 
 def page() -> str:
     sections: dict[str, list[str]] = {task.value: [] for task in Task}
+    sections[Task.ARITHMETIC.value].append(_VECTOR_FORMS)
     enumerations, others, no_ops = ["| Enumeration | Members |", "|---|---|"], [], [_NO_OPS]
     for paths, thing in _named_things():
         declared = declaration(thing)

@@ -18,6 +18,7 @@ from ascemu.isa.instructions.vector.geometry import (
     Sweeps,
     Walk,
     first_lanes,
+    is_on,
     repeated,
     repeats_in,
     require_distinct_blocks,
@@ -125,22 +126,25 @@ def _plan_compare(form: Form) -> Plan:
     return plan
 
 
+_to_register_at = native.struct(native.words("low", "high", "src0_step", "src1_step", "outcomes", "size"))
+
+
 @cache
 def _compare_to_register(dtype: DType) -> Entry:
     read, block_lanes = reader(dtype), BLOCK_BYTES // dtype.sizeof()
 
     @native.entry
     def compare(params: int, frame: int) -> int:
-        """The params are the mask's two words, the two block steps and the outcomes. Masked-off bits are assumed 0."""
-        given, words = i64(params), i64(frame)
+        """Masked-off bits are assumed to be 0."""
+        header, words = _to_register_at(params, 0), i64(frame)
         result = i64(words[REGISTERS] + COMPARE_MASK)
         result[0] = result[1] = 0
         for lane in range(8 * block_lanes):
-            if given[lane >> 6] >> (lane & 63) & 1:
+            if is_on(header.low, header.high, lane):
                 block, within = lane // block_lanes, lane % block_lanes
-                a = read(words[POINTER] + block * given[2], within)
-                b = read(words[POINTER + 1] + block * given[3], within)
-                result[lane >> 6] |= np.int64(_holds(a, b, given[4])) << (lane & 63)
+                a = read(words[POINTER] + block * header.src0_step, within)
+                b = read(words[POINTER + 1] + block * header.src1_step, within)
+                result[lane >> 6] |= np.int64(_holds(a, b, header.outcomes)) << (lane & 63)
         return DONE
 
     return compare
@@ -148,14 +152,15 @@ def _compare_to_register(dtype: DType) -> Entry:
 
 @native.entry
 def _compare_shadow(params: int, frame: int) -> int:
-    """A result bit is garbage if either lane is. The params are the compare's, with the lane's size last."""
-    given, words = i64(params), i64(frame)
-    result, size = i64(words[REGISTER_SHADOW] + COMPARE_MASK), given[4]
+    """A result bit is garbage if either lane is."""
+    header, words = _to_register_at(params, 0), i64(frame)
+    result, size = i64(words[REGISTER_SHADOW] + COMPARE_MASK), header.size
     result[0] = result[1] = 0
     for byte in range(REPEAT_BYTES):
         lane, block, within = byte // size, byte // BLOCK_BYTES, byte % BLOCK_BYTES
-        if given[lane >> 6] >> (lane & 63) & 1:
-            garbage = u8(words[POINTER] + block * given[2])[within] | u8(words[POINTER + 1] + block * given[3])[within]
+        if is_on(header.low, header.high, lane):
+            garbage = u8(words[POINTER] + block * header.src0_step)[within]
+            garbage |= u8(words[POINTER + 1] + block * header.src1_step)[within]
             result[lane >> 6] |= np.int64(garbage != 0) << (lane & 63)
     return DONE
 
@@ -170,24 +175,24 @@ def _plan_to_register(form: Form) -> Plan:
     mask, steps = sweeps[0].mask if sweeps else 0, (walk.layout.block_step for walk in walks)
     if not sweeps:
         return Plan(form, Pipe.V, work, accesses, (BLOCK_BYTES,) * 2)
-    lanes = (mask & fields.U64, mask >> 64, *steps)
-    values = Call(_compare_to_register(dtype), (*lanes, _OUTCOMES[form["cmp_mode"]]))
-    shadow = Call(_compare_shadow, (*lanes, dtype.sizeof()))
+    header = (mask & fields.U64, mask >> 64, *steps, _OUTCOMES[form["cmp_mode"]], dtype.sizeof())
+    values, shadow = Call(_compare_to_register(dtype), header), Call(_compare_shadow, header)
     register = RegisterUse(WRITE, COMPARE_MASK, COMPARE_MASK_BYTES)
     return Plan(form, Pipe.V, work, accesses, (BLOCK_BYTES,) * 2, values, shadow, register=register)
 
 
 _FROM_TENSOR, _TO_TENSOR, _FROM_SCALAR = range(3)
+# `registers` is the word of the frame that points to the registers, or to their shadow.
+_move_at = native.struct(native.words("direction", "registers"))
 
 
 @native.entry
 def _move_register(params: int, frame: int) -> int:
-    """The params are the direction, and the word of the frame that points to the registers or their shadow."""
-    words = i64(frame)
-    register = words[i64(params)[1]] + COMPARE_MASK
-    if i64(params)[0] == _FROM_SCALAR:
+    header, words = _move_at(params, 0), i64(frame)
+    register = words[header.registers] + COMPARE_MASK
+    if header.direction == _FROM_SCALAR:
         i64(register)[0] = i64(register)[1] = words[SCALAR]
-    elif i64(params)[0] == _FROM_TENSOR:
+    elif header.direction == _FROM_TENSOR:
         memmove(register, words[POINTER], COMPARE_MASK_BYTES)
     else:
         memmove(words[POINTER], register, COMPARE_MASK_BYTES)
@@ -206,6 +211,9 @@ def _plan_register_move(form: Form, direction: int) -> Plan:
 _CHOICES = 4  # the operand number under which the unpacked selection bits are passed on
 _CHOICES_AT = FREE_SCRATCH_AT + 8 * FRAME_WORDS
 _GARBAGE = 2
+# `bits` is the operand that holds `size` bytes of selection bits, or -1 if the compare register does.
+_SELECT = native.words("driver", "bits", "size", "scalar_in_register", "shadow")
+_select_at, _DRIVER_PARAMS_AT = native.struct(_SELECT), _SELECT.itemsize
 
 
 @native.inline
@@ -220,15 +228,9 @@ def _chosen(a: Lane, b: Lane, choice: Lane) -> Lane:
 
 @native.entry
 def _select(params: int, frame: int) -> int:
-    """Unpack the selection bits, and then run the driver whose params follow these five."""
-    driver, operand, size, scalar_in_register, shadow = (
-        i64(params)[0],
-        i64(params)[1],
-        i64(params)[2],
-        i64(params)[3],
-        i64(params)[4],
-    )
-    words = i64(frame)
+    """Unpack the selection bits, and then run the driver whose params follow the header."""
+    header, words = _select_at(params, 0), i64(frame)
+    operand, size, shadow = header.bits, header.size, header.shadow
     register, choices = words[REGISTERS] + COMPARE_MASK, words[SCRATCH] + _CHOICES_AT
     bits = u8(register if operand < 0 else words[DATA + operand])
     for index in range(size):
@@ -240,11 +242,11 @@ def _select(params: int, frame: int) -> int:
     inner = words[SCRATCH] + FREE_SCRATCH_AT
     memmove(inner, frame, 8 * FRAME_WORDS)
     i64(inner)[POINTER + _CHOICES] = choices
-    if scalar_in_register:
+    if header.scalar_in_register:
         i64(inner)[SCALAR] = i64(register_shadow if shadow else register)[0]
     elif shadow:
         i64(inner)[SCALAR] = 0
-    return call(driver, params + 40, inner)
+    return call(header.driver, params + _DRIVER_PARAMS_AT, inner)
 
 
 def _plan_select(form: Form, tensors: int) -> Plan:

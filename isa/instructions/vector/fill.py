@@ -43,9 +43,13 @@ def _plan_copy(form: Form) -> Plan:
     return plan_lanes(form, COPY, walks)
 
 
+_broadcast_at = native.struct(native.words("repeats", "size", "block_step", "repeat_step"))
+
+
 @native.entry
 def _broadcast(params: int, frame: int) -> int:
-    repeats, size, block_step, repeat_step = i64(params)[0], i64(params)[1], i64(params)[2], i64(params)[3]
+    header = _broadcast_at(params, 0)
+    repeats, size, block_step, repeat_step = header.repeats, header.size, header.block_step, header.repeat_step
     dst, src = i64(frame)[POINTER], i64(frame)[POINTER + 1]
     for index in range(8 * repeats):
         if size == 2:

@@ -13,7 +13,7 @@ from ascemu.isa import native
 from ascemu.isa.dtypes import DType
 from ascemu.isa.instructions.vector import registers
 from ascemu.isa.instructions.vector.fields import U64, unsigned
-from ascemu.isa.instructions.vector.geometry import Layout, Walk, first_lanes
+from ascemu.isa.instructions.vector.geometry import SWEEP_FIELDS, Layout, Walk, first_lanes, is_on, sweep_words
 from ascemu.isa.instructions.vector.numerics import Formula, Lane, RoundMode, is_negative, narrowing, storage, widening
 from ascemu.isa.instructions.vector.stages import piece_table, shuttle
 from ascemu.isa.machine import REPEAT_BYTES
@@ -98,7 +98,7 @@ _HEADER = native.words(
     *("level", "size", "identity", "group", "src_step", "dst_step", "value_at", "index_at", "index_size", "total"),
     *("infinity", "register", "shadow", "sweeps"),
 )
-_SWEEP = native.words("first", "repeats", "low", "high", "slots", "direct", "take", "place")
+_SWEEP = native.words(*SWEEP_FIELDS, "slots", "direct", "take", "place")
 _header_at, _sweep_at = native.struct(_HEADER), native.struct(_SWEEP)
 _SWEEPS_AT = _HEADER.itemsize
 _BATCH = 32  # repeats folded at once
@@ -132,22 +132,21 @@ def _write(params: int, target: int, value: int, index: int) -> None:
 @native.function
 def _lane_of(value: int, lanes_at: int, size: int, low: int, high: int) -> int:
     for lane in range(REPEAT_BYTES // size):
-        if (low if lane < 64 else high) >> (lane & 63) & 1 and get_element(lanes_at + lane * size, size) == value:
+        if is_on(low, high, lane) and get_element(lanes_at + lane * size, size) == value:
             return lane
     return 0
 
 
 @native.entry
 def _fold(params: int, frame: int) -> int:
+    """Repeats go in batches. Masked-off lanes become the identity, and each level then halves the batch.
+
+    A result for whole repeats also joins a running total, which goes to dst or to a register.
+    """
     header, words = _header_at(params, 0), i64(frame)
     scratch, size = words[SCRATCH], header.size
-    addresses, pair, packed, padded, levels = (
-        i64(scratch),
-        scratch + 64,
-        scratch + _AREA,
-        scratch + 2 * _AREA,
-        scratch + 3 * _AREA,
-    )
+    addresses, pair = i64(scratch), scratch + 64  # a level's two arguments, and two results to combine
+    packed, padded, levels = scratch + _AREA, scratch + 2 * _AREA, scratch + 3 * _AREA
     lanes = REPEAT_BYTES // size
     groups = lanes // header.group
     total, total_index = -1, 0
@@ -200,10 +199,6 @@ def _fold(params: int, frame: int) -> int:
     return DONE
 
 
-def _signed(word: int) -> int:
-    return (word + (1 << 63) & U64) - (1 << 63)
-
-
 def result_register(fold: Fold, dtype: DType) -> int:
     """The offset of the data register that also gets the result, or 0."""
     if fold.group < REPEAT_BYTES // dtype.sizeof():
@@ -220,15 +215,16 @@ def folding_calls(fold: Fold, dtype: DType, src: Walk, saturate: bool) -> tuple[
     sweeps: list[int] = []
     tables: list[int] = []
     tables_at = _SWEEPS_AT + len(src.sweeps) * _SWEEP.itemsize
-    for first, repeats, mask in src.sweeps:
+    for sweep in src.sweeps:
+        mask = sweep.mask
         direct = mask == first_lanes(lanes) and src.layout == Layout.packed(dtype.bits, REPEAT_BYTES)
-        sweeps += (first, repeats, _signed(mask), _signed(mask >> 64), _signed(fold.slots(mask, lanes)), direct)
+        sweeps += (*sweep_words(sweep), fold.slots(mask, lanes), direct)
         for layout in (src.layout, Layout.packed(dtype.bits, REPEAT_BYTES)):
             sweeps.append(tables_at + 8 * len(tables))
             tables += piece_table(layout, mask)
 
     def fold_call(level: Entry, identity: int, infinity: int, register: int, shadow: bool) -> Call:
-        pattern = _signed(identity * (U64 // first_lanes(dtype.bits)))
+        pattern = identity * (U64 // first_lanes(dtype.bits))  # in every lane of a word
         place = (fold.repeat_step, fold.value_at, fold.index_at, fold.index_size, fold.total)
         header: tuple[Any, ...] = (level, size, pattern, fold.group, src.layout.repeat_step, *place)
         return Call(_fold, (*header, infinity, register, shadow, len(src.sweeps), *sweeps, *tables))

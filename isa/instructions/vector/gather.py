@@ -24,9 +24,11 @@ from ascemu.isa.instructions.vector.geometry import (
     Walk,
     counted,
     first_lanes,
+    is_on,
     repeated,
     repeats_in,
-    sweep_words,
+    sweep_at,
+    sweep_table,
     sweeps_of,
 )
 from ascemu.isa.instructions.vector.registers import KEPT_COUNT
@@ -86,7 +88,7 @@ def _declare(frame: int, operand: int, mode: int, offsets: int, count: int, size
     for index in range(count):
         offset = given[index]
         low, high = min(low, offset), max(high, offset)
-        if offset & size - 1 or offset + size > words[ROOM + operand]:
+        if offset & (size - 1) or offset + size > words[ROOM + operand]:
             return MISALIGNED if touch(frame, operand, mode, offset, size) else OUT_OF_BOUNDS
     span = (high - low) // size + 1
     if span > _SPARSE * count:
@@ -130,10 +132,10 @@ def _by_offsets(params: int, frame: int) -> int:
     for moving in range(2):
         count = 0
         for number in range(header.sweeps):
-            sweep = i64(params + _SWEEPS_AT + 32 * number)
-            for repeat in range(sweep[0], sweep[0] + sweep[1]):
+            sweep = sweep_at(params + _SWEEPS_AT, number)
+            for repeat in range(sweep.first, sweep.first + sweep.repeats):
                 for lane in range(header.lanes):
-                    if not sweep[2 + (lane >> 6)] >> (lane & 63) & 1:
+                    if not is_on(sweep.low, sweep.high, lane):
                         continue
                     index = repeat * header.lanes + lane
                     if not moving:
@@ -182,7 +184,7 @@ def _plan_by_offsets(form: Form, cost_class: str, walk: Walk, lanes: int, mask_s
         scatters,
         _SHORT_REACH * size if is_short else 1 << 32,
     )
-    values, shadow = (Call(_by_offsets, (*header, flag, *sweep_words(walk.sweeps))) for flag in (0, 1))
+    values, shadow = (Call(_by_offsets, (*header, flag, *sweep_table(walk.sweeps))) for flag in (0, 1))
     rule = None if scatters else overlap.for_gather(form, walk, offsets)
     return Plan(form, Pipe.V, work, accesses, (BLOCK_BYTES,) * 3, values, shadow, rule, preconditions=_PRECONDITIONS)
 
@@ -205,18 +207,18 @@ _PATTERNS = (0, 0x55, 0xAA, 0x11, 0x22, 0x44, 0x88, 0xFF)
 
 _BY_PATTERN = native.words("size", "block_step", "repeat_step", "pattern", "pattern_step", "shadow", "sweeps")
 _by_pattern_at = native.struct(_BY_PATTERN)
-_LANES_AT = _BY_PATTERN.itemsize
+_PATTERN_SWEEPS_AT = _BY_PATTERN.itemsize
 
 
 @native.entry
 def _by_pattern(params: int, frame: int) -> int:
-    """A sweep is its first repeat, its repeats and its lanes."""
+    """Each sweep's lanes are the first so many, and may be more than a repeat of other instructions has."""
     header, words = _by_pattern_at(params, 0), i64(frame)
     size, kept, is_garbage = header.size, 0, False
     for number in range(header.sweeps):
-        sweep = i64(params + _LANES_AT + 24 * number)
-        for repeat in range(sweep[0], sweep[0] + sweep[1]):
-            for lane in range(sweep[2]):
+        sweep = sweep_at(params + _PATTERN_SWEEPS_AT, number)
+        for repeat in range(sweep.first, sweep.first + sweep.repeats):
+            for lane in range(sweep.lanes):
                 bits, at = header.pattern, repeat * header.pattern_step + (lane >> 3)
                 if header.pattern == 0:
                     bits = np.int64(u8(words[DATA + _OFFSETS])[at])
@@ -228,7 +230,7 @@ def _by_pattern(params: int, frame: int) -> int:
                     return DONE
                 if header.pattern == 0 and not header.shadow and not touch(frame, 0, WRITE, kept * size, size):
                     return OUT_OF_BOUNDS
-                within = (lane * size >> 5) * header.block_step + (lane * size & 31)
+                within = lane * size // BLOCK_BYTES * header.block_step + lane * size % BLOCK_BYTES
                 _move(words[POINTER] + kept * size, words[POINTER + 1] + repeat * header.repeat_step + within, size)
                 if is_garbage:
                     memset(words[POINTER] + kept * size, 0xFF, size)
@@ -283,8 +285,7 @@ def _plan_pattern(form: Form) -> Plan:
     repeats = sum(sweep.repeats * -(-sweep.mask.bit_length() * size // REPEAT_BYTES) for sweep in sweeps)
     work = VectorWork("gather_mask", dtype.bits, repeats, (Stream(0, True), src.stream()), mask_setups=3)
     header = (size, src.layout.block_step, src.layout.repeat_step, _PATTERNS[pattern], pattern_step)
-    table = [word for first, repeats, mask in sweeps for word in (first, repeats, mask.bit_length())]
-    values, shadow = (Call(_by_pattern, (*header, flag, len(sweeps), *table)) for flag in (0, 1))
+    values, shadow = (Call(_by_pattern, (*header, flag, *sweep_table(sweeps))) for flag in (0, 1))
     accesses, alignment = (*src.accesses(READ), *others), (BLOCK_BYTES,) * len(form.operands)
     return Plan(form, Pipe.V, work, accesses, alignment, values, shadow, overlap.for_packing(form, src))
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from ascemu.isa import native
 from ascemu.isa.fault import Fault
 from ascemu.isa.instructions.vector.fields import U16, U64, Masking
 from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES
@@ -61,9 +62,24 @@ def lanes_in(sweeps: Sweeps) -> int:
     return sum(sweep.repeats * sweep.mask.bit_count() for sweep in sweeps)
 
 
-def sweep_words(sweeps: Sweeps) -> tuple[int, ...]:
-    """For a compiled loop: their number, and for each its first repeat, its repeats and its mask's two words."""
-    return len(sweeps), *(word for first, repeats, mask in sweeps for word in (first, repeats, mask & U64, mask >> 64))
+# A sweep as every compiled loop reads it: `low` and `high` are its mask's words, and `lanes` counts the bits set.
+SWEEP_FIELDS = ("first", "repeats", "low", "high", "lanes")
+sweep_at = native.struct(native.words(*SWEEP_FIELDS))
+
+
+def sweep_words(sweep: Sweep) -> tuple[int, ...]:
+    return sweep.first, sweep.repeats, sweep.mask & U64, sweep.mask >> 64 & U64, sweep.mask.bit_count()
+
+
+def sweep_table(sweeps: Sweeps) -> tuple[int, ...]:
+    """Their number, and then each one's words."""
+    return len(sweeps), *(word for sweep in sweeps for word in sweep_words(sweep))
+
+
+@native.inline
+def is_on(low: int, high: int, lane: int) -> bool:
+    """Whether a mask of two words has a lane's bit."""
+    return ((low if lane < 64 else high) >> (lane & 63)) & 1 != 0
 
 
 class Piece(NamedTuple):

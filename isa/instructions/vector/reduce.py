@@ -161,25 +161,25 @@ VCMIN_ALL = _reduction(
 )
 
 
+_COLLECT = native.words("size", "with_index", "repeat_elements", "shadow", "levels")
+_collect_at, _level_at = native.struct(_COLLECT), native.struct(native.words("start", "length"))
+_LEVELS_AT = _COLLECT.itemsize
+
+
 @native.entry
 def _collect(params: int, frame: int) -> int:
-    """After the header come the first element and the length of each level, the last level first."""
-    size, with_index, repeat_elements, shadow, levels = (
-        i64(params)[0],
-        i64(params)[1],
-        i64(params)[2],
-        i64(params)[3],
-        i64(params)[4],
-    )
-    words, table = i64(frame), i64(params + 40)
-    value = get_element(words[POINTER + 1] + table[0] * size, size)
+    """The levels come last first. Each one's index says which pair of the level before holds the result."""
+    header, words = _collect_at(params, 0), i64(frame)
+    size = header.size
+    value = get_element(words[POINTER + 1] + _level_at(params + _LEVELS_AT, 0).start * size, size)
     pair = lane = 0
-    for level in range(levels if with_index else 0):
-        position = min(pair * (REPEAT_BYTES // size) + lane, table[2 * level + 1] - 2)
-        pair, lane = position >> 1, get_element(words[DATA + 1] + (table[2 * level] + position + 1) * size, size)
+    for number in range(header.levels if header.with_index else 0):
+        level = _level_at(params + _LEVELS_AT, number)
+        position = min(pair * (REPEAT_BYTES // size) + lane, level.length - 2)
+        pair, lane = position >> 1, get_element(words[DATA + 1] + (level.start + position + 1) * size, size)
     put_element(words[POINTER], size, value)
-    if with_index:
-        put_element(words[POINTER] + size, size, value if shadow else pair * repeat_elements + lane)
+    if header.with_index:
+        put_element(words[POINTER] + size, size, value if header.shadow else pair * header.repeat_elements + lane)
     return DONE
 
 

@@ -8,7 +8,15 @@ from ascemu.isa import native
 from ascemu.isa.fault import Fault
 from ascemu.isa.instructions.vector import fields, overlap
 from ascemu.isa.instructions.vector.fields import EVERY_TYPE, MASK_SETUPS, WORDS_ON_310P, on, ub_dtypes
-from ascemu.isa.instructions.vector.geometry import Walk, first_lanes, repeats_in, require_distinct_blocks, sweep_words
+from ascemu.isa.instructions.vector.geometry import (
+    Walk,
+    first_lanes,
+    is_on,
+    repeats_in,
+    require_distinct_blocks,
+    sweep_at,
+    sweep_table,
+)
 from ascemu.isa.instructions.vector.lanewise import lanewise, walks_of
 from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES, Pipe
 from ascemu.isa.native import i32, i64, memmove, memset, u32
@@ -18,11 +26,14 @@ from ascemu.isa.record import DONE, POINTER, READ, SCRATCH, WRITE
 _INTERLEAVE, _DEINTERLEAVE, _SIGNED_PRODUCT, _UNSIGNED_PRODUCT, _GARBAGE_PRODUCT = range(5)
 
 
+_two_results_at = native.struct(native.words("action", "size", "count", "first_count"))
+
+
 @native.entry
 def _two_results(params: int, frame: int) -> int:
     """The sources are first joined in the scratch, so a result may be written over one."""
-    action, size, count, first_count = i64(params)[0], i64(params)[1], i64(params)[2], i64(params)[3]
-    words = i64(frame)
+    header, words = _two_results_at(params, 0), i64(frame)
+    action, size, count, first_count = header.action, header.size, header.count, header.first_count
     joined = words[SCRATCH]
     memmove(joined, words[POINTER + 2], first_count * size)
     memmove(joined + first_count * size, words[POINTER + 3], (2 * count - first_count) * size)
@@ -35,9 +46,9 @@ def _two_results(params: int, frame: int) -> int:
         else:
             a, b = np.int64(i32(joined)[within]), np.int64(i32(joined)[count + within])
             product = a * b if action == _SIGNED_PRODUCT else (a & 0xFFFFFFFF) * (b & 0xFFFFFFFF)
-            u32(words[POINTER + half])[within] = (
-                -int(a | b != 0) if action == _GARBAGE_PRODUCT else product >> 32 * half
-            )
+            if action == _GARBAGE_PRODUCT:
+                product = -1 if a or b else 0
+            u32(words[POINTER + half])[within] = product >> (32 * half)
     return DONE
 
 
@@ -74,32 +85,41 @@ _padding_at = native.struct(_PADDING)
 _SWEEPS_AT = _PADDING.itemsize
 
 
+_EDGE, _SYMMETRIC = 0, 1  # the third mode reflects about the edge element
+
+
+@native.inline
+def _padding_source(mode: int, right: int, lane: int, last: int) -> int:
+    """The lane of a block that pads this one. It may lie outside the block, and then gives 0."""
+    if mode == _EDGE:
+        return last if right else 0
+    if mode == _SYMMETRIC:
+        return last - lane
+    return last - lane - 1 if right else last - lane + 1
+
+
 @native.entry
 def _pad(params: int, frame: int) -> int:
     header, words = _padding_at(params, 0), i64(frame)
-    size, block, last = header.size, words[SCRATCH], BLOCK_BYTES // header.size - 1
+    size, staged, block_lanes = header.size, words[SCRATCH], BLOCK_BYTES // header.size
     for number in range(header.sweeps):
-        sweep = i64(params + _SWEEPS_AT + 32 * number)
-        for index in range(8 * sweep[0], 8 * (sweep[0] + sweep[1])):
-            first_lane = (index & 7) * (last + 1)
-            active = sweep[2 + (first_lane >> 6)] >> (first_lane & 63) & (2 << last) - 1
-            if not active:
-                continue
-            memmove(
-                block,
-                words[POINTER + 1] + (index >> 3) * header.src_along + (index & 7) * header.src_across,
-                BLOCK_BYTES,
-            )
-            target = words[POINTER] + (index >> 3) * header.dst_along + (index & 7) * header.dst_across
-            for lane in range(last + 1):
-                source = (
-                    last * header.right
-                    if header.mode == 0
-                    else last - lane + (header.mode - 1) * (1 - 2 * header.right)
-                )
-                if active >> lane & 1:
-                    memset(target + lane * size, 0, size)
-                    memmove(target + lane * size, block + source * size, size if 0 <= source <= last else 0)
+        sweep = sweep_at(params + _SWEEPS_AT, number)
+        for repeat in range(sweep.first, sweep.first + sweep.repeats):
+            for block in range(REPEAT_BYTES // BLOCK_BYTES):
+                src = words[POINTER + 1] + repeat * header.src_along + block * header.src_across
+                dst = words[POINTER] + repeat * header.dst_along + block * header.dst_across
+                is_staged = False
+                for lane in range(block_lanes):
+                    if not is_on(sweep.low, sweep.high, block * block_lanes + lane):
+                        continue
+                    if not is_staged:  # dst may be the same block
+                        memmove(staged, src, BLOCK_BYTES)
+                        is_staged = True
+                    source = _padding_source(header.mode, header.right, lane, block_lanes - 1)
+                    if 0 <= source < block_lanes:
+                        memmove(dst + lane * size, staged + source * size, size)
+                    else:
+                        memset(dst + lane * size, 0, size)
     return DONE
 
 
@@ -118,7 +138,7 @@ def _plan_padding(form: Form) -> Plan:
     streams = (dst.stream(writes=True), src.stream())
     work = VectorWork("copy", dtypes[0].bits, repeats_in(dst.sweeps), streams, MASK_SETUPS[form["masking"]])
     steps = [step for walk in (dst, src) for step in (walk.layout.block_step, walk.layout.repeat_step)]
-    call = Call(_pad, (dtypes[0].sizeof(), form["pad_mode"], form["pad_side"], *steps, *sweep_words(dst.sweeps)))
+    call = Call(_pad, (dtypes[0].sizeof(), form["pad_mode"], form["pad_side"], *steps, *sweep_table(dst.sweeps)))
     src = _whole_blocks(src)
     accesses, rule = (*src.accesses(READ), *dst.accesses(WRITE)), overlap.in_order(form, _whole_blocks(dst), (src,))
     return Plan(form, Pipe.V, work, accesses, (BLOCK_BYTES,) * 2, call, call, rule)

@@ -13,7 +13,16 @@ import numpy as np
 
 from ascemu.isa import native
 from ascemu.isa.dtypes import DType
-from ascemu.isa.instructions.vector.geometry import Layout, Walk, lanes_in, pieces_of
+from ascemu.isa.instructions.vector.geometry import (
+    SWEEP_FIELDS,
+    Layout,
+    Piece,
+    Walk,
+    lanes_in,
+    pieces_of,
+    sweep_at,
+    sweep_words,
+)
 from ascemu.isa.instructions.vector.numerics import Formula, Lane, storage, widening
 from ascemu.isa.instructions.vector.overlap import repeats_are_apart
 from ascemu.isa.native import Entry, call, i64, memmove, u8, u16, u64
@@ -109,8 +118,10 @@ def compiled_pass(
 # A driver's params: the pass, a constant to add to the scalar, a count, and a _SLOT for each slot. The count is of
 # lanes for `_run_in_place`. For `_run_packed` it is of sweeps, which follow.
 _PASS, _CONSTANT, _COUNT, _HEADER_WORDS = 0, 1, 2, 3
-_SLOT = native.words("operand", "bits", "reach", "repeat_step", "may_coincide")
+_SLOT = native.words("number", "bits", "reach", "repeat_step", "may_coincide")
 _slot_at = native.struct(_SLOT)
+_piece_at = native.struct(native.words(*Piece._fields))
+_SWEEP_WORDS = len(SWEEP_FIELDS) + SLOTS  # each sweep is followed by the offset of every slot's pieces
 _SWEEPS_AT = 8 * _HEADER_WORDS + SLOTS * _SLOT.itemsize
 
 
@@ -122,7 +133,7 @@ def _area(scratch: int, slot: int) -> int:
 @native.inline
 def _meets_result(slots: int, frame: int, slot: int) -> bool:
     result, given = _slot_at(slots, 0), _slot_at(slots, slot)
-    distance = i64(frame)[POINTER + given.operand] - i64(frame)[POINTER + result.operand]
+    distance = i64(frame)[POINTER + given.number] - i64(frame)[POINTER + result.number]
     return (given.reach > 0) & (distance < result.reach) & (-distance < given.reach)
 
 
@@ -140,8 +151,8 @@ def _run_in_place(params: int, frame: int) -> int:
     while done < count:
         lanes = _BATCH_LANES if staged and count - done > _BATCH_LANES else count - done
         for slot in range(SLOTS):
-            row = _slot_at(slots, slot)
-            arguments[slot] = words[POINTER + row.operand] + (done * row.bits >> 3)
+            operand = _slot_at(slots, slot)
+            arguments[slot] = words[POINTER + operand.number] + (done * operand.bits >> 3)
         target = arguments[0]
         if staged:
             arguments[0] = _area(scratch, 0)
@@ -155,12 +166,11 @@ def _run_in_place(params: int, frame: int) -> int:
 @native.function
 def shuttle(packed: int, address: int, repeats: int, repeat_step: int, pieces: int, stores: bool) -> None:
     """Copy the active lanes of some repeats from UB to `packed`, or back. `pieces` points at a count and the Pieces."""
-    table = i64(pieces)
     for repeat in range(repeats):
-        for piece in range(table[0]):
-            at = address + repeat * repeat_step + table[4 * piece + 1]
-            length, step = table[4 * piece + 2], table[4 * piece + 4]
-            for _ in range(table[4 * piece + 3]):
+        for index in range(i64(pieces)[0]):
+            piece = _piece_at(pieces + 8, index)
+            at, length, step = address + repeat * repeat_step + piece.offset, piece.length, piece.step
+            for _ in range(piece.runs):
                 target, source = (at, packed) if stores else (packed, at)
                 if length == 32:  # a constant size compiles to one move
                     memmove(target, source, 32)
@@ -172,7 +182,7 @@ def shuttle(packed: int, address: int, repeats: int, repeat_step: int, pieces: i
 
 @native.entry
 def _run_packed(params: int, frame: int) -> int:
-    """A sweep is its first repeat, its repeats, its active lanes, and for each slot the offset of its pieces."""
+    """The inputs' active lanes are packed into the scratch, and the results are spread back from it."""
     header, words, slots = i64(params), i64(frame), params + 8 * _HEADER_WORDS
     scratch = words[SCRATCH]
     arguments = i64(scratch)
@@ -180,21 +190,22 @@ def _run_packed(params: int, frame: int) -> int:
     one_by_one = False  # a repeat may read what the one before wrote
     for slot in range(SLOTS):
         arguments[slot] = _area(scratch, slot)
-        row = _slot_at(slots, slot)
-        coincides = row.may_coincide != 0 and words[POINTER + row.operand] == words[POINTER]
+        operand = _slot_at(slots, slot)
+        coincides = operand.may_coincide != 0 and words[POINTER + operand.number] == words[POINTER]
         one_by_one |= slot > 0 and _meets_result(slots, frame, slot) and not coincides
     for index in range(header[_COUNT]):
-        sweep = i64(params + _SWEEPS_AT + index * 8 * (3 + SLOTS))
-        repeat, end, lanes = sweep[0], sweep[0] + sweep[1], sweep[2]
+        at = params + _SWEEPS_AT + index * 8 * _SWEEP_WORDS
+        sweep, pieces = sweep_at(at, 0), i64(at + 8 * (_SWEEP_WORDS - SLOTS))
+        repeat, end, lanes = sweep.first, sweep.first + sweep.repeats, sweep.lanes
         while repeat < end:
             repeats = 1 if one_by_one or lanes > _BATCH_LANES else min(end - repeat, _BATCH_LANES // lanes)
             for turn in range(1, SLOTS + 1):
-                slot = turn % SLOTS
+                slot = turn % SLOTS  # the inputs, and then the result
                 if slot == 0:
                     call(header[_PASS], scratch, repeats * lanes)
-                row = _slot_at(slots, slot)
-                address = words[POINTER + row.operand] + repeat * row.repeat_step
-                shuttle(arguments[slot], address, repeats, row.repeat_step, params + sweep[3 + slot], slot == 0)
+                operand = _slot_at(slots, slot)
+                address = words[POINTER + operand.number] + repeat * operand.repeat_step
+                shuttle(arguments[slot], address, repeats, operand.repeat_step, params + pieces[slot], slot == 0)
             repeat += repeats
     return DONE
 
@@ -227,10 +238,10 @@ def driven(run: Entry, walks: Sequence[Walk | None], constant: int = 0) -> Call:
     if contiguous:
         return Call(_run_in_place, tuple(params))
     tables: list[int] = []
-    tables_at = len(params) + len(result.sweeps) * (3 + SLOTS)
-    for first, repeats, mask in result.sweeps:
-        params += (first, repeats, mask.bit_count())
+    tables_at = len(params) + len(result.sweeps) * _SWEEP_WORDS
+    for sweep in result.sweeps:
+        params += sweep_words(sweep)
         for walk in walks:
             params.append(8 * (tables_at + len(tables)))
-            tables += piece_table(walk.layout, mask) if walk else (0,)
+            tables += piece_table(walk.layout, sweep.mask) if walk else (0,)
     return Call(_run_packed, (*params, *tables))

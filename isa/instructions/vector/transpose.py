@@ -37,6 +37,11 @@ _TILE_BYTES = ROWS * BLOCK_BYTES
 _TRANSPOSABLE = everywhere("int8 uint8 int16 uint16 half int32 uint32 float", "bfloat16")
 
 
+_TILES = native.words("repeats", "dst_step", "src_step")  # and then the offsets of dst's rows, and of src's
+_tiles_at, _ROWS_AT = native.struct(_TILES), _TILES.itemsize
+_matrices_at = native.struct(native.words("matrices", "rows", "columns"))
+
+
 @cache
 def _tile_loop(bits: int) -> Entry:
     elements = storage(unsigned(bits))
@@ -45,16 +50,16 @@ def _tile_loop(bits: int) -> Entry:
 
     @native.entry
     def transpose(params: int, frame: int) -> int:
-        """The params are the repeats, dst's and src's repeat steps, and then the offsets of their rows."""
-        given, words = i64(params), i64(frame)
+        header, words = _tiles_at(params, 0), i64(frame)
+        dst_rows, src_rows = i64(params + _ROWS_AT), i64(params + _ROWS_AT + 8 * ROWS)
         tile = words[SCRATCH]
-        for repeat in range(given[0]):
+        for repeat in range(header.repeats):
             for row in range(ROWS):
-                source = elements(words[POINTER + 1] + repeat * given[2] + given[3 + ROWS + row])
+                source = elements(words[POINTER + 1] + repeat * header.src_step + src_rows[row])
                 for column in range(columns):
                     elements(tile)[column * ROWS + row] = source[column]
             for row in range(ROWS):
-                memmove(words[POINTER] + repeat * given[1] + given[3 + row], tile + row * row_bytes, row_bytes)
+                memmove(words[POINTER] + repeat * header.dst_step + dst_rows[row], tile + row * row_bytes, row_bytes)
         return DONE
 
     return transpose
@@ -107,7 +112,8 @@ def _matrix_loop(bits: int) -> Entry:
 
     @native.entry
     def transpose(params: int, frame: int) -> int:
-        matrices, rows, columns = i64(params)[0], i64(params)[1], i64(params)[2]
+        header = _matrices_at(params, 0)
+        matrices, rows, columns = header.matrices, header.rows, header.columns
         dst, src = elements(i64(frame)[POINTER]), elements(i64(frame)[POINTER + 1])
         for row in range(matrices * rows):
             first = row // rows * rows * columns + row % rows
