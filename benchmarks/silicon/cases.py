@@ -20,8 +20,9 @@ PUBLISHED = Path(__file__).parent / "measured.jsonl"
 PUBLISHED_950 = Path(__file__).parent / "measured-950.jsonl"
 
 Microseconds = Annotated[float, msgspec.Meta(ge=1e-3, le=1e12)]
-# The profiler's task duration, its time of the slowest core, a region of the kernel, or the time between stream events.
-Method = Literal["task", "core", "region", "stream"]
+# The profiler's task duration, the same of a process's first launch, its time of the slowest core, a region of the
+# kernel, or the time between stream events.
+Method = Literal["task", "first", "core", "region", "stream"]
 # "flushed" is cold after a large elementwise kernel, which leaves a third of L2 dirty.
 L2State = Literal["warm", "cold", "flushed"]
 

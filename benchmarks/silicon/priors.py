@@ -12,7 +12,8 @@ _A2 = {
     "launch.block_ns": (40, 0.5),
     "launch.mixed_ns": (500, 0.7),
     "launch.code_ns": (100, 0.7),
-    "launch.cold_code_ns": (400, 0.7),
+    "launch.cold_code_ns": (250, 0.7),
+    "launch.first_ns": (6000, 0.7),
     "launch.stream_gap_ns": (5000, 1),
     "scalar.queue": (25, 0.5),
     "scalar.deep_queue": (40, 0.5),
@@ -27,7 +28,8 @@ _A2 = {
     "rate.nd_to_nz": (128, 0.3),
     "rate.ub_to_gm": (128, 0.3),
     "dma.instruction_interval": (20, 0.5),
-    "dma.flag_overlap": (500, 1),
+    "dma.nd_to_nz_bytes": (24000, 0.3),
+    "dma.flag_overlap": (300, 1),
     "l2.read_latency": (190, 0.2),
     "l2.write_latency": (190, 0.2),
     "l2.loaded_latency": (100, 1),
@@ -43,13 +45,29 @@ _A2 = {
     "hbm.request_bytes": (200, 0.5),
     "hbm.shared_line_bytes": (150, 0.7),
 }
+_950 = {
+    "scalar.matmul_step": 150,
+    "scalar.matmul_load": 120,
+    "rate.nd_to_nz": 128,
+    "dma.read_requests": 128,
+    "dma.nd_to_nz_bytes": 48000,
+    "dma.instruction_interval": 40,
+    "l2.bytes_per_cycle": 3150,
+    "l2.read_latency": 250,
+    "l2.write_latency": 270,
+    "hbm.gb_per_s": 1600,
+    "hbm.turnaround": 0.5,
+    "hbm.latency_ns": 125,
+    "hbm.request_bytes": 200,
+    "hbm.shared_line_bytes": 150,
+}
 
-SPREADS = {key: spread for key, (_, spread) in _A2.items()} | {"l2.bytes_per_cycle": 0.3}
+SPREADS = {key: spread for key, (_, spread) in _A2.items()} | {"l2.bytes_per_cycle": 0.3, "dma.read_requests": 0.5}
 # For each file of cases, the chips that have fitted figures of their own. The first is the one that others extend.
 PRIORS: dict[object, dict[str, dict[str, float]]] = {
     PUBLISHED.resolve(): {
         "910B1": {key: value for key, (value, _) in _A2.items()},
         "910B4": {"l2.bytes_per_cycle": 2200},
     },
-    PUBLISHED_950.resolve(): {"950PR_9589": {}},
+    PUBLISHED_950.resolve(): {"950PR_9589": _950},
 }

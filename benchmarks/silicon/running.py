@@ -30,6 +30,7 @@ from benchmarks.silicon.kernels.common import Launched
 from benchmarks.silicon.kernels.vector import flagged_add
 
 _PROFILER_NAMES = {Pipe.S: "scalar", Pipe.V: "vec", Pipe.M: "mac", Pipe.FIX: "fixpipe"}
+_OUTSIDE_THE_MODEL = {"stream": "launch.stream_gap_ns", "first": "launch.first_ns"}
 _KEEP_TRACES = Limits(timeline=Limits().instructions)  # a report lets go of its trace with its timeline
 
 
@@ -58,13 +59,13 @@ class Recording:
             cycles += cost.code / TICKS
         elif self.case.method != "region":
             cycles += timing.launch_cycles
-        gap_us = chip["launch.stream_gap_ns"] / 1000 if self.case.method == "stream" else 0
+        outside_us = chip[_OUTSIDE_THE_MODEL[self.case.method]] / 1000 if self.case.method in _OUTSIDE_THE_MODEL else 0
         busy: dict[str, list[float]] = {}
         for program, core in zip(self.trace.programs, timing.cores, strict=True):
             for name, busy_cycles in zip(_pipe_names(program.core_id.kind.name), core.busy, strict=True):
                 busy.setdefault(name, []).append(busy_cycles)
         pipes_us = {name: fmean(times) * self.scale / chip.clock_mhz for name, times in busy.items()}
-        return Prediction(cycles / chip.clock_mhz + gap_us, pipes_us, self.scale)
+        return Prediction(cycles / chip.clock_mhz + outside_us, pipes_us, self.scale)
 
     def shortened(self, effort: int) -> Recording:
         """The first part of every program, so that timing it takes about as long as `effort` plain steps."""

@@ -22,8 +22,8 @@ _PIPE_WEIGHT = 0.15  # of a pipe's busy time, beside a total
 _FITTED_PIPES = ("mte2", "mte3", "fixpipe", "scalar")
 _LEAST_PIPE_SHARE = 0.2  # a pipe that is busy for less of its kernel's time is not fitted to
 _NUDGE = 0.1  # times move in small jumps, so a slope needs a wide step
-_SHORT_EFFORT = 60_000
-_MOST_EVALUATIONS = 5  # of each solve
+_SHORT_EFFORT = 400_000  # enough for a streaming kernel to fill L2
+_MOST_EVALUATIONS = 3  # of each solve
 
 
 class Unknown(NamedTuple):
@@ -61,7 +61,10 @@ class Problem:
         self._all = np.arange(len(recordings))
 
     def values(self, point: Vector) -> dict[Unknown, float]:
-        return {unknown: float(f"{value:.4g}") for unknown, value in zip(self.unknowns, np.exp(point), strict=True)}
+        return {
+            unknown: round(value) if PARAMETERS[unknown.key].multiple else float(f"{value:.4g}")
+            for unknown, value in zip(self.unknowns, np.exp(point), strict=True)
+        }
 
     def fitted(self, chip: Chip, point: Vector) -> Chip:
         """A chip that extends another holds the very same Figure objects, unless it overrides them."""

@@ -1,23 +1,31 @@
 """UB bank conflicts, from an instruction's real addresses and strides.
 
-Consecutive 32-byte blocks lie in consecutive bank groups. In a cycle a group serves one read and one write, and those
-only in different banks. A repeat's results are written `write_lag` repeats after it was read.
+Consecutive 32-byte blocks lie in consecutive bank groups. In a cycle a bank serves one access, and a group a read and
+a write, or on some chips two reads. A repeat's results are written `write_lag` repeats after it was read.
 """
 
 from ascemu.isa import native
+from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES
 from ascemu.isa.native import Row
 from ascemu.timing.layout import bank_group_at, bank_memo_at, block_of, stream_at
 
 MEMO_ROWS = 1024
 _SAMPLES = 16  # the pattern of groups repeats after this many repeats, whatever the strides
+_GROUP_PORTS = 2
+_REPEAT_BLOCKS = REPEAT_BYTES // BLOCK_BYTES
+
+
+@native.shared
+def _ceil_div(count: int, size: int) -> int:
+    return (count + size - 1) // size
 
 
 @native.shared
 def _repeat_cycles(model: Row, cost: Row, step: Row, repeat: int) -> tuple[int, bool]:
-    """The most accesses of one kind that any group has to serve, and whether a write meets a read in a bank."""
+    """The cycles that the busiest group or bank needs, and whether a write meets a read in a bank."""
     for index in range(model.bank_groups):
         group = bank_group_at(model.banks, index)
-        group.reads = group.writes = group.banks_read = 0
+        group.reads = group.writes = group.bank_reads = 0
     most, collides = 1, False
     for writing in range(2):
         for index in range(cost.detail_count):
@@ -29,15 +37,18 @@ def _repeat_cycles(model: Row, cost: Row, step: Row, repeat: int) -> tuple[int, 
             for position in range(stream.blocks if stream.block_stride else 1):
                 block = first + position * stream.block_stride
                 group = bank_group_at(model.banks, (block - behind) % model.bank_groups)
-                bank = 1 << ((block >> model.bank_shift) & 31)
+                bank_byte = 8 * ((block >> model.bank_shift) % model.group_banks)
                 if writing:
                     group.writes += 1
-                    collides = collides or group.banks_read & bank != 0
+                    collides = collides or (group.bank_reads >> bank_byte) & 0xFF != 0
                 else:
                     group.reads += 1
-                    group.banks_read |= bank
-                most = max(most, max(group.reads, group.writes))
-    return most, collides
+                    group.bank_reads += 1 << bank_byte
+                    most = max(most, (group.bank_reads >> bank_byte) & 0xFF)
+                most = max(most, max(group.writes, _ceil_div(group.reads, model.group_reads)))
+                most = max(most, _ceil_div(group.reads + group.writes, _GROUP_PORTS))
+    # Where each repeat lies in another bank, a write that has waited once stays out of step with the reads.
+    return most, collides and (1 << model.bank_shift) > _REPEAT_BLOCKS
 
 
 @native.shared

@@ -136,6 +136,8 @@ def constants(chip: Chip) -> Fields:
         "hbm_loaded": nanoseconds(chip, "hbm.loaded_latency_ns"),
         "queue_depth": int(chip["scalar.queue_depth"]),
         "bank_groups": int(chip["vector.bank_groups"]),
+        "group_banks": int(chip["vector.group_banks"]),
+        "group_reads": int(chip["vector.group_reads"]),
         "bank_shift": (int(chip["vector.bank_span_bytes"]) // BLOCK_BYTES).bit_length() - 1,
         "write_lag": int(chip["vector.write_lag"]),
         "write_backlog_share": round(1024 * chip["l2.write_backlog_share"]),
@@ -232,7 +234,8 @@ def _transfer(plan: Plan, work: MoveWork, in_gm: list[Access], chip: Chip) -> Fi
         "issue": ticks(chip["scalar.move"]),
         "occupancy": size * byte_ticks >> RATE_SHIFT,
         "latency": ticks(chip[f"l2.{way}_latency"]),
-        "window": int(chip[f"dma.{way}_requests"]),
+        "window": _window(chip, way, work.style, min(first.length, LINE_BYTES)),
+        "unaligned_window": _window(chip, way, work.style, min(first.length, SECTOR_BYTES)),
         "bytes": size,
         "byte_ticks": byte_ticks,
         "writes": writes,
@@ -240,6 +243,12 @@ def _transfer(plan: Plan, work: MoveWork, in_gm: list[Access], chip: Chip) -> Fi
         "skips_l2": chip.l2_bytes < LINE_BYTES or (place.write_skips_l2 if writes else place.read_skips_l2),
         "aligned_requests": sum(each.size // each.length * ceil(each.length / LINE_BYTES) for each in in_gm),
     }
+
+
+def _window(chip: Chip, way: str, style: str, request_bytes: int) -> int:
+    """How many requests of this size a copy can have in flight."""
+    requests = int(chip[f"dma.{way}_requests"])
+    return min(requests, round(chip["dma.nd_to_nz_bytes"] / request_bytes)) if style == "nd2nz" else requests
 
 
 def _run(access: Access) -> tuple[int, ...]:
@@ -282,6 +291,7 @@ def _cache_miss(work: ScalarWork, chip: Chip) -> Fields:
         "latency": ticks(chip["scalar.cache_miss"]),
         "bytes": CACHE_LINE_BYTES,
         "window": 1,
+        "unaligned_window": 1,
         "skips_l2": chip.l2_bytes < LINE_BYTES,
         "aligned_requests": 1,
     }

@@ -35,7 +35,7 @@ FLAGS = (PIPES + 1) * PIPES * EVENTS  # the last row is for mutexes
 
 
 def _rows(dtype: np.dtype[Any]) -> Callable[[int, int], Row]:
-    """`native.struct` for both worlds: in Python a row is a ctypes structure over the same bytes."""
+    """`native.struct` for Python and compiled code alike: in Python a row is a ctypes structure over the same bytes."""
     compiled, structure = native.struct(dtype), np.ctypeslib.as_ctypes_type(dtype)
 
     def row_at(address: int, index: int) -> Row:
@@ -56,7 +56,7 @@ MODEL = native.words(
     "sites",
     "site_mask",  # 0 puts all work down to one site
     "nodes",  # 0 without a timeline
-    "credits",  # for each pipe, when each request of its window returned
+    "credits",  # for each pipe, a ring of the times at which its last requests returned
     "l2_tags",
     "recent_lines",
     "recent_mask",
@@ -72,6 +72,8 @@ MODEL = native.words(
     "next_load",
     "same_block_load",
     "bank_groups",
+    "group_banks",
+    "group_reads",
     "bank_shift",  # from a block's number to its bank's
     "bank_access",
     "write_lag",  # repeats
@@ -161,7 +163,9 @@ PIPE = native.words(
     "offset",
     "requests",
     "misses",
-    "turn",  # the next place in its window of requests
+    "own_waits",  # summed over its requests: the time that they waited for this core's earlier requests to their line
+    "other_waits",  # and for anything that cores share
+    "turn",  # the next place in its ring of credits
     # The compiled scheduler's: the ends of its ring, and whether it waits in the heap.
     "head",
     "tail",
@@ -200,6 +204,7 @@ COST = native.words(
     "bytes",
     "byte_ticks",  # for 1024 bytes through the port
     "window",  # requests in flight
+    "unaligned_window",  # the same in a burst that does not start on 128 bytes, whose requests are small
     "writes",
     "atomic",
     "skips_l2",
@@ -217,7 +222,7 @@ NODE = native.words("issue_start", "issue_end", "start", "end", "issue_by", "wor
 # The last use of an L2 line: when the line is ready for the next, and which core it was.
 RECENT_LINE = np.dtype([("ready", np.int64), ("number", np.int32), ("owner", np.int32)])
 L2_TAG = np.dtype([("value", np.int32)])
-BANK_GROUP = native.words("reads", "writes", "banks_read")
+BANK_GROUP = native.words("reads", "writes", "bank_reads")  # the last has a byte for each bank
 BANK_MEMO = native.words("plan", "blocks", "ticks")
 
 # The trace's STEP, with signed fields and four of its on-chip addresses in one word.

@@ -132,7 +132,7 @@ def begin(pipe: Row) -> None:
     """Start work or a transfer, once the pipe's unit can take it."""
     catch_up(pipe, pipe.unit_free, pipe.drained_by)
     pipe.start = pipe.end = pipe.free
-    pipe.run = pipe.requests = pipe.misses = 0
+    pipe.run = pipe.requests = pipe.misses = pipe.own_waits = pipe.other_waits = 0
 
 
 @native.shared

@@ -19,7 +19,7 @@ _STEPS_BETWEEN_REPORTS = 2048
 
 class ReferenceScheduler:
     def __init__(self, env: simpy.Environment, state: State, rendezvous: Rendezvous) -> None:
-        self._env, self._state, self._world, self._rendezvous = env, state, state.model, rendezvous
+        self._env, self._state, self._model, self._rendezvous = env, state, state.model, rendezvous
         self._issued = 0
         self._report: Callable[[int], None] = lambda steps: None
 
@@ -35,7 +35,7 @@ class ReferenceScheduler:
 
     def _scalar_unit(self, index: int) -> Process:
         """Issues in program order: it runs its own operations, and queues the others while there is room."""
-        env, model = self._env, self._world
+        env, model = self._env, self._model
         core, scalar = self._state.core(index), self._state.pipe(index, pipes.SCALAR)
         flags: dict[int, simpy.Store] = defaultdict(lambda: simpy.Store(env))
         queues = {number: simpy.Store(env) for number in range(PIPES) if number != pipes.SCALAR}
@@ -71,7 +71,7 @@ class ReferenceScheduler:
             places.put((pipe.free, pipe.free_by))
 
     def _execute(self, core: Any, pipe: Any, operation: Any, flags: dict[int, simpy.Store]) -> Process:
-        model, kind = self._world, operation.kind
+        model, kind = self._model, operation.kind
         if kind == WORK:
             pipes.work(model, core, pipe, operation)
         elif kind == TRANSFER:

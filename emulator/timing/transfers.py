@@ -47,8 +47,17 @@ def _request_size(burst: int, address: int, left: int) -> int:
 
 
 @native.shared
-def _request(model: Row, cost: Row, owner: int, address: int, size: int, now: int, sent: int) -> tuple[int, bool]:
-    """Book one request, which is sent at `sent`. Returns when L2 can reply, and whether it was a hit."""
+def _credit(model: Row, pipe: Row, turn: int) -> Row:
+    """When a pipe's request of this number returned. The one a window later cannot be sent before then."""
+    return word_at(model.credits, pipe.index * MAX_WINDOW + (turn & (MAX_WINDOW - 1)))
+
+
+@native.shared
+def _request(model: Row, cost: Row, owner: int, address: int, size: int, now: int, sent: int) -> tuple[int, bool, int]:
+    """Book one request, which is sent at `sent`.
+
+    Returns when L2 can reply, whether it was a hit, and how long it waited for its own core's use of the line.
+    """
     line = last_use(model, address >> LINE_SHIFT)
     sectors = (size + SECTOR_BYTES - 1) // SECTOR_BYTES
     shared = line.owner != 0 and line.owner != owner and now < line.ready + model.shared_line_time
@@ -79,17 +88,20 @@ def _request(model: Row, cost: Row, owner: int, address: int, size: int, now: in
     if cost.writes:
         # A write shares part of its way with the reads that are waiting for HBM.
         served = max(served, sent + ((model.hbm_free - sent) * model.write_backlog_share >> 10))
-        served = max(served, line.ready)  # a line takes one write at a time
+    # A line takes one write at a time, and may still be on its way from HBM.
+    line_wait = max(0, line.ready - served) if hit or cost.writes else 0
+    served += line_wait
+    own_wait = line_wait if line.owner == owner else 0
+    if cost.writes:
         if cost.atomic or (address | size) % BLOCK_BYTES:  # the block has to be read first
             served += model.partial_write
         line.ready = served + model.write_interval
-    elif hit:  # it may still be on its way from HBM
-        served = max(served, line.ready)
+    elif hit:
         line.ready = max(line.ready, now)
     else:
         line.ready = served
     line.owner = owner
-    return served, hit
+    return served, hit, own_wait
 
 
 @native.shared
@@ -106,29 +118,30 @@ def send(model: Row, core: Row, pipe: Row, operation: Row) -> bool:
     model.load_time = now
     l2_before = model.l2_free = max(model.l2_free, now)
     hbm_before = model.hbm_free = max(model.hbm_free, now)
-    window, latency = cost.window, cost.latency + _under_load(model.l2_loaded, model.l2_load)
+    latency = cost.latency + _under_load(model.l2_loaded, model.l2_load)
 
     hit_bytes = miss_bytes = 0
     while pipe.run < cost.detail_count:
-        pipe.turn = pipe.turn if pipe.turn < window else 0
-        credit = word_at(model.credits, pipe.index * MAX_WINDOW + pipe.turn)  # when the request a window ago returned
-        sent = pipe.free = max(pipe.free, credit.value)
-        if sent > now + _TURN:
-            break
         run = run_at(cost.details, pipe.run)
         burst = step.value + run.offset + pipe.n0 * run.stride0 + pipe.n1 * run.stride1 + pipe.n2 * run.stride2
+        window = cost.window if burst % SECTOR_BYTES == 0 else cost.unaligned_window
+        sent = pipe.free = max(pipe.free, _credit(model, pipe, pipe.turn - window).value)
+        if sent > now + _TURN:
+            break
         address = burst + pipe.offset
         size = _request_size(burst, address, run.length - pipe.offset)
-        served, hit = _request(model, cost, owner, address, size, now, sent)
+        served, hit, own_wait = _request(model, cost, owner, address, size, now, sent)
 
         through_port = max(model.request_interval, size * cost.byte_ticks >> RATE_SHIFT)
         from_hbm = cost.skips_l2 or not (hit or cost.writes)
         pipe.free = sent + through_port
-        credit.value = served + latency
-        pipe.end = max(pipe.end, credit.value + through_port + (model.hbm_spread if from_hbm else 0))
+        _credit(model, pipe, pipe.turn).value = served + latency
+        pipe.end = max(pipe.end, served + latency + through_port + (model.hbm_spread if from_hbm else 0))
         pipe.turn += 1
         pipe.requests += 1
         pipe.misses += 1 if from_hbm else 0
+        pipe.own_waits += own_wait
+        pipe.other_waits += served + latency - sent - own_wait - cost.latency - (model.hbm_latency if from_hbm else 0)
         hit_bytes += size if hit else 0
         miss_bytes += 0 if hit else size
 
@@ -173,6 +186,13 @@ def explain(model: Row, cost: Row, pipe: Row, site: Row, busy: int) -> None:
     uncontended = min(busy, max(model.instruction_interval, _alone(model, cost, pipe, pipe.requests)))
     aligned = min(uncontended, max(model.instruction_interval, _alone(model, cost, pipe, cost.aligned_requests)))
     in_one_burst = min(aligned, _alone(model, cost, pipe, (cost.bytes + LINE_BYTES - 1) >> LINE_SHIFT))
-    site.contention += busy - uncontended
+    # Requests that wait for their own core's earlier ones would not exist if each line were asked for whole.
+    own_share = (pipe.own_waits << 10) // max(1, pipe.own_waits + pipe.other_waits)
+    own = (busy - uncontended) * own_share >> 10
+    if pipe.requests > cost.aligned_requests:
+        site.alignment += own
+    else:
+        site.short_bursts += own
+    site.contention += busy - uncontended - own
     site.alignment += uncontended - aligned
     site.short_bursts += aligned - in_one_burst

@@ -76,13 +76,12 @@ SPIN = Instruction(
 class Routine(IntEnum):
     """Compiled scalar code whose cost is the chip figure of the same name, such as `scalar.matmul_step`."""
 
-    LOOP_TURN = 0
-    MATMUL_START = 1
-    MATMUL_START_CONSTANT = 2  # with a tiling that is known at compile time
-    MATMUL_STEP = 3
-    MATMUL_STEP_CONSTANT = 4
-    MATMUL_LOAD = 5
-    MATMUL_MESSAGE = 6
+    MATMUL_START = 0
+    MATMUL_START_CONSTANT = 1  # with a tiling that is known at compile time
+    MATMUL_STEP = 2
+    MATMUL_STEP_CONSTANT = 3
+    MATMUL_LOAD = 4
+    MATMUL_MESSAGE = 5
 
 
 ROUTINE = Instruction(

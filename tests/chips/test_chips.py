@@ -55,7 +55,7 @@ def test_what_the_vendor_documents():
 def test_every_built_in_figure_states_its_origin(name):
     chip = load_chip(name)
     assert all(figure.source and not figure.source.startswith("given in") for figure in chip.figures.values())
-    assert chip.calibrated == name.startswith("910B")
+    assert chip.calibrated == name.startswith(("910B", "950"))
     assert pickle.loads(pickle.dumps(chip)) == chip
 
 

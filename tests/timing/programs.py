@@ -65,9 +65,9 @@ def vector(repeats, at=(0x20000, 0, 0x10100), kind="add", bits=32, masks=0, dst_
     return _step(Pipe.V, VectorWork(kind, bits, repeats, streams, masks), at=at, after=after)
 
 
-def load(size, address=0, bursts=1, pitch=0, **options):
+def load(size, address=0, bursts=1, pitch=0, style="plain", **options):
     access = Access(1, READ, 0, size, ((bursts, pitch),))
-    work = MoveWork(Space.GM, Space.UB, bursts, size)
+    work = MoveWork(Space.GM, Space.UB, bursts, size, style)
     return _step(Pipe.MTE2, work, (Space.UB, Space.GM), (access,), address, **options)
 
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from ascemu.chips import load_chip
 from ascemu.errors import InternalError
 from ascemu.isa import dtypes
 from ascemu.isa.machine import CoreKind, Pipe, Space
@@ -47,6 +48,28 @@ def test_bank_conflicts_follow_from_addresses_and_strides(dst, src1, dst_stride,
     timing = p.time([p.vector(64, (dst, 0, src1), dst_stride=dst_stride)])
     assert timing.cycles == cycles + ADD_LATENCY
     assert timing.sites["bank_conflict"].sum() == timing.cores[0].bank_conflict == cycles - 64
+
+
+@pytest.mark.parametrize(
+    ("at", "dst_stride", "cycles"),
+    [
+        ((0x1000, 0), 1, 64),  # a read and a write
+        ((0x1000, 0, 0x2100), 1, 2 * 64),  # two reads in different banks share a cycle, and the write takes another
+        ((0x1000, 0), 8, 8 * 64),  # eight writes go to one group
+    ],
+)
+def test_a_bank_group_of_the_950_serves_two_accesses_a_cycle(at, dst_stride, cycles):
+    chip = load_chip("950")
+    banks = {f"vector__{name}": chip[f"vector.{name}"] for name in ("bank_groups", "group_banks", "group_reads")}
+    timing = p.time([p.vector(64, at, dst_stride=dst_stride)], **banks, vector__bank_span_bytes=256)
+    assert timing.cycles == cycles + ADD_LATENCY
+
+
+def test_the_scalar_unit_takes_longer_than_a_pipe_to_see_a_flag():
+    def cycles(target):
+        return p.time([p.vector(64), *p.flag(Pipe.V, target)], sync__to_scalar=20).cycles
+
+    assert (cycles(Pipe.S), cycles(Pipe.MTE3)) == (64 + ADD_LATENCY + 20, 64 + ADD_LATENCY)
 
 
 def test_an_unknown_cost_class_is_an_error():

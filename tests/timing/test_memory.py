@@ -25,9 +25,11 @@ def test_a_copy_takes_its_latency_and_its_bytes():
     assert (cold.cycles, l2_bytes(cold), cold.hbm_read_bytes) == (550 + 64, (0, 8 * KIB), 8 * KIB)
 
 
-def test_queued_copies_share_their_latency_but_a_flag_between_them_does_not_let_them():
+def test_queued_copies_share_their_latency_but_a_flag_between_them_limits_that():
+    flagged = [p.load(KIB), p.set_flag(Pipe.MTE2, Pipe.V)] * 4
     assert p.time([p.load(KIB)] * 4).cycles == 200 + 4 * 8
-    assert p.time([p.load(KIB), p.set_flag(Pipe.MTE2, Pipe.V)] * 4).cycles == 4 * 208
+    assert p.time(flagged).cycles == 4 * 208
+    assert p.time(flagged, dma__flag_overlap=50).cycles == 4 * 208 - 3 * 50
 
 
 def test_tiny_copies_are_an_interval_apart():
@@ -38,6 +40,31 @@ def test_the_window_of_requests_limits_a_stream():
     # 256 requests go in four rounds of 64, and the last round takes 256 cycles through the port.
     assert p.time([p.load(128 * KIB)], l2="cold").cycles == 4 * 500 + 256
     assert p.time([p.store(64 * KIB)]).cycles == 4 * 200 + 128  # writes have a window of 32
+
+
+def test_nd_to_nz_has_a_window_of_bytes_as_well():
+    def cycles(size, bursts):
+        return p.time([p.load(size, 0, bursts, 1024, "nd2nz")], dma__nd_to_nz_bytes=8 * KIB, rate__nd_to_nz=128).cycles
+
+    assert cycles(512, 64) == 4 * 200 + 64  # four rounds of 16 requests
+    assert cycles(64, 256) == 4 * 200 + 64  # four rounds of 64
+
+
+def test_waiting_for_a_line_that_the_same_core_is_fetching_is_not_contention():
+    timing = p.time([p.load(256, bursts=128, pitch=256)], l2="cold")
+    alignment, short_bursts, contention = lost(timing)
+    assert (alignment, contention) == (0, 0)
+    assert short_bursts >= timing.cycles - (500 + 256)  # what one burst of 32 KiB takes
+
+
+def test_a_write_back_among_reads_takes_hbm_longer():
+    def cycles(turnaround):
+        program = [p.store(64 * KIB, MIB), p.barrier(), p.load(8 * KIB)]
+        changes = {"memory__l2_bytes": 8 * KIB, "hbm__gb_per_s": 8, "hbm__turnaround": turnaround}
+        return p.time(program, l2="cold", **changes).cycles
+
+    # Each line that is read evicts a dirty one, which takes 64 cycles. All but the first follow a read.
+    assert cycles(0.5) - cycles(0) == 15 * 32
 
 
 def test_short_bursts_use_up_the_window():

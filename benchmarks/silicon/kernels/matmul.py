@@ -90,7 +90,10 @@ def library_matmul(
         transposed, at, layout = b_layout == "k", asc.TPosition.GM, asc.CubeFormat.ND
         types = [asc.adv.MatmulType(at, layout, each.dtype, each is b and transposed) for each in (a, b, c)]
         config = (asc.adv.get_normal_config if template == "norm" else asc.adv.get_mdl_config)()
-        matmul = asc.adv.Matmul(*types, matmul_config=replace(config, en_unit_flag=unit_flag))
+        config = replace(config, en_unit_flag=unit_flag)
+        static = asc.adv.MatmulApiStaticTiling()
+        static.cfg = config
+        matmul = asc.adv.Matmul(*types, matmul_config=static if constant else config)
         asc.adv.register_matmul(asc.TPipe(), None, matmul, tiling)
         for row, rows, column, columns, _ in block_tiles(asc.get_block_idx(), (m, n), block, block, grid_rows):
             matmul.set_tensor_a(gm(a)[row * k])

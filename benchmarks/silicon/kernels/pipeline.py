@@ -8,6 +8,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from ascemu import asc
+from ascemu.isa.arch import Feature
 from ascemu.isa.instructions.scalar import ROUTINE, Routine
 from ascemu.lang.core import current
 from benchmarks.silicon.kernels.common import DTYPES, handshake, load_as_nz, pieces, round_up
@@ -112,6 +113,7 @@ class Pipeline:
         self.design, self.a, self.b, self.n, self.k = design, a, b, n, k
         self.dtype = DTYPES[design.dtype]
         self.c0 = 32 // self.dtype.sizeof()  # elements across a fractal
+        self.both_nz = current().launch.spec.has(Feature.NZ_IN_L0A) and design.b_layout == "k"
         self.l0c = asc.LocalTensor(asc.int32 if design.dtype == "int8" else asc.float32, asc.TPosition.CO1)
         self.l0 = [
             [asc.LocalTensor(self.dtype, at, half * _L0_HALF_BYTES) for at in (asc.TPosition.A2, asc.TPosition.B2)]
@@ -200,8 +202,12 @@ class Pipeline:
                 left, right = self.l0[half]
                 if issued >= 2:
                     asc.wait_flag(Event.M_MTE1, half)
-                asc.load_data(left, a.local, _window(rows, a.chunk.depth, k - a.chunk.k, depth))
-                self._load_b(right, b, k, depth)
+                if self.both_nz:
+                    for target, feed in ((left, a), (right, b)):
+                        asc.load_data(target, feed.local, _block(feed.chunk.width, k - feed.chunk.k, depth, self.c0))
+                else:
+                    asc.load_data(left, a.local, _window(rows, a.chunk.depth, k - a.chunk.k, depth))
+                    self._load_b(right, b, k, depth)
                 handshake(Event.MTE1_M, half)
                 unit_flag = (3 if position == len(steps) - 1 else 2) if design.unit_flag else 0
                 asc.mmad(self.l0c, left, right, _product(rows, tile.columns, depth, unit_flag, position == 0))
@@ -236,6 +242,14 @@ def _strip(fractals: int, stride: int, transposed: bool) -> Any:
 @cache
 def _window(rows: int, channels: int, k: int, depth: int) -> asc.LoadData3DParamsV2:
     return asc.LoadData3DParamsV2(l1_w=rows, channel_size=channels, k_extension=depth, m_extension=rows, k_start_pt=k)
+
+
+@cache
+def _block(width: int, k: int, depth: int, c0: int) -> asc.LoadData2DParamsV2:
+    strips = round_up(width, 16) // 16
+    return asc.LoadData2DParamsV2(
+        k_start_position=k // c0, m_step=strips, k_step=depth // c0, src_stride=strips, dst_stride=strips
+    )
 
 
 @cache

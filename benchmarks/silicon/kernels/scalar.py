@@ -33,13 +33,17 @@ _SIDE = 16  # of the tile that Transpose takes
 _MOST_BURSTS = 2048
 
 
+def _shares(items: Sequence[Any], cores: int) -> list[Sequence[Any]]:
+    each = ceil_div(len(items), cores)
+    return [items[core * each : (core + 1) * each] for core in range(cores)]
+
+
 def _deal(items: Sequence[Any], cores: int, scalar_elements: Callable[[Any], int]) -> tuple[list[Sequence[Any]], float]:
     """Equal consecutive shares, and the scale of the run.
 
     Scalar loops are slow to record and hardly meet each other, so a long run keeps only the start of its busiest core.
     """
-    each = ceil_div(len(items), cores)
-    shares = [items[core * each : (core + 1) * each] for core in range(cores)]
+    shares = _shares(items, cores)
     if sum(map(scalar_elements, items)) <= MOST_SCALAR_ELEMENTS:
         return shares, 1
     busiest = max(shares, key=lambda share: sum(map(scalar_elements, share)))
@@ -116,7 +120,7 @@ def permute_rows(shape: Sequence[int], order: Sequence[int], dtype: str, cores: 
         sum(index * step for index, (_, step) in zip(position, outer, strict=True))
         for position in np.ndindex(*(count for count, _ in outer))
     ]
-    shares, scale = _deal(list(enumerate(starts)), cores, lambda _: width if by == "scalar" else 0)
+    shares = _shares(list(enumerate(starts)), cores)
     most = _MOST_BURSTS if by == "bursts" else width
 
     @vector_kernel
@@ -139,7 +143,7 @@ def permute_rows(shape: Sequence[int], order: Sequence[int], dtype: str, cores: 
                 asc.data_copy_pad(gm(y)[row * width + first], rows.deque(kind), bursts)
                 rows.free_tensor(local)
 
-    return Launched(kernel[len(shares)](*(array(prod(shape), kind) for _ in "xy"), array(32, asc.int32)), scale)
+    return Launched(kernel[len(shares)](*(array(prod(shape), kind) for _ in "xy"), array(32, asc.int32)))
 
 
 def scalar_where(elements: int, cores: int, tile: int) -> Launched:

@@ -73,12 +73,11 @@ class Feeder:
         self._padded_outer = round_up(self._outer_size, side.outer_unit)
         self._offset, self._count = first - self._outer_start, round_up(count, side.outer_unit)
 
-    def feed(self, target: LocalTensor, k: int, depth: int, last: bool) -> None:
-        """`last` says that this tile of C needs no more."""
+    def fetch(self, k: int, depth: int) -> None:
+        """See that L1 holds this step along K."""
         if k >= self._k_end:
             self._open_chunk(k - k % self._chunk_depth)
         if self._slots is None:
-            self._load(target, k, depth)
             return
         k -= self._k_start
         corner = (self._offset, k) if self._side.by_base_tiles else (0, 0)
@@ -89,8 +88,13 @@ class Feeder:
             else:
                 self._bring(0, self._outer_size, 0, self._k_end - self._k_start)
             self._slots.publish(self._slot)
-        self._load(target, k, depth)
-        if last or self._k_start + k + depth >= self._k_end:
+
+    def feed(self, target: LocalTensor, k: int, depth: int) -> None:
+        self._load(target, k if self._slots is None else k - self._k_start, depth)
+
+    def finish(self, k_end: int, last: bool) -> None:
+        """Free a chunk that has been read up to `k_end`. `last` says that this tile of C needs no more."""
+        if self._slots is not None and (last or k_end >= self._k_end):
             self._slots.release(self._slot)
 
     def _open_chunk(self, k: int) -> None:

@@ -117,9 +117,14 @@ class Pipeline:
             if self._unit_flag:
                 params.unit_flag = _HAND_OVER if last and ends else _HOLD
             core.issue(ROUTINE, routine, immediate=1)
+            # On the chip, a step with one L1 buffer takes its MTE2 time plus its MTE1 time: the operands move together.
+            self._a.fetch(k, params.k)
+            self._b.fetch(k, params.k)
             slot = l0.acquire()
-            self._a.feed(self._lefts[slot], k, params.k, ends)
-            self._b.feed(self._rights[slot], k, params.k, ends)
+            self._a.feed(self._lefts[slot], k, params.k)
+            self._b.feed(self._rights[slot], k, params.k)
+            self._a.finish(k + params.k, ends)
+            self._b.finish(k + params.k, ends)
             l0.publish(slot)
             mmad(sums, self._lefts[slot], self._rights[slot], bias, params)
             if needs_barrier:
