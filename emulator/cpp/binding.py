@@ -61,10 +61,10 @@ class Calls(dict[int, Call]):
     """The calls of one process, by the numbers of their forms."""
 
     def __init__(self, process: Process) -> None:
-        self._forms = process.forms
+        self.process = process
 
     def __missing__(self, number: int) -> Call:
-        form = self._forms[number]
+        form = self.process.forms[number]
         try:
             self[number] = _builtin_call(form) if form.name in _BUILTINS else _language_call(form)
         except Fault as fault:

@@ -11,7 +11,7 @@ import re
 import shutil
 import tempfile
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -25,13 +25,14 @@ from ascemu.cpp.lines import Line, line_table, read_lines, remember_lines
 from ascemu.cpp.rewrite import Source
 from ascemu.errors import InputError
 from ascemu.files import FilePath, cache_folder
-from ascemu.isa.arch import ArchSpec
+from ascemu.isa.arch import ArchSpec, Feature
 
 _HERE = Path(__file__).parent
 _INCLUDE = _HERE / "include"
 _SEARCH_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "COMPILER_PATH", "GCC_EXEC_PREFIX")
 _INCLUDED = re.compile(r'(?:#\s*include|__has_include\s*\()\s*["<]([^">\n]+)')
 _LAUNCHER = re.compile(r"\b(aclrtlaunch_(\w+)\.h)\W+(?:No such file|file not found)")
+_TESTS_CORE_KIND = re.compile(r"\b__DAV_\w*(VEC|CUBE)__\b")
 _MACRO = re.compile(r"[A-Za-z_]\w*(\([\w, .]*\))?", re.ASCII)
 _LARGEST_SOURCE = 64 << 20
 
@@ -94,6 +95,7 @@ def _macro(name: str, value: object) -> tuple[str, str]:
 class Build:
     executable: Path
     sources: dict[str, list[str]] = field(repr=False)  # the lines of each of the user's files, as they were built
+    for_cubes: Build | None = None  # if the preprocessor is asked for the kind of core
 
     def line_of(self, addresses: Iterable[int]) -> Line | None:
         """The first of these addresses in the program that lies in the user's own code."""
@@ -108,12 +110,12 @@ class Build:
 class _Manifest(msgspec.Struct):
     """What a build read. The system's headers are known by size and time, and the user's files by their contents."""
 
-    executable: str  # the digest of its contents, which is also its name
+    executables: list[str]  # the digest of each, which is also its name; a second is for cube cores
     contents: dict[str, str]
     stamps: dict[str, str]  # also of places where a header was looked for in vain
 
     def holds(self, folder: Path) -> bool:
-        contents = self.contents | {str(folder / self.executable): self.executable}
+        contents = self.contents | {str(folder / name): name for name in self.executables}
         return all(_stamp(path) == stamp for path, stamp in self.stamps.items()) and all(
             _file_digest(path) == digest for path, digest in contents.items()
         )
@@ -136,51 +138,68 @@ def build(request: Request, spec: ArchSpec) -> Build:
                 with contextlib.suppress(UnicodeError):  # a path that JSON cannot hold is built each time
                     (Path(scratch) / "manifest").write_bytes(msgspec.json.encode(manifest))
                     os.replace(Path(scratch) / "manifest", place)
-    return Build(folder / manifest.executable, {os.path.normpath(path): read_lines(path) for path in manifest.contents})
+    sources = {os.path.normpath(path): read_lines(path) for path in manifest.contents}
+    first, *others = (folder / name for name in manifest.executables)
+    return Build(first, sources, Build(others[0], sources) if others else None)
 
 
 class _Builder:
     def __init__(self, request: Request, spec: ArchSpec, compiler: Compiler, scratch: Path) -> None:
-        self._request, self._compiler, self._scratch = request, compiler, scratch
-        version = f"{spec.core_version:x}"
-        macros = {"__NPU_ARCH__": spec.arch.value, "__CCE_AICORE__": version, "__CCE__": 1} | dict(request.defines)
-        folders = (*request.include_dirs, _INCLUDE, self._generated_headers(), scratch)
-        self._preprocessor = [
-            *flags.LANGUAGE,
-            *(f"-D{name}={value}" for name, value in macros.items()),
-            *(f"-I{folder}" for folder in folders),
-            *(word for header in ("ascemu/prelude.h", *request.forced_includes) for word in ("-include", header)),
-        ]
+        self._request, self._spec, self._compiler, self._scratch = request, spec, compiler, scratch
+        self._folders = (*request.include_dirs, _INCLUDE, self._generated_headers(), scratch)
 
     def run(self) -> _Manifest:
-        objects, files, user_files = [], set[str](), set[str]()
-        for number, path in enumerate(self._request.sources):
-            text = self._preprocessed(path)
-            source, rewritten = Source(text, self._is_ours), self._scratch / f"{number}.ii"
-            rewritten.write_text(
-                source.rewritten(headers.CUBE_ONLY_MARK in text, self._request.instances), "utf-8", "surrogateescape"
-            )
+        sources = [self._preprocessed(path, "VEC") for path in self._request.sources]
+        texts = ("".join(read_lines(file)) for source in sources for file in source.user_files)
+        if self._spec.has(Feature.ONE_CORE) or not any(map(_TESTS_CORE_KIND.search, texts)):
+            executables = [self._linked(sources, [None] * len(sources))]
+        else:
+            for_cubes = [self._preprocessed(path, "CUBE") for path in self._request.sources]
+            executables = [self._linked(sources, for_cubes), self._linked(for_cubes, sources)]
+            sources += for_cubes
+        files = {file for source in sources for file in source.files if not self._is_ours(file)}
+        user_files = {file for source in sources for file in source.user_files if os.path.isfile(file)}
+        stamps = {path: _stamp(path) for path in (files | self._places_searched(user_files)) - user_files}
+        return _Manifest(executables, {path: _file_digest(path) for path in sorted(user_files)}, stamps)
+
+    def _linked(self, sources: Sequence[Source], twins: Sequence[Source | None]) -> str:
+        """The name of the executable in the cache."""
+        objects, program = [], self._scratch / "program"
+        for number, (source, twin) in enumerate(zip(sources, twins, strict=True)):
+            rewritten = self._scratch / f"{number}.ii"
+            rewritten.write_text(source.rewritten(self._request.instances, twin), "utf-8", "surrogateescape")
             objects.append(str(rewritten.with_suffix(".o")))
             arguments = [*self._compiler.kernel_flags, "-c", str(rewritten), "-o", objects[-1]]
             self._compiler.run(arguments, source.user_files.__contains__)
-            files.update(file for file in source.files if not self._is_ours(file))
-            user_files.update(filter(os.path.isfile, source.user_files))
-        program = self._scratch / "program"
         self._compiler.run([*objects, str(self._runtime()), *flags.LINK, "-o", str(program)])
         name = _file_digest(program)
         os.replace(program, self._scratch.parent / name)
-        stamps = {path: _stamp(path) for path in (files | self._places_searched(user_files)) - user_files}
-        return _Manifest(name, {path: _file_digest(path) for path in sorted(user_files)}, stamps)
+        return name
+
+    def _macros(self, core_kind: str) -> dict[str, object]:
+        """What the vendor's compiler defines, and then the user's."""
+        version = f"{self._spec.core_version:x}"
+        names = (f"__DAV_C{version}__", f"__DAV_C{version}_{core_kind}__", f"__DAV_{core_kind}__")
+        ones = dict.fromkeys((f"__DAV_M{version}__",) if self._spec.has(Feature.ONE_CORE) else names, 1)
+        chip = {"__NPU_ARCH__": self._spec.arch.value, "__CCE_AICORE__": version, "__CCE__": 1}
+        return {**chip, **ones, **dict(self._request.defines)}
 
     def _is_ours(self, file: str) -> bool:
         return file.startswith((str(_INCLUDE), str(self._scratch.parent)))
 
-    def _preprocessed(self, path: str) -> str:
+    def _preprocessed(self, path: str, core_kind: str) -> Source:
         """The vendor's build makes a header `aclrtlaunch_X.h` for each entry. Here one is made when it is missed."""
+        forced = ("ascemu/prelude.h", *self._request.forced_includes)
+        arguments = [
+            *flags.LANGUAGE,
+            *(f"-D{name}={value}" for name, value in self._macros(core_kind).items()),
+            *(f"-I{folder}" for folder in self._folders),
+            *(word for header in forced for word in ("-include", header)),
+            *("-E", "-x", "c++", path),
+        ]
         while True:
             try:
-                arguments = [*self._preprocessor, "-E", "-x", "c++", path]
-                return self._compiler.run(arguments, lambda file: not self._is_ours(file))
+                return Source(self._compiler.run(arguments, lambda file: not self._is_ours(file)), self._is_ours)
             except CompileError as error:
                 missed = _LAUNCHER.search(error.output)
                 if missed is None or (self._scratch / missed[1]).exists():

@@ -97,8 +97,7 @@ def _values(on_host: bool) -> Iterator[str]:
         lines += _structure(each, written)
     for name, each in structures.items():
         if name != cpp_name(each):
-            head = _structure_head(each)
-            lines.append(f"{head} using {name} = {cpp_name(each)}{'<T>' if head else ''};")
+            lines.append(f"{_structure_head(each)} using {name} = {_structure_type(each)};")
     yield from _within(namespace, lines)
     if not on_host:
         constants = interface().constants.items()
@@ -128,10 +127,8 @@ def _structure(cls: type, written: set[type]) -> Iterator[str]:
     for each in fields:
         if is_structure(inner := alternatives(each.annotation)[0]) and _is_of_host(inner) == _is_of_host(cls):
             yield from _structure(inner, written)
-    types = {each.name: type_of(each.annotation, each.default) for each in fields}
-    if declared.template:
-        types |= {each.name: "T" for each in fields if each.annotation is float}
-        yield _structure_head(cls)
+    types = {each.name: _field_type(each, _template_names(cls)) for each in fields}
+    yield _structure_head(cls)
     base = f" : ascemu::TilingData<{name}>" if issubclass(cls, Struct) else ""
     yield f"struct {name}{base} {{\n    using Described = void;"
     for each in fields:
@@ -148,10 +145,27 @@ def _structure(cls: type, written: set[type]) -> Iterator[str]:
     yield f'    ASCEMU_DESCRIBE("{name}", {listed})\n}};'
 
 
+def _template_names(cls: type) -> list[str]:
+    """A structure's T is its element type, and DIM the length of its lists. Other parameters change nothing here."""
+    return ["T" if name == "dtype" else name for name in (declaration(cls) or Api()).template]
+
+
 def _structure_head(cls: type) -> str:
-    """A structure's one template parameter is its element type, or else a value that changes nothing here."""
-    template = (declaration(cls) or Api()).template
-    return "" if not template else "template <class T>" if template[0] in ("T", "dtype") else "template <auto T = 0>"
+    declared = ["class T" if name == "T" else f"auto {name} = 0" for name in _template_names(cls)]
+    return f"template <{', '.join(declared)}>" if declared else ""
+
+
+def _structure_type(cls: type) -> str:
+    names = _template_names(cls)
+    return cpp_name(cls) + (f"<{', '.join(names)}>" if names else "")
+
+
+def _field_type(field: Member, template: Sequence[str]) -> str:
+    if is_structure(field.annotation):
+        return _structure_type(field.annotation)
+    if field.annotation is float and "T" in template:
+        return "T"
+    return type_of(field.annotation, "DIM" if "DIM" in template else field.default)
 
 
 def _constructors(

@@ -41,7 +41,9 @@ class Host(Caller):
         self.has_main = False
         self.milliseconds = 0.0  # the emulated time of all launches
         self.line: Line = (next(iter(build.sources), ""), 1)  # of the call that is being answered
-        self._tiling_key_address = 0
+        self._tiling_key = self._tiling_key_address = 0
+        self._for_cubes: Host | None = None
+        self._adopters: dict[str, int] = {}  # for each kernel's tag, the function that launches it from its lambda
         self._calls = Calls(self.process)
         self._invoked: tuple[Any, DeviceMemory] | None = None
         self._report: Report | None = None
@@ -66,8 +68,7 @@ class Host(Caller):
         """`arguments` are from `pack_arguments`, and their pointers are into `memory`."""
         with self._diagnosing():
             self.line, self._invoked = line, (blocks, memory)
-            self.process.poke(self._tiling_key_address, tiling_key.to_bytes(8, "little"))
-            self.process.invoke(entry.invoker, entry.address, arguments)
+            self._invoke(entry.invoker, entry.address, arguments, tiling_key)
             self._resume(self._serve(until="ascemu::launch"))
         report, self._report = self._report, None
         assert report is not None
@@ -129,15 +130,44 @@ class Host(Caller):
     def _template(self, name: str) -> None:
         self.templates.add(name)
 
+    @builtin("twin")
+    def _twin(self, tag: str, adopter: int) -> None:
+        self._adopters[tag] = adopter
+
     @builtin("launch")
-    def _launch(
-        self, blocks: Any, name: str, line: Sequence[Any], options: Sequence[Any], names: str, values: Any
-    ) -> None:
+    def _launch(self, blocks: Any, name: str, line: Any, options: Any, names: str, values: Any, body: Any) -> None:
+        if not name:
+            return  # this process only lends its cube cores to another's launch
         blocks, memory = self._invoked or (blocks, self.memory)
         self._invoked = None
-        launched = Launched(name, (line[0], line[1]), *options, dict(zip(names.split(), values, strict=True)))  # type: ignore[call-arg]
-        self._report = launch(CppKernel(self._calls, self.process, launched, memory, self.line), blocks)
+        kernel_type, inferred, cube_only = options
+        launched = Launched(name, line, kernel_type, inferred, cube_only, dict(zip(names.split(), values, strict=True)))
+        with self._cube_cores(name, *body) as for_cubes:
+            self._report = launch(CppKernel([self._calls, *for_cubes], launched, memory, self.line), blocks)
         self.milliseconds += (self._report.duration_us or 0) / 1000
+
+    @contextlib.contextmanager
+    def _cube_cores(self, name: str, tag: str, address: int, size: int) -> Iterator[list[Calls]]:
+        """Launch the same kernel, with the same arguments, in the build for cube cores, if there is one."""
+        build = self.process.build.for_cubes
+        if build is not None and self._for_cubes is None:
+            self._for_cubes = Host(build, [name])
+        other = self._for_cubes
+        if other is None or tag not in other._adopters:
+            yield []
+            return
+        body = bytearray(size)
+        self.process.peek(address, memoryview(body))
+        with other._diagnosing():
+            other._invoke(other._adopters[tag], 0, bytes(body), self._tiling_key)
+            reply = other._serve(until="ascemu::launch")
+            yield [other._calls]
+            other._resume(reply)
+
+    def _invoke(self, invoker: int, kernel: int, arguments: bytes, tiling_key: int) -> None:
+        self._tiling_key = tiling_key
+        self.process.poke(self._tiling_key_address, tiling_key.to_bytes(8, "little"))
+        self.process.invoke(invoker, kernel, arguments)
 
     @builtin("launch_entry")
     def _launch_entry(self, name: str, blocks: int, values: Sequence[Any]) -> None:

@@ -39,7 +39,7 @@ def _names(code: str) -> set[str]:
     return {"".join(name.split()) for name in _NAMES.findall(code)}
 
 
-@functools.lru_cache(maxsize=1)
+@functools.lru_cache(maxsize=2)
 def _definitions(code: str) -> dict[str, set[str]]:
     """For each name that is defined outside any class or function, the names that its definitions use."""
     found: dict[str, set[str]] = defaultdict(set)
@@ -57,14 +57,18 @@ def _definitions(code: str) -> dict[str, set[str]]:
     return found
 
 
-def infer_kernel_type(code: str, start: int, end: int, cube_only: bool) -> KernelType:
-    """`start` and `end` are those of the kernel's body in the user's code."""
+def names_reached(code: str, body: str) -> set[str]:
+    """The names that a body uses, itself or through the user's definitions, less those that the user defines."""
     definitions = _definitions(code)
-    reached, waiting = set[str](), _names(code[start:end])
+    reached, waiting = set[str](), _names(body)
     while waiting:
         reached |= waiting
         waiting = {used for name in waiting for used in definitions.get(name, ())} - reached
-    used = {units()[name] for name in reached - definitions.keys() if name in units()}
+    return reached - definitions.keys()
+
+
+def infer_kernel_type(reached: set[str], cube_only: bool) -> KernelType:
+    used = {units()[name] for name in reached if name in units()}
     if Unit.MATMUL in used or Unit.CUBE in used:
         return KernelType.AIC_ONLY if cube_only or used == {Unit.CUBE} else KernelType.MIX_AIC_1_2
     # Vector kernels often return at once on a cube core, in case they are given one. That does not ask for one.

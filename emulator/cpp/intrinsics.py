@@ -14,7 +14,7 @@ from ascemu.isa.dtypes import DType
 from ascemu.isa.fault import Fault
 from ascemu.lang.api import Task, Unit, api
 from ascemu.lang.flags import event_between
-from ascemu.lang.tensor import GlobalTensor, LocalTensor
+from ascemu.lang.tensor import GlobalTensor, LocalTensor, Tensor
 
 F = TypeVar("F", bound=Callable[..., Any])
 Call = Callable[..., None]
@@ -23,9 +23,11 @@ INTRINSICS: list[Callable[..., Any]] = []
 _KEPT = asc.MASK_PLACEHOLDER
 
 
-def _intrinsic(name: str, task: Task = Task.ARITHMETIC, unit: Unit | None = Unit.VECTOR) -> Callable[[F], F]:
+def _intrinsic(
+    name: str, task: Task = Task.ARITHMETIC, unit: Unit | None = Unit.VECTOR, template: tuple[str, ...] = ()
+) -> Callable[[F], F]:
     def declare(function: F) -> F:
-        INTRINSICS.append(api(cpp=name, task=task, unit=unit)(function))
+        INTRINSICS.append(api(cpp=name, task=task, unit=unit, template=template)(function))
         return function
 
     return declare
@@ -251,6 +253,16 @@ def _pipe_barrier(pipe: asc.PipeID) -> None:
 @_intrinsic("dcci", Task.SYNC, None)
 def _dcci(address: GlobalTensor, entire: int, target: int | None = None) -> None:
     asc.data_cache_clean_and_invalid(address, asc.CacheLine(entire), None if target is None else asc.DcciDst(target))
+
+
+def _dump(name: str) -> None:
+    @_intrinsic(name, Task.DEBUGGING, None, template=("T",))
+    def intrinsic(address: Tensor, desc: int, dump_size: int) -> None:
+        asc.dump_tensor(address, desc, dump_size)
+
+
+for _name in ("asc_dump", "asc_dump_gm", "asc_dump_ubuf", "asc_dump_l1buf", "asc_dump_cbuf"):
+    _dump(_name)
 
 
 def _without_arguments(name: str, call: Call, unit: Unit | None = None) -> None:

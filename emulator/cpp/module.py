@@ -15,6 +15,7 @@ from ascemu.cpp.arguments import ArrayPlacer, EntryPoint, pack_arguments
 from ascemu.cpp.build import Build, Request, build
 from ascemu.cpp.host import Host, refusal
 from ascemu.cpp.lines import Line
+from ascemu.cpp.rewrite import template_name
 from ascemu.errors import InputError, unknown
 from ascemu.files import FilePath
 from ascemu.isa.arch import SPECS
@@ -75,7 +76,7 @@ class Module:
             return Entry(self, name)
         if name in host.templates:
             raise InputError(f'the kernel {name} is a template; give its arguments, as in "{name}<half>"')
-        if not _INSTANCE.fullmatch(name) or name.partition("<")[0].rpartition("::")[2].strip() not in host.templates:
+        if not _INSTANCE.fullmatch(name) or template_name(name) not in host.templates:
             raise InputError(unknown("kernel", name, self.kernel_names))
         name = " ".join(name.split())
         if name not in self._instances:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,7 +13,7 @@ from ascemu.cpp.binding import Call, Calls, Mode, builtin
 from ascemu.cpp.lines import Line
 from ascemu.cpp.memo import CoreMemo, Memo
 from ascemu.cpp.operands import LaunchOperands, Operands
-from ascemu.cpp.process import Chunk, Ended, Process
+from ascemu.cpp.process import Chunk, Ended
 from ascemu.cpp.spelling import in_cpp_words
 from ascemu.cpp.values import Caller
 from ascemu.isa.dtypes import uint8, uint16, uint32, uint64
@@ -75,9 +76,19 @@ class CppSites(Sites):
         return self.register(*self._launch)
 
 
+class _Side:
+    """One process's part in a launch."""
+
+    def __init__(self, calls: Calls, pointers: Pointers) -> None:
+        self.calls = calls
+        self.memo = Memo(pointers)
+        self.site_of_form: dict[int, int | None] = {}
+        self.busy_slots: set[int] = set()
+
+
 class CppKernel:
-    def __init__(self, calls: Calls, process: Process, launched: Launched, memory: DeviceMemory, line: Line) -> None:
-        """`line` is that of the launch."""
+    def __init__(self, calls: Sequence[Calls], launched: Launched, memory: DeviceMemory, line: Line) -> None:
+        """Cube cores run in the process of the last of `calls`, and others in the first's. `line` is the launch's."""
         self.name = launched.name
         self.sites: Sites = CppSites(launched.line, line)
         self.options = LaunchOptions(
@@ -86,10 +97,7 @@ class CppKernel:
             dialect=CPP,
             matmul_cube_only=launched.matmul_cube_only,
         )
-        self.calls, self.process = calls, process
-        self.site_of_form: dict[int, int | None] = {}
-        self._launched, self._memory = launched, memory
-        self._busy_slots: set[int] = set()
+        self._calls, self._launched, self._memory = calls, launched, memory
 
     def bind(self, arrays: LaunchArrays) -> None:
         if self._launched.kernel_type not in KernelType.__members__:
@@ -98,14 +106,15 @@ class CppKernel:
         for name, address in self._launched.pointers.items():
             if holder := self._memory.holder(address):
                 names.setdefault(holder.start, name)
-        self.operands = LaunchOperands(Pointers(self._memory, names, arrays))
-        self.memo = Memo(self.operands.pointers)
+        self._operands = LaunchOperands(Pointers(self._memory, names, arrays))
+        self._sides = [_Side(each, self._operands.pointers) for each in self._calls]
 
     def run(self, core: Core) -> None:
-        slot = next(slot for slot in range(1, len(self._busy_slots) + 2) if slot not in self._busy_slots)
-        self._busy_slots.add(slot)
+        side = self._sides[-1 if ascend_is_aic() else 0]
+        slot = next(slot for slot in itertools.count(1) if slot not in side.busy_slots)
+        side.busy_slots.add(slot)
         try:
-            CoreReplay(self, core).run(slot)
+            CoreReplay(side, self._operands, core).run(slot)
         except Ended as ended:
             raise Fault("crash", f"{ended} during the kernel, after this line") from None
         except AssertionError as failure:
@@ -113,15 +122,15 @@ class CppKernel:
                 raise
             raise Fault("crash", str(failure).rpartition(f" on {core.core_id} at ")[0]) from None
         finally:
-            self._busy_slots.remove(slot)
+            side.busy_slots.remove(slot)
 
 
 class CoreReplay(Caller):
-    def __init__(self, kernel: CppKernel, core: Core) -> None:
-        super().__init__(kernel.process)
-        self.operands = Operands(kernel.operands, core)
-        self._kernel, self._core = kernel, core
-        self._memo = CoreMemo(kernel.memo, core, self.objects, self.operands.handles)
+    def __init__(self, side: _Side, operands: LaunchOperands, core: Core) -> None:
+        super().__init__(side.calls.process)
+        self.operands = Operands(operands, core)
+        self._side, self._core = side, core
+        self._memo = CoreMemo(side.memo, core, self.objects, self.operands.handles)
 
     def run(self, slot: int) -> None:
         launch, place = self._core.launch, self._core.core_id
@@ -139,7 +148,7 @@ class CoreReplay(Caller):
             self.process.resume(slot, reply)
 
     def _replay(self, chunk: Chunk) -> list[int]:
-        words, calls, memo, at = chunk.words, self._kernel.calls, self._memo, 0
+        words, calls, memo, at = chunk.words, self._side.calls, self._memo, 0
         while at < chunk.asked:
             call = calls[words.item(at)]
             if memo.takes(call):
@@ -156,11 +165,11 @@ class CoreReplay(Caller):
 
     def _perform(self, call: Call, words: list[int]) -> None:
         self._memo.leave()
-        sites, form = self._kernel.site_of_form, call.form
+        sites, form = self._side.site_of_form, call.form
         if form.number not in sites:
             line = (form.file, form.line) if form.file else self.process.build.line_of([form.line] if form.line else [])
             is_users = line is not None and line[0] in self.process.build.sources
-            sites[form.number] = self._kernel.sites.register(*line) if line and is_users else None
+            sites[form.number] = self._core.launch.sites.register(*line) if line and is_users else None
         if (site := sites[form.number]) is not None:
             self._core.pinned_site = site
         call.run(self, words)
@@ -168,7 +177,7 @@ class CoreReplay(Caller):
     def pin(self, addresses: Sequence[int]) -> None:
         """Put what follows down to the innermost of these callers that is the user's."""
         if line := self.process.build.line_of(addresses):
-            self._core.pinned_site = self._kernel.sites.register(*line)
+            self._core.pinned_site = self._core.launch.sites.register(*line)
 
 
 def _pieces(address: int, size: int) -> Iterator[tuple[int, int]]:

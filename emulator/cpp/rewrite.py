@@ -7,7 +7,8 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from ascemu.cpp.inference import infer_kernel_type
+from ascemu.cpp.headers import CUBE_ONLY_MARK
+from ascemu.cpp.inference import infer_kernel_type, names_reached
 from ascemu.errors import InputError
 from ascemu.lang.blocks import KernelType
 
@@ -19,6 +20,7 @@ _NOT_CODE = re.compile(
 _QUALIFIER = re.compile(r"\b__(?:global|vector|cube)__\b|(?<![\])])\[\s*(?:host\s*,\s*)?aicore\s*\]")
 _WITH_ARGUMENTS = re.compile(r"\b(__mix__|__ascemu_kernel_type__)\s*\(")
 _CALLED = re.compile(r"(\w+)\s*(?:<[^(){};]*>\s*)?\(")
+_TYPE_WORDS = ("char", "short", "int", "long", "double", "const", "__restrict", "__restrict__")
 _BRACKETS = re.compile(r"[(){}\[\]]")
 # The 310P's kinds of kernel run on its one kind of core.
 _TYPES = {f"KERNEL_TYPE_{each.name}": each.name for each in KernelType} | {
@@ -38,11 +40,24 @@ class _Parameter:
     is_pointer: bool
 
 
+@dataclass(frozen=True)
+class _Kernel:
+    """A definition of a `__global__` function. `head` is all before its name, and the numbers are offsets."""
+
+    name: str
+    head: str
+    parameters: list[_Parameter]
+    start: int
+    opening: int  # of its body
+    closing: int
+
+
 class Source:
     """One preprocessed file. `files` are all that went into it, and `user_files` those that are rewritten."""
 
     def __init__(self, text: str, is_ours: Callable[[str], bool]) -> None:
         self._text = text
+        self._cube_only = CUBE_ONLY_MARK in text
         self._edits: list[tuple[int, int, str]] = []
         self._is_users: dict[str, bool] = {}
         self._markers = markers = list(_MARKER.finditer(text))
@@ -58,12 +73,13 @@ class Source:
         self.files = [unescaped(name) for name in self._is_users if not name.startswith("<")]
         self.user_files = [unescaped(name) for name, is_users in self._is_users.items() if is_users]
 
-    def rewritten(self, cube_only: bool, instances: Sequence[str] = ()) -> str:
-        """`instances` are instances of kernel templates to make entries of, such as "add<half, 2>"."""
+    def rewritten(self, instances: Sequence[str] = (), twin: Source | None = None) -> str:
+        """`instances` are instances of kernel templates to make entries of, such as "add<half, 2>".
+
+        `twin` is the same file as preprocessed for the other kind of core, if there are two builds.
+        """
         code = self._code
-        tail = "".join(
-            self._kernel(found.start(), cube_only, instances) for found in re.finditer(r"\b__global__\b", code)
-        )
+        tail = "".join(self._kernel(kernel, instances, twin) for kernel in self._kernels())
         for found in re.finditer(r"(?<!operator)<<<(.*?)>>>\s*\(", code, re.DOTALL):
             start = f", ::ascemu::Start({self._site(found.start())}, {' '.join(found[1].split())})"
             self._remove(found.start(), found.end() - 1)
@@ -97,40 +113,48 @@ class Source:
                 return found.start()
         return len(self._code) - 1
 
-    def _kernel(self, at: int, cube_only: bool, instances: Sequence[str]) -> str:
-        """Make a kernel's body a lambda and the kernel an entry. Returns what must be added to the file's end."""
+    def _kernels(self) -> Iterator[_Kernel]:
         code = self._code
-        called = _CALLED.search(code, at)
-        while called and called[1].startswith("__") and called[1].endswith("__"):  # an attribute
-            called = _CALLED.search(code, self._closing(called.end() - 1))
-        if called is None:
-            return ""
-        name, close = called[1], self._closing(called.end() - 1)
-        opening = re.compile(r"[{;]").search(code, close)
-        if opening is None or opening[0] == ";":
-            return ""
-        head = code[max(code.rfind(mark, 0, at) for mark in ";{}") + 1 : called.start()]
-        end = self._closing(opening.start())
-        parameters = list(_parameters(code[called.end() : close]))
+        for mark in re.finditer(r"\b__global__\b", code):
+            called = _CALLED.search(code, mark.start())
+            while called and called[1].startswith("__") and called[1].endswith("__"):  # an attribute
+                called = _CALLED.search(code, self._closing(called.end() - 1))
+            close = self._closing(called.end() - 1) if called else len(code)
+            opening = re.compile(r"[{;]").search(code, close)
+            if called and opening and opening[0] == "{":
+                head = code[max(code.rfind(each, 0, mark.start()) for each in ";{}") + 1 : called.start()]
+                parameters = list(_parameters(code[called.end() : close]))
+                body = opening.start(), self._closing(opening.start())
+                yield _Kernel(called[1], head, parameters, called.start(), *body)
+
+    def _kernel(self, kernel: _Kernel, instances: Sequence[str], twin: Source | None) -> str:
+        """Make a kernel's body a lambda and the kernel an entry. Returns what must be added to the file's end."""
+        name, site, parameters = kernel.name, self._site(kernel.start), kernel.parameters
         pointers = [each.name for each in parameters if each.is_pointer and each.name]
-        kernel_type, inferred = self._kernel_type(head, opening.start(), end, cube_only)
-        site = self._site(called.start())
-        info = f'{{"{name}", {site}, {kernel_type}, {inferred:d}, {cube_only:d}, "{" ".join(pointers)}"}}'
-        self._insert(opening.end(), f"::ascemu::Kernel({info}, {{{', '.join(pointers)}}}, [=]() mutable {{")
-        self._insert(end, "});")
+        kernel_type, inferred = self._kernel_type(kernel, twin)
+        info = f'{{"{name}", {site}, {kernel_type}, {inferred:d}, {self._cube_only:d}, "{" ".join(pointers)}"}}'
+        launcher, captures = "::ascemu::Kernel", "="
+        if twin:  # both lambdas must hold the same bytes, whichever parameters each uses
+            launcher = "struct AscemuTag; ::ascemu::TwinKernel<AscemuTag>"
+            captures = ", ".join(each.name for each in parameters if each.name)
+        self._insert(kernel.opening + 1, f"{launcher}({info}, {{{', '.join(pointers)}}}, [{captures}]() mutable {{")
+        self._insert(kernel.closing, "});")
         names = " ".join(each.name or f"argument{index}" for index, each in enumerate(parameters))
-        if not re.search(r"\btemplate\b", head):
+        variable = f"static bool ascemu_entry_{kernel.start}"
+        if not re.search(r"\btemplate\b", kernel.head):
             pointer = f"static_cast<void (*)({', '.join(each.declaration for each in parameters)})>({name})"
-            self._insert(
-                end + 1, f' static bool ascemu_entry_{at} = ::ascemu::Entry("{name}", "{names}", {pointer}, {site});'
-            )
+            self._insert(kernel.closing + 1, f' {variable} = ::ascemu::Entry("{name}", "{names}", {pointer}, {site});')
             return ""
-        self._insert(end + 1, f' static bool ascemu_entry_{at} = ::ascemu::Template("{name}");')
+        self._insert(kernel.closing + 1, f' {variable} = ::ascemu::Template("{name}");')
         return "".join(
-            f'\nstatic bool ascemu_instance_{at}_{number} = ::ascemu::Entry("{each}", "{names}", &{each}, {site});\n'
+            f'\n{variable}_{number} = ::ascemu::Entry("{each}", "{names}", &{each}, {site});\n'
             for number, each in enumerate(instances)
-            if each.partition("<")[0].rpartition("::")[2].strip() == name
+            if template_name(each) == name
         )
+
+    def _names_reached(self, name: str) -> set[str]:
+        bodies = (self._code[each.opening : each.closing] for each in self._kernels() if each.name == name)
+        return names_reached(self._code, " ".join(bodies))
 
     def _site(self, at: int) -> str:
         """A C++ initialiser for the file and line of this place."""
@@ -138,15 +162,15 @@ class Source:
         line = int(marker[0].split()[1]) + self._text.count("\n", marker.end() + 1, at)
         return f'{{"{marker[1]}", {line}}}'
 
-    def _kernel_type(self, head: str, start: int, end: int, cube_only: bool) -> tuple[str, bool]:
+    def _kernel_type(self, kernel: _Kernel, twin: Source | None) -> tuple[str, bool]:
         """A C++ expression for the name of the kernel's type, and whether that was inferred."""
         declared = None
-        if mixed := re.search(r"\b__mix__\s*(\((?:[^()]|\([^()]*\))*\))", head):
+        if mixed := re.search(r"\b__mix__\s*(\((?:[^()]|\([^()]*\))*\))", kernel.head):
             declared = f"::ascemu::MixedType{' '.join(mixed[1].split())}"
-        elif only := re.search(r"\b__(vector|cube)__\b", head):
+        elif only := re.search(r"\b__(vector|cube)__\b", kernel.head):
             declared = '"AIV_ONLY"' if only[1] == "vector" else '"AIC_ONLY"'
         by_key = ""
-        for found in re.compile(r"\b__ascemu_kernel_type__\s*\(").finditer(self._code, start, end):
+        for found in re.compile(r"\b__ascemu_kernel_type__\s*\(").finditer(self._code, kernel.opening, kernel.closing):
             key, _, name = self._code[found.end() : self._closing(found.end() - 1)].rpartition(",")
             name = name.rpartition("::")[2].strip()
             if name not in _TYPES:
@@ -155,8 +179,15 @@ class Source:
                 by_key += f'::ascemu::tiling_key == ({" ".join(key.split())}) ? "{_TYPES[name]}" : '
             else:
                 declared = f'"{_TYPES[name]}"'
-        default = declared or f'"{infer_kernel_type(self._code, start, end, cube_only).name}"'
-        return by_key + default, declared is None
+        if declared:
+            return by_key + declared, False
+        reached = self._names_reached(kernel.name) | (twin._names_reached(kernel.name) if twin else set())
+        return f'{by_key}"{infer_kernel_type(reached, self._cube_only).name}"', True
+
+
+def template_name(instance: str) -> str:
+    """The `add` of `ops::add<half, 2>`."""
+    return instance.partition("<")[0].rpartition("::")[2].strip()
 
 
 def _blank(found: re.Match[str]) -> str:
@@ -171,6 +202,7 @@ def _parameters(text: str) -> Iterator[_Parameter]:
             start = found.end()
             if declaration not in ("", "void"):
                 named = re.search(r"[\w>][\s*&]+(?:const\b[\s*&]*)?([A-Za-z_]\w*)\s*(\[[^\]]*\])?$", declaration)
-                yield _Parameter(declaration, named[1] if named else "", "*" in declaration)
+                is_named = named and named[1] not in _TYPE_WORDS and declaration.split()[:-1] != ["const"]
+                yield _Parameter(declaration, named[1] if named and is_named else "", "*" in declaration)
         elif found[0] not in (",", ""):
             depth += 1 if found[0] in "(<[{" else -1

@@ -12,6 +12,7 @@ from typing import Annotated, Any
 
 from ascemu.cpp.interface import alternatives, cpp_name, interface, is_structure, members
 from ascemu.isa.dtypes import DType
+from ascemu.lang.api import declaration
 from ascemu.lang.tensor import GlobalAddress
 
 _FLOATS = {"float16": "half", "bfloat16": "bfloat16_t", "float32": "float", "float64": "double"}
@@ -24,13 +25,16 @@ def element_type(dtype: DType) -> str:
 
 
 def type_of(annotation: Any, default: Any = None) -> str:
-    """The C++ type of a field or a result. Of a union, the first member counts."""
+    """The C++ type of a field or a result. Of a union, the first member counts.
+
+    A list is as long as its `default`, which may instead be C++ for the length.
+    """
     first = alternatives(annotation)[0]
     origin, arguments = typing.get_origin(first), typing.get_args(first)
     if origin is Annotated:
         return element_type(arguments[1])
     if origin in (Sequence, tuple, list):
-        length = len(default) if isinstance(default, Sequence) and default else _LONGEST_LIST
+        length = default if isinstance(default, str) else len(default or ()) or _LONGEST_LIST
         return f"::ascemu::List<{type_of(arguments[0])}, {length}>"
     if isinstance(first, enum.EnumType) or is_structure(first):
         return cpp_name(first)
@@ -49,6 +53,8 @@ def literal(value: Any) -> str:
         return str(value).lower()
     if isinstance(value, Sequence):
         return f"{{{', '.join(map(literal, value))}}}"
+    if is_structure(type(value)) and getattr(declaration(type(value)), "template", ()):
+        return "{}"
     if is_structure(type(value)):
         fields = (f"made.{each.spellings[0]} = {literal(getattr(value, each.name))};" for each in members(type(value)))
         return f"[] {{ {cpp_name(type(value))} made{{}}; {' '.join(fields)} return made; }}()"

@@ -51,6 +51,7 @@ struct {
     Word pointers[256];
     size_t pointer_count;
     void* body;
+    size_t size;
     void (*run)(void*);
     void (*drop)(void*);
 } kept;
@@ -227,7 +228,7 @@ bool IsStackGuard(const void* address) {
     return stack && address < stack && address >= stack - kGuardBytes;
 }
 
-void Keep(const KernelInfo& info, Args pointers, void* body, void (*run)(void*), void (*drop)(void*)) {
+void Keep(const KernelInfo& info, Args pointers, void* body, size_t size, void (*run)(void*), void (*drop)(void*)) {
     if (kept.body) Call(kept.info.site, "ascemu::unlaunched", {}, {kept.info.name});
     kept.info = info;
     kept.pointer_count = 0;
@@ -235,6 +236,7 @@ void Keep(const KernelInfo& info, Args pointers, void* body, void (*run)(void*),
         if (kept.pointer_count < 256) kept.pointers[kept.pointer_count++] = *static_cast<const Word*>(pointer.value);
     }
     kept.body = body;
+    kept.size = size;
     kept.run = run;
     kept.drop = drop;
 }
@@ -249,7 +251,8 @@ void Start(const Site& site, const Arg& blocks, const Arg&, const Arg&, const Ar
           {info.site.file, info.site.line},
           {info.type, info.inferred, info.matmul_cube_only},
           info.pointer_names,
-          pointers});
+          pointers,
+          {info.tag, reinterpret_cast<Word>(kept.body), kept.size}});
     kept.drop(kept.body);
     kept.body = nullptr;
 }

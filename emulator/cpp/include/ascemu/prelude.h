@@ -1,6 +1,8 @@
 // What the vendor's compiler knows without any header. Every source file starts with this one.
 #pragma once
 
+#include <typeinfo>
+
 #include "ascemu/call.h"
 
 // Address spaces are told apart by address, so their qualifiers are empty.
@@ -38,6 +40,7 @@ struct KernelInfo {
     const char* type;  // a name of Python's KernelType
     bool inferred, matmul_cube_only;
     const char* pointer_names;  // separated by spaces
+    const char* tag = "";
 };
 
 // The kernel type that `__mix__(cubes, vectors)` declares.
@@ -50,14 +53,31 @@ extern uint64_t tiling_key;
 
 // A kernel's body becomes a lambda that holds its arguments. Calling the kernel on the host keeps the lambda, and the
 // Start that follows, which was `<<<>>>`, runs a copy of it on each core.
-void Keep(const KernelInfo& info, Args pointers, void* body, void (*run)(void*), void (*drop)(void*));
+void Keep(const KernelInfo& info, Args pointers, void* body, size_t size, void (*run)(void*), void (*drop)(void*));
 void Start(const Site& site, const Arg& blocks, const Arg& = kNone, const Arg& = kNone, const Arg& = kNone);
 
 template <class Body>
 void Kernel(const KernelInfo& info, Args pointers, Body body) {
     if (core.on_device) return body();
     auto run = [](void* kept) { Body (*static_cast<Body*>(kept))(); };
-    Keep(info, pointers, new Body(body), run, [](void* kept) { delete static_cast<Body*>(kept); });
+    Keep(info, pointers, new Body(body), sizeof body, run, [](void* kept) { delete static_cast<Body*>(kept); });
+}
+
+// Code that asks the preprocessor for the kind of core is built twice, and cube cores run in a second process. Each
+// kernel tells Python its `Tag`, and how to launch it there from the bytes of the first process's lambda.
+template <class Tag, class Body>
+struct Twin {
+    static void Adopt(void*, char* bytes) {
+        Kernel({"", {"", 0}, "", false, false, ""}, {}, *reinterpret_cast<Body*>(bytes));
+    }
+    static inline bool is_known =
+        (Call(Site{"", 0}, "ascemu::twin", {}, {typeid(Tag*).name(), reinterpret_cast<Word>(&Adopt)}), true);
+};
+
+template <class Tag, class Body>
+void TwinKernel(KernelInfo info, Args pointers, Body body) {
+    info.tag = Twin<Tag, Body>::is_known ? typeid(Tag*).name() : "";
+    Kernel(info, pointers, body);
 }
 
 // An entry tells Python its parameters' types, and how to call it with their bytes.
