@@ -58,7 +58,7 @@ def test_a_keras_model():
     ("name", "shapes", "keywords", "shape", "dtype"),
     [
         ("matmul", [[None, 8], [8, 3]], {}, [None, 3], "float32"),
-        ("matmul", [[None, None], [8, 3]], {"out_dtype": tf.float16}, [None, None], "float16"),
+        ("matmul", [[None, None], [8, 3]], {"out_dtype": tf.float16}, [None, 3], "float16"),
         ("reduce_sum", [[None, 8]], {"axis": 0}, [8], "float16"),
         ("softmax", [None], {}, None, "float16"),
     ],
