@@ -22,7 +22,7 @@ __ascemu_forwarding__ = True  # a wrong argument that these wrappers pass on is 
 # The editions of the vendor's reference call an operand dst, dstLocal, dstTensor or dstGlobal.
 _OPERANDS = (
     *("dst", "dst0", "dst1", "src", "src0", "src1", "dst_offset", "src_offset", "src0_offset", "offset", "sel_mask"),
-    *("fm", "filter", "bias", "gamma", "beta", "sum", "max", "concat", "index", "tmp", "sorted", "vdeq"),
+    *("fm", "filter", "bias", "gamma", "beta", "sum", "max", "concat", "index", "tmp", "vdeq"),
     *("dst_value", "dst_index"),
 )
 _OPERAND_SUFFIXES = ("Local", "Tensor", "Global")

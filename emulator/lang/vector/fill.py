@@ -24,11 +24,11 @@ from ascemu.lang.vector.forms import (
     Mask,
     Scalar,
     counted,
-    lanes,
     mask_words,
     masked,
     params_of,
     scalar_bits,
+    strided,
     vector_call,
 )
 from ascemu.lang.vector.params import Braces, BrcbRepeatParams, CopyRepeatParams
@@ -62,16 +62,24 @@ def duplicate(dst: LocalTensor, scalar: Scalar, *args: Any, **named: Any) -> Non
 @overload
 def copy(dst: LocalTensor, src: LocalTensor, count: int, is_set_mask: bool = True) -> None: ...
 @overload
-def copy(dst: LocalTensor, src: LocalTensor, mask: Mask, repeat_times: int, repeat_params: CopyRepeatParams | Braces,
+def copy(dst: LocalTensor, src: LocalTensor, mask: Mask, repeat_time: int, repeat_params: CopyRepeatParams | Braces,
          is_set_mask: bool = True) -> None: ...
 # fmt: on
-@vector_call("Copy", Task.REARRANGING, ONE_TYPE_MASKED)
+@vector_call("Copy", Task.REARRANGING, ONE_TYPE_MASKED, keywords={"repeat_times": "repeat_time"})
 def copy(dst: LocalTensor, src: LocalTensor, *args: Any, **named: Any) -> None:
     """dst = src, within UB. In counter mode the mask counts the elements of each repeat.
 
     Only the 950 has the count form, in which `is_set_mask` is a no-op. Checked: types, alignment, bounds and overlap.
     """
-    current().issue(VCOPY, lanes(copy, CopyRepeatParams, args, named), dst, src)
+    if len(args) == 3 and not named:
+        fields = strided(CopyRepeatParams, *args)
+    elif "count" in (given := bind(copy, args, named, skip=2)):
+        fields = counted(given["count"], CopyRepeatParams)
+    else:
+        fields = strided(
+            CopyRepeatParams, given["mask"], given["repeat_time"], given["repeat_params"], given["is_set_mask"]
+        )
+    current().issue(VCOPY, fields, dst, src)
 
 
 @vector_call("Brcb", Task.REARRANGING, keywords={"src": "src0"})

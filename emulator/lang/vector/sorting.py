@@ -131,23 +131,21 @@ def get_sort_offset(elem_offset: int, dtype: DType = float32) -> UInt32:
     return get_sort_len(elem_offset, dtype)
 
 
-@vector_call("Concat", Task.SORTING)
-def concat(concat: LocalTensor, src: LocalTensor, tmp: LocalTensor, repeat_time: int) -> LocalTensor:
-    """Point `concat` at scores that `sort` can take, and return it.
+@vector_call("Concat", Task.SORTING, keywords={"concat": "dst", "concatLocal": "dst"})
+def concat(dst: LocalTensor, src: LocalTensor, tmp: LocalTensor, repeat_time: int) -> LocalTensor:
+    """Point `dst` at scores that `sort` can take, and return it.
 
     Only the 310P has to rearrange them, in `tmp`, which is otherwise unused. Checked: the type and `repeat_time`.
     """
     _score_type("Concat", operand_type(src, "Concat: src").dtype)
     REPEATS.checked(repeat_time, "Concat")
-    if not isinstance(concat, LocalTensor):
-        raise Fault(
-            "dtype", f"Concat: concat must be a LocalTensor, such as LocalTensor(), not {type(concat).__name__}"
-        )
+    if not isinstance(dst, LocalTensor):
+        raise Fault("dtype", f"Concat: dst must be a LocalTensor, such as LocalTensor(), not {type(dst).__name__}")
     if current().launch.spec.has(Feature.REGION_PROPOSALS):
         proposal_concat(tmp, src, repeat_time, PROPOSAL_SCORE)
         src = tmp
-    concat._become(src)
-    return concat
+    dst._become(src)
+    return dst
 
 
 def _score_type(name: str, dtype: DType) -> DType:
@@ -205,8 +203,8 @@ def _merge_all(core: Core, dst: LocalTensor, tmp: LocalTensor, total: int) -> No
         length *= LISTS
 
 
-@vector_call("Extract", Task.SORTING)
-def extract(dst_value: LocalTensor, dst_index: LocalTensor, sorted: LocalTensor, repeat_time: int) -> None:
+@vector_call("Extract", Task.SORTING, keywords={"sorted": "src", "sortedLocal": "src"})
+def extract(dst_value: LocalTensor, dst_index: LocalTensor, src: LocalTensor, repeat_time: int) -> None:
     """Split records, 32 a repeat, into their scores and their uint32 indices.
 
     On A2, float16 records fill twice as much of dst_index, and the second half is of no use. It leaves a mask of 0.
@@ -214,11 +212,11 @@ def extract(dst_value: LocalTensor, dst_index: LocalTensor, sorted: LocalTensor,
     """
     _require_records("Extract")
     with OneSite() as core:
-        dtype = _score_type("Extract", operand_type(sorted, "Extract: sorted").dtype)
+        dtype = _score_type("Extract", operand_type(src, "Extract: src").dtype)
         repeats = REPEATS.checked(repeat_time, "Extract")
-        split_records(dst_value, dst_index, sorted, repeats)
+        split_records(dst_value, dst_index, src, repeats)
         if dtype is float16 and core.launch.spec.has(Feature.EXTRACT_OVERRUNS):
-            _extract_again(core, dst_index, sorted.reinterpret_cast(uint32), repeats)
+            _extract_again(core, dst_index, src.reinterpret_cast(uint32), repeats)
 
 
 def split_records(scores: LocalTensor, indices: LocalTensor, records: LocalTensor, repeats: int) -> None:

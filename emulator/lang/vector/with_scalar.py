@@ -265,9 +265,11 @@ def shift_right(dst: LocalTensor, src: LocalTensor, shifts: LocalTensor, /, coun
 def shift_right(dst: LocalTensor, src: LocalTensor, scalar: Any, *args: Any, **named: Any) -> None:
     """dst = src >> scalar. With `round_en`, a signed type rounds half up.
 
-    The 950 also shifts by a tensor. Checked: types, alignment, bounds, overlap, and before the 950 that the shift is at
-    most the width.
+    Under `import asc` a flag after `repeat_params` is `is_set_mask`, since pyasc has no `round_en`. The 950 also shifts
+    by a tensor. Checked: types, alignment, bounds, overlap, and before the 950 that the shift is at most the width.
     """
+    if len(args) == 4 and current().launch.dialect.pyasc_semantics:
+        args, named = args[:3], {"is_set_mask": args[3], **named}
     given = bind(shift_right, args, named, 3)
     if isinstance(scalar, LocalTensor):
         _shift_by_tensor(logic.VSHRV, given["count"], dst, src, scalar)

@@ -1,9 +1,11 @@
 """The mask register, and the ways to spell a call."""
 
+import runpy
+
 import numpy as np
 import pytest
 
-from ascemu import asc
+from ascemu import asc, compat
 from tests.isa.vector.harness import ALL, launch, refusal, run, zeros
 
 UNARY = asc.UnaryRepeatParams()
@@ -131,3 +133,25 @@ def test_a_wrong_argument_is_named(body, words):
     assert error.code == "dtype"
     assert words in error.message
     assert error.locations[0].file == __file__
+
+
+@pytest.mark.parametrize(("header", "expected"), [("import asc", [3, 0]), ("from ascemu import asc", [3, 3])])
+def test_the_flag_after_a_shifts_strides_is_pyascs_own_in_its_programs(header, expected, tmp_path):
+    script = tmp_path / "shift.py"
+    script.write_text(f"""{header}
+@asc.jit
+def shift(y):
+    out, x = (asc.LocalTensor(asc.int32, asc.TPosition.VECCALC, 32 * n, 8) for n in range(2))
+    asc.duplicate(out, 0, 8)
+    asc.duplicate(x, 7, 8)
+    asc.set_vector_mask(0, 1)
+    asc.shift_right(out, x, 1, 2, 1, asc.UnaryRepeatParams(), False)
+    y_gm = asc.GlobalTensor()
+    y_gm.set_global_buffer(y)
+    asc.pipe_barrier(asc.PipeID.PIPE_ALL)
+    asc.data_copy(y_gm, out, 8)
+""")
+    y = np.zeros(8, np.int32)
+    with compat.pyasc():
+        runpy.run_path(str(script))["shift"][1](y)
+    assert y[:2].tolist() == expected
