@@ -117,12 +117,14 @@ class Matmul(BatchSettings):
     @overload
     def iterate(self, en_partial_sum: bool, local_c_matrix: LocalTensor, sync: bool = True) -> MatmulIterator: ...
     @api(cpp="Iterate", template=("sync", "T"), keywords={"localCmatrix": "local_c_matrix"})
-    def iterate(self, *args: Any, **named: Any) -> MatmulIterator:
+    def iterate(self, en_partial_sum: bool = False, *args: Any, sync: Any = None, **named: Any) -> MatmulIterator:
         """Compute the next base tile. Without `sync`, the first call starts them all, bound for the workspace.
 
         `en_partial_sum` needs a share that is one base tile, and `local_c_matrix` a C that is declared in CO1.
         """
-        given = bind(Matmul.iterate, args, named, skip=1)
+        if sync is not None:  # it may also come by position, in either of two places
+            named["sync"] = sync
+        given = bind(Matmul.iterate, (en_partial_sum, *args), named, skip=1)
         into = given["local_c_matrix"]
         self._require_mode(IterateMode.ITERATE_MODE_NORMAL, "iterate")
         if self._config.schedule_type == ScheduleType.OUTER_PRODUCT:

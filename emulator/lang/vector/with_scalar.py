@@ -269,7 +269,8 @@ def shift_right(dst: LocalTensor, src: LocalTensor, scalar: Any, *args: Any, **n
     by a tensor. Checked: types, alignment, bounds, overlap, and before the 950 that the shift is at most the width.
     """
     if len(args) == 4 and current().launch.dialect.pyasc_semantics:
-        args, named = args[:3], {"is_set_mask": args[3], **named}
+        named["is_set_mask"] = args[3]
+        args = args[:3]
     given = bind(shift_right, args, named, 3)
     if isinstance(scalar, LocalTensor):
         _shift_by_tensor(logic.VSHRV, given["count"], dst, src, scalar)

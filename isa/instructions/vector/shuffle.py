@@ -47,7 +47,7 @@ def _two_results(params: int, frame: int) -> int:
             a, b = np.int64(i32(joined)[within]), np.int64(i32(joined)[count + within])
             product = a * b if action == _SIGNED_PRODUCT else (a & 0xFFFFFFFF) * (b & 0xFFFFFFFF)
             if action == _GARBAGE_PRODUCT:
-                product = -1 if a or b else 0
+                product = np.int64(-1 if a or b else 0)
             u32(words[POINTER + half])[within] = product >> (32 * half)
     return DONE
 
