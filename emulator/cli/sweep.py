@@ -27,7 +27,7 @@ def add_sweep_options(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         metavar="TARGET",
         help="a library operator; FILE.py[:NAME] with an operator or a function that launches a kernel; "
-        "a sweep file (.toml or .json); or STRATEGY=TARGET for each of several strategies",
+        "a C++ program; a sweep file (.toml or .json); or STRATEGY=TARGET for each of several strategies",
     )
     repeated: dict[str, Any] = {"action": "append", "default": []}
     group = parser.add_argument_group("candidates", "Each of these may be repeated.")

@@ -61,9 +61,8 @@ def _targets(texts: Sequence[str]) -> dict[str, Any]:
         return read_sweep(texts[0]) if is_sweep_file(texts[0]) else {"target": texts[0]}
     strategies = {}
     for text, found in zip(texts, named, strict=True):
-        name, target = (
-            found.groups() if found else (os.path.basename(text).rpartition(":")[2].removesuffix(".py"), text)
-        )
+        last_word = os.path.basename(os.path.normpath(text)).rpartition(":")[2]
+        name, target = found.groups() if found else (os.path.splitext(last_word)[0], text)
         if is_sweep_file(target):
             raise InputError(f"the sweep file {target} must be the only target")
         if name in strategies:

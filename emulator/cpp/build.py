@@ -27,6 +27,7 @@ from ascemu.errors import InputError
 from ascemu.files import FilePath, cache_folder
 from ascemu.isa.arch import ArchSpec, Feature
 
+SOURCE_SUFFIXES = (".cpp", ".cc", ".cxx", ".asc", ".cce")
 _HERE = Path(__file__).parent
 _INCLUDE = _HERE / "include"
 _SEARCH_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "COMPILER_PATH", "GCC_EXEC_PREFIX")

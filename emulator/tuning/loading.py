@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ascemu import ops
+from ascemu.cpp.build import SOURCE_SUFFIXES
 from ascemu.errors import InputError, unknown
 from ascemu.ops.registry import choose, load_module
+from ascemu.tuning.programs import ProgramTarget
 from ascemu.tuning.reads import Reads, recording
 from ascemu.tuning.targets import USUAL_FUNCTION
 
@@ -28,13 +30,15 @@ def names_file(target: Any) -> bool:
 
 
 def find(target: Any) -> Loaded:
-    """An operator or a function; or its name: NAME, FILE.py or FILE.py:NAME."""
+    """An operator or a function; or its name: NAME, FILE.py, FILE.py:NAME or FILE.cpp."""
     if names_file(target):
         text = os.fspath(target)
         path, _, name = text.rpartition(":") if ".py:" in text else (text, "", "")
         with recording({}) as reads:
             module, operators = load_module(path)
         return Loaded(_chosen(vars(module), operators, path, name), module.__file__, name, reads)
+    if isinstance(target, str | os.PathLike) and os.fspath(target).lower().endswith(SOURCE_SUFFIXES):
+        return Loaded(ProgramTarget.of(os.fspath(target)))
     if isinstance(target, str | os.PathLike):
         with recording({}) as reads:
             operator = ops.find(target)

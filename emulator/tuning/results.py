@@ -18,6 +18,10 @@ Shape = tuple[int, ...]
 OK, WRONG, REFUSED, ERROR, CRASHED, TIMEOUT = "ok", "wrong", "refused", "error", "crashed", "timeout"
 
 
+class WrongResult(AssertionError):
+    """A candidate's output differs from the reference."""
+
+
 def shape_text(shape: Shape | None) -> str:
     return "" if shape is None else ",".join(map(str, shape))
 

@@ -23,6 +23,7 @@ from ascemu.tuning.fingerprint import Fingerprint, emulator_digest
 from ascemu.tuning.payload import Payload, packed, sharing
 from ascemu.tuning.plan import Choice, Plan
 from ascemu.tuning.pool import Pool
+from ascemu.tuning.programs import ProgramTarget
 from ascemu.tuning.results import Case, Measurement
 from ascemu.tuning.store import Store
 from ascemu.tuning.trial import Job, Reference, Trial
@@ -113,9 +114,11 @@ class Runner:
         self._targets = {id(target): index for index, target in enumerate(job.targets)}
         self._devices = {id(device): index for index, device in enumerate(job.devices)}
         self._references = {id(value): Reference(index) for index, value in enumerate(job.objects)}
+        # The files that a program opens cannot be seen, so nothing could tell when its results had gone stale.
+        places = [False if isinstance(target, ProgramTarget) else how.store for target in job.targets]
         self._stores = [
-            [Store(how.store, Fingerprint((digest, device, emulator_digest())).digest) for device in job.devices]
-            for digest in digests
+            [Store(place, Fingerprint((digest, device, emulator_digest())).digest) for device in job.devices]
+            for place, digest in zip(places, digests, strict=True)
         ]
         self._digests = digests
         self.files_read: set[str] = set()

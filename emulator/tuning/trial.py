@@ -10,20 +10,17 @@ from typing import Any
 import numpy as np
 
 from ascemu import ops
+from ascemu.cpp.compiler import CompileError
 from ascemu.errors import InputError, KernelError, OverwriteError
 from ascemu.report import Report
 from ascemu.report.model import ratio
 from ascemu.runtime.device import Device, collect_reports
 from ascemu.runtime.l2 import keep_l2
 from ascemu.runtime.skipped import watch_skipped_writes
-from ascemu.tuning.results import ERROR, OK, REFUSED, WRONG, Measurement, Shape
+from ascemu.tuning.results import ERROR, OK, REFUSED, WRONG, Measurement, Shape, WrongResult
 from ascemu.tuning.targets import Target
 
 _KEPT_SLICES = 10_000
-
-
-class WrongResult(AssertionError):
-    """A candidate's output differs from the reference."""
 
 
 @dataclass(frozen=True)
@@ -85,6 +82,8 @@ def _attempt(target: Target, device: Device, trial: Trial) -> Measurement:
         return Measurement(status=REFUSED, reason=_described(error))
     except OverwriteError:
         raise  # the command's fault, not the candidate's
+    except CompileError as error:  # an error is never stored, and which headers the build read is unknown
+        return Measurement(status=ERROR, reason=_brief(error))
     except InputError as error:
         return Measurement(status=REFUSED, reason=str(error))
     except (Exception, SystemExit) as error:

@@ -3,7 +3,8 @@ import pytest
 
 import ascemu
 from ascemu import kernels, ops
-from ascemu.tuning.trial import WrongResult, verdict
+from ascemu.tuning.results import WrongResult
+from ascemu.tuning.trial import verdict
 
 HERE = {"workers": 1, "store": False}
 X = np.ones(4096, np.float32)
