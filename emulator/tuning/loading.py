@@ -40,9 +40,7 @@ def find(target: Any) -> Loaded:
     if isinstance(target, str | os.PathLike) and os.fspath(target).lower().endswith(SOURCE_SUFFIXES):
         return Loaded(ProgramTarget.of(os.fspath(target)))
     if isinstance(target, str | os.PathLike):
-        with recording({}) as reads:
-            operator = ops.find(target)
-        return Loaded(operator, reads=reads)
+        return Loaded(ops.find(target))
     return target if isinstance(target, Loaded) else Loaded(target)
 
 

@@ -54,12 +54,13 @@ class Payload:
     token: str
     emulator: str
     digests: tuple[str, ...] = ()  # of the job's targets
+    watches_reads: bool = False
     content: bytes = b""
 
 
 @contextlib.contextmanager
-def sharing(job: Job, fingerprints: Sequence[Fingerprint]) -> Iterator[Payload]:
-    payload = Payload(uuid.uuid4().hex, emulator_digest(), tuple(each.digest for each in fingerprints))
+def sharing(job: Job, fingerprints: Sequence[Fingerprint], watches_reads: bool = False) -> Iterator[Payload]:
+    payload = Payload(uuid.uuid4().hex, emulator_digest(), tuple(each.digest for each in fingerprints), watches_reads)
     _own[payload.token] = job
     try:
         yield payload
@@ -164,10 +165,10 @@ def run(payload: Payload, trial: Trial, limit: contextlib.AbstractContextManager
     with _turn:
         job = opened(payload)
         target, reads = job.targets[trial.target], _reads.setdefault(payload.digests[trial.target], {})
-        # Watching for reads slows every launch a little, and the library's operators read nothing.
         in_library = isinstance(target, OperatorTarget) and isinstance(target.operator, str)
+        watches = payload.watches_reads and not in_library  # whose operators read nothing
         try:
-            with contextlib.nullcontext() if in_library else recording(reads), limit:
+            with recording(reads) if watches else contextlib.nullcontext(), limit:
                 measurement = contextvars.Context().run(measure, job, trial)
         finally:
             print(end="", flush=True)  # a worker may be ended without notice

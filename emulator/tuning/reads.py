@@ -1,4 +1,8 @@
-"""The files that a trial reads, seen through Python's audit hook. A change to one voids its stored result."""
+"""The files that a trial reads, seen through Python's audit hook. A change to one voids its stored result.
+
+A hook cannot be removed, and Python also calls it twice for each instruction whose source line is looked up. So it is
+installed only in a process that needs it.
+"""
 
 from __future__ import annotations
 

@@ -165,7 +165,7 @@ def start(plan: Plan, how: Running) -> Iterator[Runner]:
         for target, loaded in zip(plan.targets, plan.loaded, strict=True)
     ]
     with contextlib.ExitStack() as stack:
-        payload = stack.enter_context(sharing(job, fingerprints))
+        payload = stack.enter_context(sharing(job, fingerprints, watches_reads=how.store is not False))
         run = _workers(stack, how, payload, lambda: packed(payload, [*fingerprints, Fingerprint(job.objects)]))
         counter = stack.enter_context(contextlib.closing(_Counter(plan.name, how.progress)))
         yield Runner(plan, job, payload.digests, how, run, counter)
