@@ -62,6 +62,14 @@ def our_own_work() -> Iterator[None]:
         raise InternalError(error) from error
 
 
+class CompileError(InputError):
+    """A C++ build failed. `output` is all that the compiler said."""
+
+    def __init__(self, message: str, output: str = "") -> None:
+        super().__init__(message)
+        self.output = output
+
+
 class OverwriteError(InputError):
     """A command would replace a file that it reads."""
 

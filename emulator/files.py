@@ -19,6 +19,7 @@ import platformdirs
 from ascemu.errors import InputError, unknown
 
 FilePath = str | os.PathLike[str]
+CPP_SUFFIXES = (".cpp", ".cc", ".cxx", ".asc", ".cce")
 
 _DEFAULT_LIMITS = {"ASCEMU_MAX_FILE_BYTES": 256 << 20, "ASCEMU_MAX_NESTING": 64, "ASCEMU_MAX_SLICES": 1 << 24}
 _READ_BYTES = 1 << 20

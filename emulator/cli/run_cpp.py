@@ -13,6 +13,7 @@ from ascemu.cli.destinations import split_assignment
 from ascemu.cli.failure import FAILED, Failure
 from ascemu.cli.run_record import RunRecord
 from ascemu.errors import InputError, unknown
+from ascemu.files import CPP_SUFFIXES
 from ascemu.ops.checking import usual_tolerance
 from ascemu.ops.datafiles import SUFFIXES, Source, parse_shape, read_array, write_arrays
 from ascemu.ops.tensors import spec_of
@@ -22,7 +23,6 @@ from ascemu.runtime.placeholder import placeholder
 if TYPE_CHECKING:
     from ascemu.cpp import Entry, Module
 
-_SUFFIXES = (".cpp", ".cc", ".cxx", ".asc", ".cce")
 _OF_AN_ENTRY = ("entry", "blocks", "zeros", "tiling_key")
 _OPTIONS = ("define", "include_dir", *_OF_AN_ENTRY)
 
@@ -43,11 +43,11 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def accepts(args: argparse.Namespace) -> bool:
-    if args.target.lower().endswith(_SUFFIXES):
+    if args.target.lower().endswith(CPP_SUFFIXES):
         return True
     if flags := run_operator.options_in_use(args, _OPTIONS):
         flag = {"--define": "-D", "--include-dir": "-I"}.get(flags[0], flags[0])
-        raise InputError(f"{flag} is for C++ files, whose names end in {', '.join(_SUFFIXES)}")
+        raise InputError(f"{flag} is for C++ files, whose names end in {', '.join(CPP_SUFFIXES)}")
     return False
 
 
@@ -55,7 +55,7 @@ def load_module(args: argparse.Namespace) -> Module:
     from ascemu import cpp
 
     for word in args.flags:
-        if not word.lower().endswith(_SUFFIXES):
+        if not word.lower().endswith(CPP_SUFFIXES):
             raise InputError(f"{word} is neither an option nor a C++ file; a program's own arguments go after --")
     defines = {name: value if equals else "1" for name, equals, value in (each.partition("=") for each in args.define)}
     return cpp.load([args.target, *args.flags], defines, args.include_dir)

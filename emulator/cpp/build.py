@@ -19,15 +19,14 @@ import msgspec
 
 from ascemu.cpp import compiler as flags
 from ascemu.cpp import headers
-from ascemu.cpp.compiler import CompileError, Compiler, find_compiler
+from ascemu.cpp.compiler import Compiler, find_compiler
 from ascemu.cpp.inference import units
 from ascemu.cpp.lines import Line, line_table, read_lines, remember_lines
 from ascemu.cpp.rewrite import Source
-from ascemu.errors import InputError
+from ascemu.errors import CompileError, InputError
 from ascemu.files import FilePath, cache_folder
 from ascemu.isa.arch import ArchSpec, Feature
 
-SOURCE_SUFFIXES = (".cpp", ".cc", ".cxx", ".asc", ".cce")
 _HERE = Path(__file__).parent
 _INCLUDE = _HERE / "include"
 _SEARCH_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "COMPILER_PATH", "GCC_EXEC_PREFIX")

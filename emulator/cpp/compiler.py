@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from ascemu.cpp.lines import read_lines
-from ascemu.errors import InputError
+from ascemu.errors import CompileError, InputError
 
 LANGUAGE = ("-std=c++20", "-w", "-fPIE", "-fno-strict-aliasing", "-U_FORTIFY_SOURCE")
 RUNTIME = (*LANGUAGE, "-O2", "-g0", "-fno-omit-frame-pointer", "-fno-threadsafe-statics", "-fno-sanitize=all")
@@ -36,14 +36,6 @@ _DIAGNOSTIC = re.compile(
 )
 _MOST_ERRORS = 5
 _LONGEST_MESSAGE = 300
-
-
-class CompileError(InputError):
-    """`output` is all that the compiler said."""
-
-    def __init__(self, message: str, output: str = "") -> None:
-        super().__init__(message)
-        self.output = output
 
 
 @dataclass(frozen=True)

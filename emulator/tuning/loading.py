@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ascemu import ops
-from ascemu.cpp.build import SOURCE_SUFFIXES
 from ascemu.errors import InputError, unknown
+from ascemu.files import CPP_SUFFIXES
 from ascemu.ops.registry import choose, load_module
 from ascemu.tuning.programs import ProgramTarget
 from ascemu.tuning.reads import Reads, recording
@@ -37,7 +37,7 @@ def find(target: Any) -> Loaded:
         with recording({}) as reads:
             module, operators = load_module(path)
         return Loaded(_chosen(vars(module), operators, path, name), module.__file__, name, reads)
-    if isinstance(target, str | os.PathLike) and os.fspath(target).lower().endswith(SOURCE_SUFFIXES):
+    if isinstance(target, str | os.PathLike) and os.fspath(target).lower().endswith(CPP_SUFFIXES):
         return Loaded(ProgramTarget.of(os.fspath(target)))
     if isinstance(target, str | os.PathLike):
         return Loaded(ops.find(target))

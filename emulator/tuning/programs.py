@@ -9,8 +9,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ascemu import cpp
-from ascemu.cpp.lines import read_lines
 from ascemu.errors import InputError
 from ascemu.files import known_keys
 from ascemu.runtime.device import current_device
@@ -36,10 +34,10 @@ class ProgramTarget:
         if not os.path.isfile(path):
             raise InputError(f"cannot read {path}: no such file")
         headers = (each for each in Path(path).parent.iterdir() if each.suffix in (".h", ".hpp") and each.is_file())
-        own = "".join(read_lines(path))
+        own = _text(Path(path))
         if not re.search(r"\bmain\s*\(", own):
             raise InputError(f"{path} has no main; sweep a Python function that launches its kernel with cpp.load")
-        text = "".join([own, *(line for header in headers for line in read_lines(str(header)))])
+        text = "\n".join([own, *map(_text, headers)])
         guarded = re.findall(rf"(?:#\s*ifndef\s+|\bdefined[\s(]+){_MACRO}", text)
         fixed = set(re.findall(rf"#\s*define\s+{_MACRO}", text)) - set(guarded)
         return cls(os.path.abspath(path), sorted(set(re.findall(rf"\b{_MACRO}", text)) - fixed))
@@ -66,6 +64,13 @@ class ProgramTarget:
 
     def run(self, shape: Shape | None, dtype: Any, params: Mapping[str, Any]) -> None:
         """A status of 0 is no verdict, since the program may have compared nothing."""
+        from ascemu import cpp  # which is slow to import
+
         status = cpp.run(self.path, [str(size) for size in shape or ()], params)
         if status and current_device().values:
             raise WrongResult(f"the program ended with status {status}")
+
+
+def _text(path: Path) -> str:
+    """Only ASCII matters here, so a comment in any encoding does no harm."""
+    return path.read_text("ascii", errors="replace")

@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 
 from ascemu import ops
-from ascemu.cpp.compiler import CompileError
-from ascemu.errors import InputError, KernelError, OverwriteError
+from ascemu.errors import CompileError, InputError, KernelError, OverwriteError
 from ascemu.report import Report
 from ascemu.report.model import ratio
 from ascemu.runtime.device import Device, collect_reports
