@@ -36,3 +36,11 @@ def test_every_code_has_an_entry():
     assert set(re.findall(r"^\| `([a-z-]+)` \|", (ROOT / "docs/diagnostics.md").read_text(), re.MULTILINE)) == set(
         CODES
     )
+
+
+def test_every_environment_variable_is_in_the_table():
+    sources = [path.read_text() for folder in ("emulator", "isa") for path in (ROOT / folder).rglob("*.py")]
+    read = {name for text in sources for name in re.findall(r'(?:environ\.get|limit)\("(ASCEMU_\w+)"', text)}
+    listed = re.findall(r"^\| `(\w+)` \|", (ROOT / "docs/environment.md").read_text(), re.MULTILINE)
+    assert "ASCEMU_CACHE_DIR" in read
+    assert read <= set(listed)

@@ -198,6 +198,19 @@ def in_every_thread(device: Device, observer: Observer | None = None) -> Iterato
         _default[:] = default
 
 
+@contextlib.contextmanager
+def collect_every_threads_reports() -> Iterator[list[Report]]:
+    """As `collect_reports`, for a test, whose threads are its own."""
+    reports: list[Report] = []
+
+    def keep(launch: Report | KernelError) -> None:
+        if not isinstance(launch, KernelError):
+            reports.append(launch)
+
+    with in_every_thread(current_device(), keep):
+        yield reports
+
+
 def announce(launch: Report | KernelError) -> None:
     """Tell those who listen of a launch's report, or of its failure."""
     if not isinstance(launch, KernelError):

@@ -1,4 +1,4 @@
-"""Holding a kernel to a number of cycles in a test suite."""
+"""A limit on a kernel's cycles, for a test suite."""
 
 from __future__ import annotations
 
@@ -8,19 +8,19 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from ascemu.errors import InputError
-from ascemu.runtime.device import collect_reports
+from ascemu.runtime.device import collect_every_threads_reports, collect_reports
 
 if TYPE_CHECKING:
     from ascemu.report import Report
 
 
 @contextlib.contextmanager
-def cycle_budget(cycles: float) -> Iterator[list[Report]]:
+def cycle_budget(cycles: float, *, every_thread: bool = False) -> Iterator[list[Report]]:
     """Fail with an AssertionError unless the launches inside take at most `cycles` in all. Yields their reports."""
     __tracebackhide__ = True
     if isinstance(cycles, bool) or not isinstance(cycles, numbers.Real) or not cycles > 0:
         raise InputError(f"a cycle budget must be a number above 0, not {cycles!r}")
-    with collect_reports() as reports:
+    with collect_every_threads_reports() if every_thread else collect_reports() as reports:
         yield reports
     if not reports:
         raise AssertionError("the cycle budget covers no launch; launch the kernel inside it")

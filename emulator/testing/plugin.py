@@ -81,7 +81,7 @@ def _within_budget(test: Callable[[], None], marker: pytest.Mark) -> None:
     __tracebackhide__ = True
     from ascemu.testing.budgets import cycle_budget
 
-    with cycle_budget(*marker.args, **marker.kwargs):
+    with cycle_budget(*marker.args, **marker.kwargs, every_thread=True):
         test()
 
 
@@ -111,9 +111,9 @@ def ascemu_device(request: pytest.FixtureRequest) -> Iterator[Device]:
 @pytest.fixture
 def ascemu_reports(ascemu_device: Device) -> Iterator[list[Report]]:
     """The reports of the test's launches so far."""
-    from ascemu.runtime.device import collect_reports
+    from ascemu.runtime.device import collect_every_threads_reports
 
-    with collect_reports() as reports:
+    with collect_every_threads_reports() as reports:
         yield reports
 
 
@@ -146,4 +146,4 @@ def cycle_budget_fixture(ascemu_device: Device) -> Callable[[float], Any]:
     """`with cycle_budget(5000): ...` fails if the launches inside take more cycles in all."""
     from ascemu.testing.budgets import cycle_budget
 
-    return cycle_budget
+    return functools.partial(cycle_budget, every_thread=True)

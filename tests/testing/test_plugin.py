@@ -110,10 +110,19 @@ def test_marked(own, wide):
     with ThreadPoolExecutor(1) as pool:
         assert pool.submit(chip).result() == "910B3"
 
+@pytest.mark.cycle_budget(1)
+def test_a_threads_launch_counts(ascemu_reports):
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(ascemu.asc.jit(lambda: None)[1]).result()
+    print("reports:", len(ascemu_reports))
+
 def test_the_next(wide):
     assert chip() == "910B4"
 """
 
 
 def test_the_mark_holds_for_its_test_its_fixtures_and_its_threads_alone(tmp_path):
-    assert "2 passed in" in pytest_on(tmp_path, ORDER).stdout
+    output = pytest_on(tmp_path, ORDER, "-s").stdout
+    assert "1 failed, 2 passed in" in output
+    assert "reports: 1" in output
+    assert "over the budget of 1" in output
