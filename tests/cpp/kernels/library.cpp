@@ -1,0 +1,70 @@
+#include "kernel_operator.h"
+#include "lib/matmul_intf.h"
+
+using namespace AscendC;
+
+template <class T>
+GlobalTensor<T> Global(GM_ADDR address) {
+    GlobalTensor<T> tensor;
+    tensor.SetGlobalBuffer((__gm__ T*)address);
+    return tensor;
+}
+
+// One fractal: c = a × bᵀ.
+__global__ __aicore__ void fractal(GM_ADDR a, GM_ADDR b, GM_ADDR c) {
+    LocalTensor<half> a1(TPosition::A1, 0, 256), b1(TPosition::B1, 512, 256);
+    LocalTensor<half> a2(TPosition::A2, 0, 256), b2(TPosition::B2, 0, 256);
+    LocalTensor<float> sums(TPosition::CO1, 0, 256);
+    DataCopy(a1, Global<half>(a), 256);
+    DataCopy(b1, Global<half>(b), 256);
+    PipeBarrier<PIPE_ALL>();
+    LoadData2DParams load;
+    load.repeatTimes = 1;
+    LoadData(a2, a1, load);
+    LoadData(b2, b1, load);
+    PipeBarrier<PIPE_ALL>();
+    MmadParams sizes;
+    sizes.m = sizes.n = sizes.k = 16;
+    Mmad(sums, a2, b2, sizes);
+    PipeBarrier<PIPE_ALL>();
+    Fixpipe(Global<float>(c), sums, FixpipeParamsV220(16, 16, 16, 16, false));
+}
+
+using Half = MatmulType<TPosition::GM, CubeFormat::ND, half>;
+using Float = MatmulType<TPosition::GM, CubeFormat::ND, float>;
+constexpr MatmulConfig kConfig = GetMMConfig<MatmulConfigMode::CONFIG_MDL>(MatmulFuncParams{.enableReuse = true});
+static_assert(kConfig.doMultiDataLoad && !kConfig.doNorm && GetNormalConfig(true).intrinsicsCheck);
+
+// Each vector core has the cube multiply its share of the rows.
+__global__ __aicore__ void product(GM_ADDR a, GM_ADDR b, GM_ADDR c, TCubeTiling tiling) {
+    TPipe pipe;
+    Matmul<Half, Half, Float, Float, kConfig> matmul;
+    REGIST_MATMUL_OBJ(&pipe, GetSysWorkSpacePtr(), matmul, &tiling);
+    int64_t row = GetBlockIdx() * tiling.singleCoreM;
+    matmul.SetTensorA(Global<half>(a)[row * tiling.Ka]);
+    matmul.SetTensorB(Global<half>(b));
+    matmul.IterateAll(Global<float>(c)[row * tiling.N]);
+    matmul.End();
+}
+
+__global__ __mix__(1, 2) void kinds(__gm__ int32_t* out) {
+    if constexpr (g_coreType == AIC) out[32 * GetBlockNum() + 16 * GetBlockIdx()] = -1;
+    if ASCEND_IS_AIV {
+        out[16 * GetBlockIdx()] = 10 * GetSubBlockIdx() + GetTaskRatio();
+    }
+}
+
+__global__ __aicore__ void activations(GM_ADDR x, GM_ADDR y) {
+    TPipe pipe;
+    TBuf<> buffer;
+    pipe.InitBuffer(buffer, 3 * 512 * sizeof(float));
+    LocalTensor<float> tile = buffer.Get<float>(), squashed = tile[512], result = tile[1024];
+    DataCopy(tile, Global<float>(x), 512);
+    PipeBarrier<PIPE_ALL>();
+    Tanh(squashed, tile, 512);
+    PipeBarrier<PIPE_V>();
+    SoftMaxTiling tiling;
+    SoftMax<float>(result, squashed, tiling, {8, 64, 8, 64});
+    PipeBarrier<PIPE_ALL>();
+    DataCopy(Global<float>(y), result, 512);
+}
