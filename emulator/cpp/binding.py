@@ -12,12 +12,15 @@ from typing import Any, NamedTuple, TypeVar
 from ascemu.cpp.forms import Form, Node
 from ascemu.cpp.interface import Overload, alternatives, interface, is_structure
 from ascemu.cpp.process import Process
-from ascemu.cpp.values import Caller, Reader, fit, is_list_at, python_type, reader, write
+from ascemu.cpp.values import Caller, Reader, dtype_of, fit, is_list_at, python_type, reader, write
 from ascemu.isa.fault import Fault
+from ascemu.isa.machine import Space
+from ascemu.isa.plan import operand
 from ascemu.lang.api import Task
 from ascemu.lang.cpp_names import camel_case
+from ascemu.lang.enums import TPosition
 from ascemu.lang.overloads import WRONG, type_name
-from ascemu.lang.tensor import LocalTensor
+from ascemu.lang.tensor import LocalTensor, local_view
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -177,6 +180,8 @@ def _language_call(form: Form) -> Call:
             break
         positional.append(readers.pop(name))
     positional += map(reader, match.rest)
+    if form.name.endswith(_IN_PLACE) and "tensor" in given:
+        positional[1] = _typed(positional[1], given["tensor"])
     function, named = overload.function, list(readers.items())
     mode, finish = _outcome(form, match)
 
@@ -189,6 +194,17 @@ def _language_call(form: Form) -> Call:
 
     reads_memory = any(is_list_at(node, each.annotation) for name, each in parameters if (node := given.get(name)))
     return Call(form, run, Mode.WAITS if reads_memory else mode, overload)
+
+
+def _typed(read: Reader, node: Node) -> Reader:
+    """For a tensor that a queue is to fill. In C++ it has its type before it has memory."""
+    kind = operand(Space.UB, dtype_of(node))
+
+    def typed(caller: Caller, words: list[int]) -> Any:
+        tensor = read(caller, words)
+        return local_view(kind, -1, 0, TPosition.VECCALC) if tensor._type is None else tensor
+
+    return typed
 
 
 _Finish = Callable[[Caller, list[int], Any, Sequence[Any]], None]

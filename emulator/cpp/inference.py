@@ -10,7 +10,8 @@ from ascemu.cpp.interface import interface
 from ascemu.lang.api import Unit
 from ascemu.lang.blocks import KernelType
 
-_NAMES = re.compile(r"Position\s*::\s*\w+|ascemu::core\.kind|[A-Za-z_]\w*")
+CORE_KIND = "ascemu::core.kind"  # what the macros that ask for it expand to
+_NAMES = re.compile(r"(?:T|Que)Position\s*::\s*\w+|ascemu::core\.kind|[A-Za-z_]\w*")
 _STRUCTURE = re.compile(r"(\bnamespace\b[\w\s:]*\{|\bextern\s*\{)|[{};]")
 _TEMPLATE_HEAD = re.compile(r"\btemplate\s*<(?:[^<>]|<(?:[^<>]|<[^<>]*>)*>)*>|__attribute__\s*\(\(.*?\)\)")
 # What a declaration defines: a class, the class of a method, a function, or else a variable or an alias.
@@ -29,14 +30,14 @@ def units() -> dict[str, Unit]:
     declared = ((name, each.api.unit) for name, overloads in interface().calls.items() for each in overloads)
     return (
         {name: unit for name, unit in declared if unit and "::" not in name}
-        | {f"Position::{name}": Unit.CUBE for name in _CUBE_POSITIONS}
-        | {f"Position::{name}": Unit.VECTOR for name in ("VECIN", "VECOUT", "VECCALC")}
-        | {"MatmulImpl": Unit.CUBE, "ascemu::core.kind": Unit.EITHER}
+        | {f"TPosition::{name}": Unit.CUBE for name in _CUBE_POSITIONS}
+        | {f"TPosition::{name}": Unit.VECTOR for name in ("VECIN", "VECOUT", "VECCALC")}
+        | {"MatmulImpl": Unit.CUBE, CORE_KIND: Unit.EITHER}
     )
 
 
 def _names(code: str) -> set[str]:
-    return {"".join(name.split()) for name in _NAMES.findall(code)}
+    return {"".join(name.split()).replace("QuePosition", "TPosition") for name in _NAMES.findall(code)}
 
 
 @functools.lru_cache(maxsize=2)

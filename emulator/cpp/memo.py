@@ -7,8 +7,6 @@ made relative. So the memo knows no rule, and a call that breaks one is never in
 
 from __future__ import annotations
 
-import dataclasses
-import operator
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
@@ -27,7 +25,6 @@ from ascemu.lang.buffers import TBuf
 from ascemu.lang.core import Core
 from ascemu.lang.queues import TQueBind
 from ascemu.lang.recording import record as recording_of
-from ascemu.lang.registers import Registers
 
 # Calls that read nothing but their arguments and the state. One that turns out to ask for more is dropped.
 _TASKS = (Task.COPIES, Task.ARITHMETIC, Task.COMPARISON, Task.CONVERSION, Task.REDUCTION, Task.REARRANGING, Task.MASKS)
@@ -53,8 +50,6 @@ _FRAME = native.words(
 # In the pool, an entry is its key and then these words. Each record follows a mask of its operands that are in GM.
 _NEXT_STATE, _TENSOR, _RECORD_COUNT, _RECORDS = range(4)
 _form_at, _frame_at = native.struct(_FORM), native.struct(_FRAME)
-_REGISTERS = tuple(each.name for each in dataclasses.fields(Registers))
-_registers_of = operator.attrgetter(*_REGISTERS)
 
 
 @native.inline
@@ -269,7 +264,7 @@ class CoreMemo:
             (number, each.snapshot()) for number, each in self._objects.items() if isinstance(each, TQueBind | TBuf)
         ]
         self._memo.credit -= _COST_OF_SNAPSHOT + len(kept) // 2
-        self._state_of_objects = self._memo.states.number_of((core.core_id.kind, _registers_of(core.registers), *kept))
+        self._state_of_objects = self._memo.states.number_of((core.core_id.kind, core.registers.snapshot(), *kept))
         return self._state_of_objects
 
     def leave(self) -> None:
@@ -281,8 +276,7 @@ class CoreMemo:
                 states[self._state_of_objects],
             )
             if registers != old_registers:
-                for name, value in zip(_REGISTERS, registers, strict=True):
-                    setattr(self._core.registers, name, value)
+                self._core.registers.restore(registers)
             for (number, snapshot), (_, old) in zip(queues, old_queues, strict=True):
                 if snapshot != old:
                     self._objects[number].restore(snapshot)

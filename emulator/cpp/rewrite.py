@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from ascemu.cpp.headers import CUBE_ONLY_MARK
-from ascemu.cpp.inference import infer_kernel_type, names_reached
+from ascemu.cpp.inference import CORE_KIND, infer_kernel_type, names_reached
 from ascemu.errors import InputError
 from ascemu.lang.blocks import KernelType
 
@@ -181,7 +181,7 @@ class Source:
                 declared = f'"{_TYPES[name]}"'
         if declared:
             return by_key + declared, False
-        reached = self._names_reached(kernel.name) | (twin._names_reached(kernel.name) if twin else set())
+        reached = self._names_reached(kernel.name) | ({CORE_KIND, *twin._names_reached(kernel.name)} if twin else set())
         return f'{by_key}"{infer_kernel_type(reached, self._cube_only).name}"', True
 
 

@@ -1,6 +1,8 @@
 """A core's special registers. The scalar unit writes them, and each instruction takes a copy as it is issued."""
 
-from dataclasses import dataclass, field
+import operator
+from dataclasses import dataclass, field, fields
+from typing import Any
 
 from ascemu.isa.dtypes import DType
 from ascemu.isa.machine import Space
@@ -25,6 +27,15 @@ class Registers:
     atomic_site: int = 0
     loops_site: int = 0
 
+    def snapshot(self) -> tuple[Any, ...]:
+        """Every register, as a value that can be hashed."""
+        return *_plain_values(self), tuple(self.loops.items())
+
+    def restore(self, snapshot: tuple[Any, ...]) -> None:
+        for name, value in zip(_PLAIN, snapshot, strict=False):
+            setattr(self, name, value)
+        self.loops = dict(snapshot[-1])
+
     def inherit(self, earlier: "Registers") -> None:
         """Start with the modes that the last kernel on this core left on."""
         self.mask_low, self.mask_high, self.counter_mode = earlier.mask_low, earlier.mask_high, earlier.counter_mode
@@ -36,3 +47,7 @@ class Registers:
         self.counter_mode = False
         self.atomic = self.atomic_dtype = None
         self.loops.clear()
+
+
+_PLAIN = tuple(each.name for each in fields(Registers) if each.name != "loops")
+_plain_values = operator.attrgetter(*_PLAIN)

@@ -50,7 +50,8 @@ def test_paths_and_defines_reach_the_compiler_as_they_are(cxx, tmp_path, monkeyp
 
 @pytest.mark.parametrize("encoding", ["gbk", "utf-8-sig"])
 def test_a_file_saved_on_windows_runs_and_is_quoted(cxx, tmp_path, encoding):
-    text = "// 加法 <<<1>>> __global__\r\n__global__ [aicore] void store(__gm__ int* out)\r\n{\r\n  out[1] = 5;  // 越界\r\n}"
+    comment, head = "// 加法 <<<1>>> __global__", "__global__ [aicore] void store(__gm__ int* out)"
+    text = "\r\n".join((comment, head, "{", "  out[1] = 5;  // 越界", "}"))
     (tmp_path / "kernel.asc").write_bytes(text.encode(encoding))
     (overrun,) = diagnose(cpp.load(tmp_path / "kernel.asc").store, np.zeros(1, np.int32))
     assert overrun.locations[0].line == 4

@@ -98,15 +98,16 @@ def test_an_interrupt_leaves_no_child(cxx):
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as parent:
         try:
             assert parent.stdout.readline() == "spinning\n"
-            (child,) = [entry for entry in Path("/proc").glob("[0-9]*") if parent_of(entry) == parent.pid]
+            (child,) = [each for each in Path("/proc").glob("[0-9]*") if is_program_of(each, parent.pid)]
         finally:
             parent.send_signal(signal.SIGINT)
         assert parent.wait(60) == 130
     assert not os.path.exists(child)
 
 
-def parent_of(process):
+def is_program_of(process, parent):
     try:
-        return int((process / "stat").read_text().rpartition(")")[2].split()[1])
+        status, command = (process / "status").read_text(), (process / "cmdline").read_text()
     except OSError:
-        return None
+        return False
+    return f"PPid:\t{parent}\n" in status and command.startswith("program")
