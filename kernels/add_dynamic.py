@@ -12,6 +12,7 @@ from ascemu.kernels.common import (
     ceil_div,
     copy_rows,
     cores_for,
+    cores_to_write,
     global_tensor,
     my_share,
     new_queue,
@@ -58,7 +59,7 @@ class KernelAddDynamic:
             rows, columns = min(t.tile_h, t.height - top), min(t.tile_w, t.width - left)
             if columns == self.pitch:  # whole rows lie end to end, so one burst moves them all
                 rows, columns = 1, rows * columns
-            offset = asc.int64((plane * t.height + top) * self.pitch + left)
+            offset = asc.int64(plane * t.height + top) * self.pitch + left
             self.copy_in(offset, rows, columns)
             self.compute(rows * padded(columns, self.dtype))
             self.copy_out(offset, rows, columns)
@@ -121,8 +122,9 @@ def plane_tiling(
     tile_h = min(tile_h, height)
     tile_num_h, tile_num_w = ceil_div(height, tile_h), ceil_div(width, tile_w)
     total_tile = planes * tile_num_h * tile_num_w if a.size else 0
+    row, piece = (height * width, tile_h * width) if tile_w == width else (width, tile_w)
     return PlaneTiling(
-        blocks=min(cores, total_tile),
+        blocks=min(cores_to_write(chip, cores, row, piece, a.itemsize), total_tile),
         height=height,
         width=width,
         tile_h=tile_h,

@@ -8,10 +8,11 @@ import numpy as np
 
 import ascemu
 from ascemu import asc, ops
+from ascemu.kernels.ragged import BLOCK as BLOCK
+from ascemu.kernels.ragged import load_rows, store_rows
 
 __ascemu_helpers__ = True  # reports and diagnostics name the line that called these
 
-BLOCK = 32  # bytes: the unit of UB addresses and strides
 REPEAT = 256  # bytes that a vector instruction handles in one repeat
 LINE = 512  # bytes: cores that split GM at multiples of this never queue for one cache line
 MAX_REPEATS = 255
@@ -21,6 +22,7 @@ _WORTH_A_CORE = 8192  # bytes: each further core lengthens the launch, so it sho
 # and draining the pipeline. A tile that is asked for may use all that the chip has.
 _ENOUGH_BYTES = {"ub": 192 << 10, "l1": 512 << 10, "l0a": 64 << 10, "l0b": 64 << 10, "l0c": 128 << 10}
 _UB_SLACK = 4096  # bytes that go to rounding and staggering the buffers
+_UB_SLACK_FOR_BLOCKS = 16 << 10  # on the 310P also to ragged copies, and to the 8 KiB that Brcb overwrites
 
 
 def _core_counts(chip: ops.Chip) -> list[int]:
@@ -55,12 +57,12 @@ def useful_capacity(chip: ops.Chip, memory: str) -> int:
 
 def ub_budget(chip: ops.Chip) -> int:
     """The bytes of UB that a default tiling plans with."""
-    return useful_capacity(chip, "ub") - _UB_SLACK
+    return min(useful_capacity(chip, "ub") - _UB_SLACK, ub_limit(chip))
 
 
 def ub_limit(chip: ops.Chip) -> int:
     """The most bytes of UB that a tiling can plan with."""
-    return capacity(chip, "ub") - _UB_SLACK
+    return capacity(chip, "ub") - (_UB_SLACK if chip.has("padded_copy") else _UB_SLACK_FOR_BLOCKS)
 
 
 def cores_for(chip: ops.Chip, nbytes: int) -> int:
@@ -68,10 +70,27 @@ def cores_for(chip: ops.Chip, nbytes: int) -> int:
     return max(1, min(chip.vector_cores, nbytes // _WORTH_A_CORE))
 
 
-def my_share(items: int) -> range:
-    """This core's part of `range(items)`. The parts differ by one item at most."""
-    block, blocks = asc.get_block_idx(), asc.get_block_num()
-    return range(items * block // blocks, items * (block + 1) // blocks)
+def cores_to_write(chip: ops.Chip, cores: int, length: int, piece: int, itemsize: int) -> int:
+    """How many of `cores` may write rows of `length` elements in pieces. Scalar stores need them all on one."""
+    shortest = min(piece, length % max(piece, 1) or piece)
+    by_scalars = shortest * itemsize < BLOCK or (itemsize == 1 and (length % BLOCK or piece % BLOCK))
+    return min(cores, 1) if by_scalars and not chip.has("padded_copy") else cores
+
+
+def chip_has(feature: str) -> bool:
+    """In a kernel, what C++ would test with the preprocessor."""
+    return ascemu.current_device().chip.has(feature)
+
+
+def require_types(chip: ops.Chip, *tensors: ops.TensorSpec) -> None:
+    lacks = any(tensor.dtype.name == "bfloat16" for tensor in tensors) and not chip.has("bfloat16")
+    ops.require(not lacks, f"the {chip.name} has no bfloat16; use float16 or float32")
+
+
+def my_share(items: int, unit: int = 1) -> range:
+    """This core's part of `range(items)`. The parts start on multiples of `unit`, and differ by one unit at most."""
+    block, blocks, units = asc.get_block_idx(), asc.get_block_num(), ceil_div(items, unit)
+    return range(units * block // blocks * unit, min(items, units * (block + 1) // blocks * unit))
 
 
 def global_tensor(address: asc.GlobalAddress, offset: int = 0) -> asc.GlobalTensor:
@@ -117,6 +136,12 @@ def copy_rows(dst: Any, src: Any, rows: int, columns: int, gm_pitch: int, ub_pit
     length = columns * size
     if not gm_gap and not ub_gap and length % BLOCK == 0:
         asc.data_copy(dst, src, rows * columns)
+    elif not chip_has("padded_copy"):
+        ub_pitch, gm_pitch = ub_pitch or padded(columns, src.dtype), max(gm_pitch, columns)
+        if isinstance(src, asc.GlobalTensor):
+            load_rows(dst, ub_pitch, src, gm_pitch, rows, columns)
+        else:
+            store_rows(dst, gm_pitch, src, ub_pitch, rows, columns)
     elif isinstance(src, asc.GlobalTensor):
         asc.data_copy_pad(dst, src, asc.DataCopyExtParams(rows, length, gm_gap, ub_gap), asc.DataCopyPadExtParams())
     else:
@@ -128,7 +153,8 @@ def convert(dst: asc.LocalTensor, src: asc.LocalTensor, count: int) -> None:
     if dst.dtype is src.dtype:
         asc.muls(dst, src, 1, count)
     else:
-        asc.cast(dst, src, asc.RoundMode.CAST_NONE if dst.dtype is asc.float32 else asc.RoundMode.CAST_RINT, count)
+        # CAST_NONE rounds to nearest even too, and is the 310P's only such mode; bfloat16 lacks it.
+        asc.cast(dst, src, asc.RoundMode.CAST_RINT if dst.dtype is asc.bfloat16 else asc.RoundMode.CAST_NONE, count)
 
 
 def carve(workspace: Any, offset: int, spec: ops.TensorSpec) -> Any:

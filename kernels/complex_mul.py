@@ -7,11 +7,23 @@ from collections.abc import Callable
 import numpy as np
 
 from ascemu import asc, ops
-from ascemu.kernels.common import BUFFERING, float32_tolerance, largest, padded, require_same_shape, scratch, staggered
+from ascemu.kernels.common import (
+    BUFFERING,
+    MAX_REPEATS,
+    ceil_div,
+    float32_tolerance,
+    largest,
+    padded,
+    require_same_shape,
+    scratch,
+    staggered,
+)
 from ascemu.kernels.elementwise import OPTIONS, FlatTiling, for_each_tile, in_float32, split_flat
+from ascemu.kernels.strips import LANES
 
 DTYPES = ("complex64", "complex32")
 _EVEN_LANES, _ODD_LANES = 1, 2  # GatherMask's built-in patterns
+_ODD_BITS = 0xAAAA_AAAA_AAAA_AAAA
 
 
 @asc.jit
@@ -23,13 +35,14 @@ class Product:
         self.parts = [staggered(pipe, half) for _ in range(4)]
         self.real = scratch(pipe, asc.float32, 2 * half)
         self.imag = self.real[half:]
-        # Lane i of the result is number i // 2 of half i % 2, at byte 4 * (i * half + i // 2 * (1 - 2 * half)).
-        offsets, pairs = scratch(pipe, asc.int32, 2 * half), self.real.reinterpret_cast(asc.int32)
-        asc.create_vec_index(offsets, 0, 2 * half)
-        asc.shift_right(pairs, offsets, 1, 2 * half)
-        asc.muls(offsets, offsets, 4 * half, 2 * half)
-        asc.muls(pairs, pairs, 4 - 8 * half, 2 * half)
-        asc.add(offsets, offsets, pairs, 2 * half)
+        # Lane i of the result is number i // 2 of half i % 2, at byte 2 * i + i % 2 * (4 * half - 2).
+        repeats = ceil_div(2 * half, LANES)
+        offsets = scratch(pipe, asc.int32, repeats * LANES)
+        asc.create_vec_index(offsets, 0, repeats * LANES)
+        asc.muls(offsets, offsets, 2, repeats * LANES)
+        for first in range(0, repeats, MAX_REPEATS):
+            part, count = offsets[first * LANES], min(MAX_REPEATS, repeats - first)
+            asc.adds(part, part, 4 * half - 2, [_ODD_BITS, 0], count, asc.UnaryRepeatParams())
         self.offsets = offsets.reinterpret_cast(asc.uint32)
 
     def __call__(self, z: asc.LocalTensor, x: asc.LocalTensor, y: asc.LocalTensor, count: int) -> None:

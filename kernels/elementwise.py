@@ -17,6 +17,7 @@ from ascemu.kernels.common import (
     cores_for,
     global_tensor,
     new_queue,
+    require_types,
     require_within_limit,
     round_down,
     round_up,
@@ -55,6 +56,7 @@ def split_flat(
 
     For each element of a tile, `queued` is the bytes in one buffer of every queue and `temporary` the other bytes.
     """
+    require_types(chip, tensor)
     line = LINE // tensor.itemsize
     per_core = round_up(ceil_div(tensor.size, cores or cores_for(chip, tensor.nbytes)), line) or line
     if tile is None:

@@ -30,7 +30,7 @@ from ascemu.kernels.cube.accuracy import product_tolerance
 from ascemu.kernels.cube.core import Cube
 from ascemu.kernels.cube.operands import FRACTAL, Matrix
 from ascemu.kernels.cube.slabs import SLABS, empty_in_turn, fill_in_turn, my_block, my_half, my_slabs
-from ascemu.kernels.cube.tiling import CORES, CubeTiling, cube_tiling
+from ascemu.kernels.cube.tiling import CORES, CubeTiling, cube_tiling, require_mixed_blocks
 
 DTYPES = ("complex64", "complex32")
 MAX_BATCH, MAX_M, MAX_N = 1024, 14, 32760
@@ -157,6 +157,7 @@ def interp_tiling(
     chip: ops.Chip, x: ops.TensorSpec, coefficient: ops.TensorSpec, buffers: int = 2, cores: int | None = None
 ) -> InterpTiling:
     """Whole batches go evenly to the groups, and those left over are cut along N."""
+    require_mixed_blocks(chip)
     batch, n_rs, n = x.shape[:3]
     columns, size = 2 * n, 4 if x.dtype.kind == "c" else 2
     groups = min(GROUPS, cores or chip.cube_cores)

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ascemu import asc, ops
-from ascemu.kernels.common import BUFFERING, ceil_div, require_within_limit, round_up
+from ascemu.kernels.common import BUFFERING, ceil_div, cores_to_write, require_within_limit, round_up
 from ascemu.kernels.cube.accuracy import product_tolerance
 from ascemu.kernels.cube.core import Cube
 from ascemu.kernels.cube.operands import FRACTAL, Left, Matrix, Right
-from ascemu.kernels.cube.tiling import OPTIONS, CubeTiling, cube_tiling, result_tile
+from ascemu.kernels.cube.tiling import OPTIONS, CubeTiling, cube_tiling, require_cube_type, result_tile
 
 INPUTS = ("float16", "bfloat16", "float32", "int8", "float16", "bfloat16")
 OUTPUTS = ("float32", "float32", "float32", "int32", "float16", "bfloat16")
@@ -67,9 +67,11 @@ def matmul_tiling(
     cores: int | None = None,
     pad_to: int = 1,
 ) -> MatmulTiling:
+    require_cube_type(chip, a)
     (m, k), n, cores = a.shape, b.shape[1], cores or chip.cube_cores
     ops.require(pad_to in (1, 16, 32, 64, 128), f"pad_to is {pad_to}, but must be 1, 16, 32, 64 or 128")
     tile_m, tile_n = result_tile(chip, m, n, k, cores, tile_m, tile_n, max(FRACTAL, pad_to))
+    cores = cores_to_write(chip, cores, n, tile_n, a.itemsize)
     blocks = min(cores, ceil_div(m, tile_m) * ceil_div(n, tile_n))
     tiles = cube_tiling(
         chip, a.itemsize, tile_m, tile_n, round_up(k, pad_to), blocks=blocks, buffers=buffers, tile_k=tile_k

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ascemu import asc, ops
-from ascemu.kernels.common import BUFFERING, ceil_div, copy_rows, new_queue, padded, ub_budget
+from ascemu.kernels.common import BUFFERING, ceil_div, copy_rows, new_queue, padded, round_up, ub_budget
 from ascemu.kernels.cube.accuracy import product_tolerance
 from ascemu.kernels.cube.core import Cube
 from ascemu.kernels.cube.operands import Left, Matrix, Right, copy_to_nz
 from ascemu.kernels.cube.slabs import SLABS, empty_in_turn, fill_in_turn, my_block, my_half, my_slabs
-from ascemu.kernels.cube.tiling import ACCUMULATOR, OPTIONS
+from ascemu.kernels.cube.tiling import ACCUMULATOR, OPTIONS, require_mixed_blocks
 from ascemu.kernels.matmul import MatmulTiling, matmul_tiling
 
 INPUTS = ("float16", "float16", "bfloat16", "float32")
@@ -46,7 +46,7 @@ class BiasTable:
         copy_to_nz(l1, row, height=1)
         self.c1.enque(l1)
         l1, table = self.c1.deque(dtype), self.c2.alloc_tensor(asc.float32)
-        asc.data_copy(table, l1, asc.DataCopyParams(1, ceil_div(row.columns * dtype.sizeof(), _TABLE_UNIT)))
+        asc.data_copy(table, l1, round_up(row.columns, _TABLE_UNIT // dtype.sizeof()))
         self.c2.enque(table)
         self.c1.free_tensor(l1)
         return self.c2.deque(asc.float32)
@@ -116,6 +116,7 @@ def infer(a: ops.TensorSpec, b: ops.TensorSpec, bias: ops.TensorSpec) -> tuple[i
 
 
 def leaky_tiling(chip: ops.Chip, a: ops.TensorSpec, b: ops.TensorSpec, alpha: float, **given: int) -> LeakyTiling:
+    require_mixed_blocks(chip)
     options = {option.name: given[option.name] for option in OPTIONS if option.name in given}
     product = matmul_tiling(chip, a, b, **options)
     band = min(_LARGEST_BAND, ub_budget(chip) // (2 * product.buffers * ACCUMULATOR))  # in and out

@@ -14,11 +14,13 @@ from ascemu.kernels.common import (
     ceil_div,
     convert,
     copy_exact,
+    cores_to_write,
     float32_tolerance,
     global_tensor,
     largest,
     my_share,
     new_queue,
+    require_types,
     round_down,
     round_up,
     scratch,
@@ -139,12 +141,14 @@ def pulse_tiling(
     buffers: int = 2,
     cores: int | None = None,
 ) -> PulseTiling:
+    require_types(chip, x)
     length = max(1, x.shape[-1])
     signals, ksize, cores = x.size // length, min(w.size, length), cores or chip.vector_cores
     if tile is None:
         room = ub_budget(chip) - (ksize + _ALIGN) * (buffers * x.itemsize + 8)
         share = round_up(ceil_div(length, ceil_div(cores, max(1, signals))), 128)
         tile = max(128, min(share, round_down(room // (2 * buffers * x.itemsize + 16), 128)))
+    cores = cores_to_write(chip, cores, length, tile, x.itemsize)
     blocks, rate = min(cores, signals * ceil_div(length, tile)), min(1 / tau, _FASTEST_DECAY)
     return PulseTiling(
         blocks=blocks, signals=signals, length=length, ksize=ksize, rate=rate, tile=tile, buffers=buffers

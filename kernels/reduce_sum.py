@@ -20,12 +20,14 @@ from ascemu.kernels.common import (
     copy_exact,
     copy_rows,
     cores_for,
+    cores_to_write,
     float32_tolerance,
     global_tensor,
     largest,
     my_share,
     new_queue,
     padded,
+    require_types,
     round_down,
     round_up,
     staggered,
@@ -137,13 +139,14 @@ def sum_tiling(
     cores: int | None = None,
 ) -> ops.Tiling:
     outer, length, inner = map(math.prod, _cut(x.shape, axis))
+    require_types(chip, x)
     cores = cores or cores_for(chip, x.nbytes)
     if inner != 1 or not length:  # the sums of nothing are zeros, which the column kernel writes too
         tile = tile or ub_budget(chip) // ((buffers + 1) * x.itemsize + 8)
         wanted = round_up(ceil_div(inner, ceil_div(cores, max(1, outer))), LINE // x.itemsize)
         width = max(16, min(round_down(tile, 16), wanted, round_up(inner, 16)))
         return ColumnTiling(
-            blocks=min(cores, outer * ceil_div(inner, width)),
+            blocks=min(cores_to_write(chip, cores, inner, width, x.itemsize), outer * ceil_div(inner, width)),
             matrices=outer,
             rows=length,
             columns=inner,
@@ -151,8 +154,8 @@ def sum_tiling(
             tile_columns=width,
             buffers=buffers,
         )
-    whole = split_rows(chip, ops.TensorSpec((outer, length), x.dtype), tile, buffers, cores)
-    parts = cores // max(1, outer)
+    whole = split_rows(chip, ops.TensorSpec((outer, length), x.dtype), tile, buffers, cores, reduces=True)
+    parts = cores_to_write(chip, cores, 1, 1, 4) // max(1, outer)
     if parts < 2 or length < _WORTH_A_LAUNCH or not outer:
         return whole
     second = split_rows(chip, ops.TensorSpec((outer, parts), "float32"), None, 1, 1)

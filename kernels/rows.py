@@ -17,14 +17,17 @@ from ascemu.kernels.common import (
     CORES,
     MAX_REPEATS,
     ceil_div,
+    chip_has,
     convert,
     copy_exact,
     copy_rows,
     cores_for,
+    cores_to_write,
     global_tensor,
     my_share,
     new_queue,
     padded,
+    require_types,
     round_down,
     round_up,
     scratch,
@@ -36,6 +39,8 @@ from ascemu.kernels.strips import LANES, PER_BLOCK, Walk, sweep
 
 OPTIONS = (ops.Option("tile", (1024, 2048, 4096, 6144), "elements in a tile", minimum=16), BUFFERS, CORES)
 _MAX_ROWS = 128
+_ROW_BY_ROW: dict[str, Any] = {"dst_rep_stride": 1, "src_blk_stride": 1, "src_rep_stride": 8}
+_ROWS_IN_WHOLE_LINES = 32  # of the scalar cache, whatever their length
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,12 +50,23 @@ class RowTiling(ops.Tiling):
     tile_rows: int
     tile_columns: int
     buffers: int
+    share_unit: int = 1  # each core's first row is a multiple of this
 
 
 def split_rows(
-    chip: ops.Chip, x: ops.TensorSpec, tile: int | None, buffers: int, cores: int | None, vectors: int = 0
+    chip: ops.Chip,
+    x: ops.TensorSpec,
+    tile: int | None,
+    buffers: int,
+    cores: int | None,
+    vectors: int = 0,
+    reduces: bool = False,
 ) -> RowTiling:
-    """Tile the last axis of `x`. `vectors` is the number of per-column weights that the kernel keeps in UB."""
+    """Tile the last axis of `x`. `vectors` is the number of per-column weights that the kernel keeps in UB.
+
+    A kernel that `reduces` writes one element for each row.
+    """
+    require_types(chip, x)
     rows, columns = math.prod(x.shape[:-1]), x.shape[-1]
     blocks = min(rows, x.size, cores or cores_for(chip, x.nbytes))
     per_element = 2 * buffers * x.itemsize + 8  # the two queues, and the float32 values and their squares
@@ -63,11 +79,21 @@ def split_rows(
     chunks = max(1, ceil_div(columns, max(16, round_down(widest, 16))))
     pitch = max(16, round_up(ceil_div(columns, chunks), 16))
     fitting = tile // pitch if tile else (room - 4 * vectors * pitch) // (per_element * pitch + per_row)
-    share = ceil_div(rows, max(1, blocks))
+    # Scalar stores write whole cache lines, so cores that make them must not share one.
+    by_scalars = cores_to_write(chip, 2, 1 if reduces else columns, pitch, x.itemsize) == 1
+    unit = _ROWS_IN_WHOLE_LINES if by_scalars else 1
+    blocks = min(blocks, ceil_div(rows, unit))
+    share = round_up(ceil_div(rows, max(1, blocks)), unit)
     tiles = ceil_div(share, max(1, min(fitting, _MAX_ROWS)))
     tile_rows = ceil_div(share, max(tiles, buffers)) if chunks == 1 else 1
     return RowTiling(
-        blocks=blocks, rows=rows, columns=columns, tile_rows=tile_rows, tile_columns=pitch, buffers=buffers
+        blocks=blocks,
+        rows=rows,
+        columns=columns,
+        tile_rows=tile_rows,
+        tile_columns=pitch,
+        buffers=buffers,
+        share_unit=unit,
     )
 
 
@@ -100,7 +126,7 @@ class Rows:
 
     def groups(self) -> Iterator[int]:
         """Select each group of this core's rows in turn, and yield its first row."""
-        share = my_share(self.tiling.rows)
+        share = my_share(self.tiling.rows, self.tiling.share_unit)
         for first in share[:: self.tiling.tile_rows]:
             self.select(first, min(self.tiling.tile_rows, share.stop - first), range(self.tiling.columns))
             yield first
@@ -127,12 +153,23 @@ class Rows:
     def sum(self, squared: bool = False) -> asc.LocalTensor:
         """Each row's sum, or sum of squares. It lasts until the next reduction."""
         self._fold(asc.add, 0.0, squared)
-        asc.whole_reduce_sum(self.results, self.lanes, LANES, self.count, 1, 1, 8)
+        asc.whole_reduce_sum(self.results, self.lanes, LANES, self.count, **_ROW_BY_ROW)
         return self.results
 
     def max(self) -> asc.LocalTensor:
         self._fold(asc.max, -math.inf, False)
-        asc.whole_reduce_max(self.results, self.lanes, LANES, self.count, 1, 1, 8, asc.ReduceOrder.ORDER_ONLY_VALUE)
+        if chip_has("reduce_only_value_or_index"):
+            order = asc.ReduceOrder.ORDER_ONLY_VALUE
+            asc.whole_reduce_max(self.results, self.lanes, LANES, self.count, **_ROW_BY_ROW, order=order)
+            return self.results
+        # From 64 lanes to a block, and from that to one element.
+        asc.block_reduce_max(self.lanes, self.lanes, self.count, LANES, **_ROW_BY_ROW)
+        repeats, rest = divmod(self.count, PER_BLOCK)
+        for first, count, lanes in ((0, repeats, LANES), (repeats, 1, rest * PER_BLOCK)):
+            if count and lanes:
+                asc.block_reduce_max(
+                    self.results[first * PER_BLOCK], self.lanes[first * LANES], count, lanes, **_ROW_BY_ROW
+                )
         return self.results
 
     def store(self) -> None:

@@ -20,9 +20,11 @@ from ascemu.kernels.common import (
     ceil_div,
     copy_rows,
     cores_for,
+    cores_to_write,
     global_tensor,
     my_share,
     new_queue,
+    require_types,
     round_down,
     round_up,
     ub_budget,
@@ -141,6 +143,7 @@ def transpose_tiling(
     cores: int | None = None,
 ) -> TransposeTiling:
     """Tiles are near square, for long bursts both ways, unless the matrix is narrow. They are clipped to the shape."""
+    require_types(chip, x)
     rows, columns = (max(1, side) for side in x.shape[-2:])
     unit = 2 * band_rows(x.itemsize)  # also covers what odd_pitch adds
     elements = ub_budget(chip) // (2 * buffers * x.itemsize)
@@ -154,7 +157,7 @@ def transpose_tiling(
     matrices = x.size // (rows * columns)
     tiles = matrices * ceil_div(rows, tile_rows) * ceil_div(columns, tile_columns)
     return TransposeTiling(
-        blocks=min(tiles, cores or cores_for(chip, x.nbytes)),
+        blocks=min(tiles, cores_to_write(chip, cores or cores_for(chip, x.nbytes), rows, tile_rows, x.itemsize)),
         matrices=matrices,
         rows=rows,
         columns=columns,

@@ -10,7 +10,8 @@ from functools import cached_property
 import numpy as np
 
 from ascemu.chips.schema import checked, figure_key
-from ascemu.isa.arch import SPECS, ArchSpec
+from ascemu.errors import InputError, unknown
+from ascemu.isa.arch import SPECS, ArchSpec, Feature
 from ascemu.isa.dtypes import DType
 from ascemu.isa.machine import Arch, Space
 
@@ -71,6 +72,12 @@ class Chip:
     @property
     def spec(self) -> ArchSpec:
         return SPECS[self.arch]
+
+    def has(self, feature: str) -> bool:
+        """Whether its architecture has a feature, such as "bfloat16", "padded_copy" or "fixpipe"."""
+        if feature.upper() not in Feature.__members__:
+            raise InputError(unknown("feature", feature, [each.name.lower() for each in Feature]))
+        return self.spec.has(Feature[feature.upper()])
 
     @property
     def clock_mhz(self) -> float:

@@ -7,9 +7,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from ascemu import ops
+from ascemu.chips import load_chip
 from ascemu.cli.destinations import Destination
 from ascemu.cli.output import print_columns, text_aside, write_json
 from ascemu.ops.prototype import REQUIRED
+
+_CHIPS = ("910B", "310P", "950")  # one of each architecture; the A3 is the 910B's
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -20,17 +23,26 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> int:
     with text_aside(args.json):
         operators = [ops.find(name) for name in ([args.target] if args.target else ops.names())]
+        described = [*map(_to_dict, operators)] if args.json else []
     if args.json:
-        write_json(args.json, {"format": "ascemu-operators", "version": 1, "operators": [*map(_to_dict, operators)]})
+        write_json(args.json, {"format": "ascemu-operators", "version": 1, "operators": described})
     elif args.target:
         _describe(operators[0])
     else:
-        print_columns((_signature(operator), operator.summary) for operator in operators)
+        print_columns((_signature(operator), _chips(operator), operator.summary) for operator in operators)
     return 0
 
 
 def _signature(operator: ops.Operator) -> str:
     return f"{operator.name}({', '.join(tensor.name for tensor in operator.prototype.inputs)})"
+
+
+def _combinations(operator: ops.Operator) -> dict[str, list[int]]:
+    return {name: operator.combinations_on(load_chip(name)) for name in _CHIPS}
+
+
+def _chips(operator: ops.Operator) -> str:
+    return " ".join(name if accepted else "-" * len(name) for name, accepted in _combinations(operator).items())
 
 
 def _flag(name: str) -> str:
@@ -53,6 +65,10 @@ def _describe(operator: ops.Operator) -> None:
     sections: dict[str, Sequence[Sequence[object]]] = {
         "tensors": tensors,
         "generated inputs": [("--shape", shape), ("--dtype", prototype.describe_dtypes())],
+        "types that it accepts at the default shape, by chip": [
+            (name, "all" if len(accepted) == prototype.combinations else prototype.describe_dtypes(accepted) or "none")
+            for name, accepted in _combinations(operator).items()
+        ],
         "attributes": [
             (_flag(one.name), one.type, f"default: {example.attributes.get(one.name, one.default)}", one.help)
             if one.default is not REQUIRED or one.name in example.attributes
@@ -85,6 +101,7 @@ def _to_dict(operator: ops.Operator) -> dict[str, Any]:
         "summary": operator.summary,
         "inputs": [vars(tensor) for tensor in prototype.inputs],
         "outputs": [vars(tensor) for tensor in prototype.outputs],
+        "combinations_by_chip": _combinations(operator),
         "attributes": attributes,
         "options": {option.name: option.help for option in operator.options},
         "search_space": operator.search_space(),

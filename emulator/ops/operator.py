@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -70,6 +71,16 @@ class Operator(OperatorSpec):
         space = {option.name: option.values_on(chip or current_device().chip) for option in self.options}
         return {name: values for name, values in space.items() if values}
 
+    def combinations_on(self, chip: Chip) -> list[int]:
+        """The numbers of the type combinations for which its host code accepts the example on a chip."""
+        accepted = []
+        for combination in range(self.prototype.combinations):
+            with suppress(InputError):
+                call = bind(self, self.input_specs(None, combination), self.example.attributes)
+                self._tile(call, {}, chip)
+                accepted.append(combination)
+        return accepted
+
     def input_specs(self, shape: Sequence[int] | None = None, dtype: Any = None, /, **attributes: Any) -> list[Any]:
         """The inputs for a shape and a dtype, without data. A device with values=False runs on these as they are.
 
@@ -122,12 +133,15 @@ class Operator(OperatorSpec):
             for name, value in (call.inputs | call.out).items() if device.values else ():
                 has_data = all(isinstance(tensor, np.ndarray) for tensor in members(value))
                 require(has_data, f"{name} has no data; pass a NumPy array, or use a Device with values=False")
-            _require_fit(call, device.chip)
-            options = options_of(self, keywords, device.chip)
-            tiling = call_by_name(self.tiling, call.specs | call.attributes | options | {"chip": device.chip})
+            tiling = self._tile(call, keywords, device.chip)
         if not isinstance(tiling, Tiling):
             raise InputError(f"{self.name}: its tiling function must return an ops.Tiling, not {type(tiling).__name__}")
         return Executor(self, call, tiling, device)
+
+    def _tile(self, call: Call, keywords: Mapping[str, Any], chip: Chip) -> Any:
+        _require_fit(call, chip)
+        options = options_of(self, keywords, chip)
+        return call_by_name(self.tiling, call.specs | call.attributes | options | {"chip": chip})
 
 
 def _as_specs(value: Any, dtype: str, dynamic: bool) -> Any:

@@ -152,10 +152,10 @@ class Prototype:
     def combinations(self) -> int:
         return max(len(tensor.dtypes) for tensor in self.tensors)
 
-    def describe_dtypes(self) -> str:
-        """The supported combinations, as in "float16, float32" or "(float16, float32) -> float32"."""
+    def describe_dtypes(self, combinations: Sequence[int] | None = None) -> str:
+        """All or some of the combinations, as in "float16, float32" or "(float16, float32) -> float32"."""
         texts = []
-        for index in range(self.combinations):
+        for index in range(self.combinations) if combinations is None else combinations:
             names = [tensor.dtype_at(index) for tensor in self.tensors]
             inputs, outputs = ", ".join(names[: len(self.inputs)]), ", ".join(names[len(self.inputs) :])
             texts.append(names[0] if len(set(names)) == 1 else f"({inputs}) -> {outputs}")

@@ -6,7 +6,17 @@ from collections.abc import Sequence
 
 from ascemu import asc
 from ascemu.kernels.chunk_cat.tiling import JoinTiling, Piece
-from ascemu.kernels.common import BLOCK, convert, copy_exact, copy_rows, global_tensor, padded, round_up, scratch
+from ascemu.kernels.common import (
+    BLOCK,
+    chip_has,
+    convert,
+    copy_exact,
+    copy_rows,
+    global_tensor,
+    padded,
+    round_up,
+    scratch,
+)
 from ascemu.kernels.transposing import LIST, transpose_tile
 
 
@@ -73,7 +83,9 @@ class KernelChunkCat:
         if whole:
             copy_rows(local, source, whole, piece.width, gm_pitch)
         rest = remaining - whole * gm_pitch
-        if whole < rows and rest > 0:  # the input ends inside this row, and its last block must be filled with zeros
+        if whole < rows and rest > 0 and not chip_has("padded_copy"):  # it leaves the zeros after the row alone
+            copy_exact(local[whole * pitch :], source[whole * gm_pitch :], rest)
+        elif whole < rows and rest > 0:  # the input ends inside this row, and its last block must be filled with zeros
             burst = asc.DataCopyExtParams(1, rest * self.dtype.sizeof(), 0, 0)
             zeros = asc.DataCopyPadExtParams(True, 0, padded(rest, self.dtype) - rest, 0)
             asc.data_copy_pad(local[whole * pitch :], source[whole * gm_pitch :], burst, zeros)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ascemu import ops
-from ascemu.kernels.common import BLOCK, LINE, ceil_div, cores_for, round_down, round_up, ub_budget
+from ascemu.kernels.common import BLOCK, LINE, ceil_div, cores_for, require_types, round_down, round_up, ub_budget
 from ascemu.kernels.transposing import LIST
 
 MAX_INPUTS = 512  # in one launch
@@ -86,6 +86,7 @@ def chunk_width(tensor: ops.TensorSpec, num_chunks: int) -> int:
 def chunk_cat_tiling(
     chip: ops.Chip, tensors: list[ops.TensorSpec], output: ops.TensorSpec, num_chunks: int, cores: int | None = None
 ) -> ChunkCatTiling:
+    require_types(chip, *tensors, output)
     parts = [
         _Part(number, each.size, chunk_width(each, num_chunks)) for number, each in enumerate(tensors) if each.size
     ]
@@ -114,6 +115,8 @@ def _join_tiling(
     edges = (0, *itertools.accumulate(part.width for part in parts))
     # Many small inputs are worth more cores than their bytes suggest: each costs a copy of its own.
     cores = cores or cores_for(chip, rows * edges[-1] * itemsize + LINE * len(parts))
+    if not chip.has("padded_copy") and any(part.width % LIST for part in parts):
+        cores = 1  # short pieces are written by the scalar unit, a whole cache line at a time
     # Columns are cut first, since TransDataTo5HD works on 16 rows whether or not they are there.
     core_columns = round_up(ceil_div(edges[-1], cores), LINE // itemsize)
     across = ceil_div(edges[-1], core_columns)

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ascemu import ops
-from ascemu.kernels.common import LINE, ceil_div, round_down, round_up
+from ascemu.kernels.common import LINE, ceil_div, cores_to_write, round_down, round_up
 from ascemu.kernels.cube.operands import FRACTAL
-from ascemu.kernels.cube.tiling import CubeTiling, cube_tiling, l1_budget, result_tile
+from ascemu.kernels.cube.tiling import CubeTiling, cube_tiling, l1_budget, require_cube_type, result_tile
 from ascemu.kernels.transpose import TransposeTiling, transpose_tiling
 
 MAX_STRIDE, MAX_FIELD = 63, 255  # what the fields of a 3D load hold
@@ -125,6 +125,7 @@ def conv_tiling(
     cores: int | None = None,
 ) -> ConvTiling:
     down, across = axes_of(x, weight, stride, padding, dilation)
+    require_cube_type(chip, x)
     (images, filters, height, width), channels, size = y.shape, x.shape[1], x.itemsize
     cores = cores or chip.cube_cores
     depth = round_up(channels, FRACTAL) * down.taps * across.taps
@@ -142,7 +143,7 @@ def conv_tiling(
         round_up(tile.rows * tile.columns, FRACTAL),
         tile.filters,
         round_up(channels, FRACTAL) * taps,
-        blocks=min(cores, count),
+        blocks=min(cores_to_write(chip, cores, filters, tile.filters, size), count),
         buffers=buffers,
         tile_k=tile_k,
         workspace=offsets[2] + y.nbytes,

@@ -1,4 +1,4 @@
-"""A matrix product on one cube core: GM -> L1 -> L0A and L0B -> Mmad -> L0C -> GM."""
+"""A matrix product on one cube core: GM -> L1 -> L0A and L0B -> Mmad -> L0C -> GM, on the 310P by way of UB."""
 
 from __future__ import annotations
 
@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from itertools import cycle
 
 from ascemu import asc
-from ascemu.kernels.common import new_queue, round_up
+from ascemu.kernels.common import BLOCK, ceil_div, chip_has, copy_rows, new_queue, round_up, scratch
 from ascemu.kernels.cube.operands import FRACTAL, Left, Loader, Matrix, OperandType, Right, RightTransposed, square_side
 from ascemu.kernels.cube.tiling import ACCUMULATOR, CubeTiling
 
 _CHAINED_FRACTALS = 10  # with a smaller result than this, the hardware does not order one Mmad after the last
 _NARROWING = {asc.float16: asc.QuantModes.F322F16, asc.bfloat16: asc.QuantModes.F322BF16}
+_AS_FRACTALS = asc.DataCopyEnhancedParams(asc.BlockMode.BLOCK_MODE_MATRIX)
 
 
 def _in_turn(
@@ -24,6 +25,36 @@ def _in_turn(
     return cycle([buffer.get(dtype) for buffer in buffers])
 
 
+def _by_fixpipe(c: Matrix, sums: asc.LocalTensor, height: int) -> None:
+    rounding = _NARROWING.get(c.data.dtype, asc.QuantModes.NoQuant)
+    asc.fixpipe(c.data, sums, asc.FixpipeParamsV220(c.columns, c.rows, height, c.pitch, rounding))
+
+
+@asc.jit
+class _ThroughUb:
+    """Without Fixpipe, the vector pipe brings a band of fractals to UB and joins them into rows."""
+
+    def __init__(self, pipe: asc.TPipe, t: CubeTiling) -> None:
+        self.fractals = scratch(pipe, asc.float32, FRACTAL * t.tile_n)
+        self.queue = new_queue(pipe, asc.TPosition.VECOUT, t.buffers, FRACTAL * t.tile_n * ACCUMULATOR)
+
+    def __call__(self, c: Matrix, sums: asc.LocalTensor, height: int) -> None:
+        dtype, strips = c.data.dtype, ceil_div(c.columns, FRACTAL)
+        fractals, row_blocks = self.fractals.reinterpret_cast(dtype), FRACTAL * dtype.sizeof() // BLOCK
+        one_band = asc.DataCopyParams(strips, 1, height // FRACTAL - 1, 0)
+        one_strip = asc.DataCopyParams(FRACTAL, row_blocks, 0, (strips - 1) * row_blocks)
+        for top in range(0, c.rows, FRACTAL):
+            asc.data_copy(fractals, sums[top * FRACTAL], one_band, _AS_FRACTALS)
+            rows = self.queue.alloc_tensor(dtype)
+            for strip in range(strips):
+                asc.data_copy(rows[strip * FRACTAL], fractals[strip * FRACTAL * FRACTAL], one_strip)
+            self.queue.enque(rows)
+
+            rows, band = self.queue.deque(dtype), c.part(top, 0, FRACTAL, c.columns)
+            copy_rows(band.data, rows, band.rows, c.columns, c.pitch, strips * FRACTAL)
+            self.queue.free_tensor(rows)
+
+
 @asc.jit
 class Cube:
     """Makes one result tile at a time: `start`, then `add_product` once or more, then `store`."""
@@ -33,12 +64,13 @@ class Cube:
         self.sum_type = asc.int32 if dtype.is_int() else asc.float32
         size = dtype.sizeof()
         left, right = t.tile_m * size, round_up(t.tile_n, square_side(size)) * size  # bytes for each k
-        self.a1 = new_queue(pipe, asc.TPosition.A1, t.buffers, left_l1_bytes or left * t.chunk_k)
+        self.a1 = new_queue(pipe, asc.TPosition.A1, t.buffers, max(left_l1_bytes or left * t.chunk_k, FRACTAL * BLOCK))
         self.a2 = new_queue(pipe, asc.TPosition.A2, t.buffers, left * t.tile_k)
         # B always moves together with A, so the flags of A's queues guard its buffers too, at half the scalar work.
         self.b1 = _in_turn(pipe, asc.TPosition.B1, dtype, t.buffers, right * t.chunk_k)
         self.b2 = _in_turn(pipe, asc.TPosition.B2, dtype, t.buffers, right * t.tile_k)
         self.co1 = new_queue(pipe, asc.TPosition.CO1, t.accumulators, t.tile_m * t.tile_n * ACCUMULATOR)
+        self.move_out = _by_fixpipe if chip_has("fixpipe") else _ThroughUb(pipe, t)
 
     def multiply(self, c: Matrix, a: Matrix, b: Matrix, transpose_b: bool = False) -> None:
         """c = a @ b, or a @ bᵀ, for one tile's rows and any number of columns."""
@@ -93,8 +125,5 @@ class Cube:
         """Write the tile's top left corner, as large as `c` and rounded to its type."""
         self.co1.enque(self.sums)
         sums = self.co1.deque(self.sum_type)
-        rounding = _NARROWING.get(c.data.dtype, asc.QuantModes.NoQuant)
-        asc.fixpipe(
-            c.data, sums, asc.FixpipeParamsV220(c.columns, c.rows, round_up(self.m, FRACTAL), c.pitch, rounding)
-        )
+        self.move_out(c, sums, round_up(self.m, FRACTAL))
         self.co1.free_tensor(sums)

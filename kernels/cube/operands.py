@@ -11,7 +11,7 @@ from functools import partial
 from typing import NamedTuple, Protocol
 
 from ascemu import asc
-from ascemu.kernels.common import BLOCK, ceil_div, global_tensor, round_up
+from ascemu.kernels.common import BLOCK, ceil_div, chip_has, global_tensor, round_up
 
 FRACTAL = 16  # rows
 _LONGEST_PITCH = 65535  # elements between rows that one ND to NZ copy can step
@@ -55,11 +55,15 @@ def copy_to_nz(l1: asc.LocalTensor, matrix: Matrix, height: int) -> None:
         copy_to_nz(l1[row * BLOCK // l1.dtype.sizeof()], single, height)
 
 
+def _fill(l1: asc.LocalTensor, fractals: int, value: float) -> None:
+    """On the 310P each repeat is one fractal, so that form suits every chip."""
+    asc.fill(l1, asc.InitConstValueParams(fractals, FRACTAL, 0, value))
+
+
 def _fetch(l1: asc.LocalTensor, matrix: Matrix, rows: int, columns: int, height: int) -> None:
     """Copy a matrix that stands for `rows` by `columns`. If it is smaller, the rest is zeros."""
     if matrix.rows < rows or matrix.columns < columns:
-        blocks = height * ceil_div(columns * l1.dtype.sizeof(), BLOCK)
-        asc.fill(l1.reinterpret_cast(asc.int16), asc.InitConstValueParams(1, blocks))
+        _fill(l1.reinterpret_cast(asc.int16), height // FRACTAL * ceil_div(columns * l1.dtype.sizeof(), BLOCK), 0)
         asc.pipe_barrier(asc.PipeID.PIPE_MTE2)
     if matrix.rows and matrix.columns:
         copy_to_nz(l1, matrix, height)
@@ -157,16 +161,20 @@ def _load_bytes_transposed(
 
 @dataclass
 class Constant:
-    """A floating-point matrix of one value, made in L0."""
+    """A floating-point matrix of one value. It is made in L0, or where that cannot be filled, from a fractal in L1."""
 
     value: float
 
     def fetch(self, l1: asc.LocalTensor, size: int, chunk: range) -> None:
-        pass
+        if not chip_has("fill_l0"):
+            _fill(l1, 1, self.value)
 
     def loader(self, l1: asc.LocalTensor, size: int, chunk: range) -> Loader:
         def load(l0: asc.LocalTensor, offset: int, depth: int) -> None:
             fractals = ceil_div(size, FRACTAL) * ceil_div(depth * l0.dtype.sizeof(), BLOCK)
-            asc.fill(l0, asc.InitConstValueParams(1, fractals, 0, self.value))
+            if chip_has("fill_l0"):
+                asc.fill(l0, asc.InitConstValueParams(fractals, 1, 0, self.value))
+            else:
+                asc.load_data(l0, l1, asc.LoadData2DParams(0, fractals, src_stride=0))
 
         return load

@@ -50,6 +50,17 @@ def l1_budget(chip: ops.Chip) -> int:
     return useful_capacity(chip, "l1") - _L1_RESERVED
 
 
+def require_cube_type(chip: ops.Chip, tensor: ops.TensorSpec) -> None:
+    lacks = tensor.dtype.name != "float16" and not chip.has("fixpipe")
+    cause = "loads cannot transpose" if tensor.itemsize == 1 else "cube has no"
+    ops.require(not lacks, f"the {chip.name}'s {cause} {tensor.dtype.name}; use float16")
+
+
+def require_mixed_blocks(chip: ops.Chip) -> None:
+    reason = f"it runs on cube and vector cores that signal each other, and the {chip.name} has one core for both"
+    ops.require(chip.has("cross_core_flags"), reason)
+
+
 def require_multiples(unit: int, **sizes: int | None) -> None:
     for name, size in sizes.items():
         ops.require(not size or size % unit == 0, f"{name} is {size}, but must be a multiple of {unit}")

@@ -11,7 +11,7 @@ from ascemu import ops
 from ascemu.kernels.common import LINE, ceil_div, round_down, round_up, ub_budget
 from ascemu.kernels.cube.operands import FRACTAL
 from ascemu.kernels.cube.slabs import SLABS
-from ascemu.kernels.cube.tiling import CubeTiling, cube_tiling, require_multiples
+from ascemu.kernels.cube.tiling import CubeTiling, cube_tiling, require_mixed_blocks, require_multiples
 from ascemu.kernels.strips import LANES, PER_BLOCK
 
 _TILE_Q, _TILE_KV, _TILE_N = 128, 512, 128
@@ -74,6 +74,7 @@ def attention_tiling(
     buffers: int = 2,
     cores: int | None = None,
 ) -> AttentionTiling:
+    require_mixed_blocks(chip)
     require_multiples(FRACTAL, tile_q=tile_q)
     require_multiples(LANES, tile_kv=tile_kv)
     ops.require((tile_kv or 0) <= 1024, f"tile_kv is {tile_kv}, but must be at most 1024")

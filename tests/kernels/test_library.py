@@ -7,7 +7,7 @@ import pytest
 import ascemu
 from ascemu import kernels, ops
 
-SHARED = ["common", "cube", "elementwise", "norms", "rows", "strips", "transposing"]
+SHARED = ["common", "cube", "elementwise", "norms", "ragged", "rows", "strips", "transposing"]
 
 
 @pytest.mark.parametrize("name", kernels.__all__)
