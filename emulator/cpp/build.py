@@ -23,6 +23,7 @@ from ascemu.cpp.compiler import Compiler, find_compiler
 from ascemu.cpp.inference import units
 from ascemu.cpp.lines import Line, line_table, read_lines, remember_lines
 from ascemu.cpp.rewrite import Source
+from ascemu.cpp.vendor_headers import missed_header, stand_in
 from ascemu.errors import CompileError, InputError
 from ascemu.files import FilePath, cache_folder
 from ascemu.isa.arch import ArchSpec, Feature
@@ -31,7 +32,6 @@ _HERE = Path(__file__).parent
 _INCLUDE = _HERE / "include"
 _SEARCH_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "COMPILER_PATH", "GCC_EXEC_PREFIX")
 _INCLUDED = re.compile(r'(?:#\s*include|__has_include\s*\()\s*["<]([^">\n]+)')
-_LAUNCHER = re.compile(r"\b(aclrtlaunch_(\w+)\.h)\W+(?:No such file|file not found)")
 _TESTS_CORE_KIND = re.compile(r"\b__DAV_\w*(VEC|CUBE)__\b")
 _MACRO = re.compile(r"[A-Za-z_]\w*(\([\w, .]*\))?", re.ASCII)
 _LARGEST_SOURCE = 64 << 20
@@ -146,7 +146,9 @@ def build(request: Request, spec: ArchSpec) -> Build:
 class _Builder:
     def __init__(self, request: Request, spec: ArchSpec, compiler: Compiler, scratch: Path) -> None:
         self._request, self._spec, self._compiler, self._scratch = request, spec, compiler, scratch
-        self._folders = (*request.include_dirs, _INCLUDE, self._generated_headers(), scratch)
+        self._own_headers = scratch / "include"  # written for each build, so that none can be stale
+        for name, text in headers.generated().items():
+            self._write_header(name, text)
 
     def run(self) -> _Manifest:
         sources = [self._preprocessed(path, "VEC") for path in self._request.sources]
@@ -188,12 +190,11 @@ class _Builder:
         return file.startswith((str(_INCLUDE), str(self._scratch.parent)))
 
     def _preprocessed(self, path: str, core_kind: str) -> Source:
-        """The vendor's build makes a header `aclrtlaunch_X.h` for each entry. Here one is made when it is missed."""
         forced = ("ascemu/prelude.h", *self._request.forced_includes)
         arguments = [
             *flags.LANGUAGE,
             *(f"-D{name}={value}" for name, value in self._macros(core_kind).items()),
-            *(f"-I{folder}" for folder in self._folders),
+            *(f"-I{folder}" for folder in (*self._request.include_dirs, _INCLUDE, self._own_headers)),
             *(word for header in forced for word in ("-include", header)),
             *("-E", "-x", "c++", path),
         ]
@@ -201,11 +202,10 @@ class _Builder:
             try:
                 return Source(self._compiler.run(arguments, lambda file: not self._is_ours(file)), self._is_ours)
             except CompileError as error:
-                missed = _LAUNCHER.search(error.output)
-                if missed is None or (self._scratch / missed[1]).exists():
+                missed = missed_header(error.output)
+                if missed is None or (text := stand_in(missed)) is None or (self._own_headers / missed).exists():
                     raise
-                launcher = f'#pragma once\n#include "ascemu/acl.h"\nASCEMU_LAUNCHER({missed[2]})\n'
-                (self._scratch / missed[1]).write_text(launcher)
+                self._write_header(missed, text)
 
     def _places_searched(self, user_files: set[str]) -> set[str]:
         """Where a new file would take the place of a header that was found further on."""
@@ -216,13 +216,10 @@ class _Builder:
             for folder in (os.path.dirname(file), *self._request.include_dirs)
         }
 
-    def _generated_headers(self) -> Path:
-        """They are written for each build, so that none can be stale."""
-        for name, text in headers.generated().items():
-            path = self._scratch / "include" / name
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(text)
-        return self._scratch / "include"
+    def _write_header(self, name: str, text: str) -> None:
+        path = self._own_headers / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
 
     def _runtime(self) -> Path:
         sources = sorted((_HERE / "runtime").glob("*.cpp"))
@@ -255,7 +252,7 @@ def _temporary_folder() -> Path:
 @functools.cache
 def _library_digest() -> str:
     """Of all that ascemu puts into a program."""
-    modules = [_HERE / f"{name}.py" for name in ("build", "compiler", "inference", "rewrite")]
+    modules = [_HERE / f"{name}.py" for name in ("build", "compiler", "inference", "rewrite", "vendor_headers")]
     files = sorted((*modules, *_HERE.rglob("*.h"), *_HERE.rglob("*.cpp")))
     return _digest(headers.generated(), units(), [_file_digest(path) for path in files])
 

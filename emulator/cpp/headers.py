@@ -15,6 +15,7 @@ from ascemu.cpp import presets
 from ascemu.cpp.interface import Member, Overload, alternatives, cpp_name, interface, is_structure, members
 from ascemu.cpp.intrinsics import INTRINSICS
 from ascemu.cpp.spelling import literal, type_of
+from ascemu.cpp.vendor_headers import COMMON, stand_in
 from ascemu.lang.api import Api, Task, declaration
 from ascemu.lang.structs import Struct
 
@@ -33,25 +34,6 @@ _HAND_WRITTEN_CLASSES = {"LocalTensor", "GlobalTensor", "TPipe", "Matmul", "Plat
 _UNSCOPED = {"PipeID", "QuantModes", "pad_t", "DeqScale", "IterateMode"}
 _MOST_VARIADIC = 12
 
-# The vendor's headers, each under the one of ours that stands for it.
-_FORWARDED = {
-    "kernel.h": (
-        *("kernel_operator.h", "kernel_operator_intf.h", "kernel_utils.h", "kernel_tpipe.h", "kernel_tpipe_impl.h"),
-        *("kernel_tensor.h", "kernel_type.h", "kernel_common.h", "kernel_log.h", "kernel_basic_intf.h"),
-        *("kernel_vec_intf.h", "kernel_cube_intf.h", "kernel_operator_list_tensor_intf.h", "lib/matmul_intf.h"),
-        *("lib/matrix/matmul/matmul.h", "lib/matmul/matmul.h", "basic_api/kernel_basic_intf.h"),
-        *("basic_api/kernel_operator_block_sync_intf.h", "utils/debug/asc_printf.h", "utils/debug/asc_dump.h"),
-        "utils/debug/asc_assert.h",
-    ),
-    "tiling_data.h": ("kernel_tiling/kernel_tiling.h", "register/tilingdata_base.h"),
-    "host.h": (
-        *("tiling/tiling_api.h", "tiling/platform/platform_ascendc.h", "platform/platform_ascendc.h"),
-        *("graph/tensor.h", "graph/types.h"),
-    ),
-    "acl.h": ("acl/acl.h", "acl/acl_rt.h", "acl/acl_base.h"),
-}
-CUBE_ONLY_MARK = "__ascemu_cube_only__"
-
 
 @functools.cache
 def generated() -> dict[str, str]:
@@ -64,8 +46,7 @@ def generated() -> dict[str, str]:
         "host.h": [*_values(on_host=True), *_methods(on_host=True), *_calls(on_host=True)],
     }
     texts = {f"ascemu/generated/{name}": "\n".join(("#pragma once", *lines, "")) for name, lines in files.items()}
-    mark = f"#ifdef ASCENDC_CUBE_ONLY\nextern int {CUBE_ONLY_MARK};\n#endif\n"
-    return texts | {name: f'#include "ascemu/{ours}"\n{mark}' for ours, names in _FORWARDED.items() for name in names}
+    return texts | {name: stand_in(name) or "" for name in COMMON}
 
 
 def _within(namespace: str, lines: Iterable[str]) -> list[str]:

@@ -141,6 +141,8 @@ def members(structure: type) -> tuple[Member, ...]:
     for each in dataclasses.fields(structure):
         if each.name not in declared.template or structure is asc.adv.MatmulType:
             default = each.default if each.default_factory is dataclasses.MISSING else each.default_factory()
+            if default is dataclasses.MISSING and not structure.__dataclass_params__.init:  # type: ignore[attr-defined]
+                default = getattr(structure(), each.name)  # its own constructor has the defaults
             found.append(Member(each.name, _spellings(structure, declared, each.name), hints[each.name], default))
     return tuple(found)
 

@@ -7,8 +7,8 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from ascemu.cpp.headers import CUBE_ONLY_MARK
 from ascemu.cpp.inference import CORE_KIND, infer_kernel_type, names_reached
+from ascemu.cpp.vendor_headers import CUBE_ONLY_MARK
 from ascemu.errors import InputError
 from ascemu.lang.blocks import KernelType
 
