@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import ascemu
 from ascemu import asc
 from ascemu.asc.lib import host
 from tests.lang.matmul.kernels import kind, tiler_for, tiling_from, total_of
@@ -81,3 +82,36 @@ def test_an_impossible_request_returns_minus_one_and_says_why(change, reason):
     with pytest.warns(UserWarning, match=reason):
         assert tiler.get_tiling(tiling) == -1
     assert tiling == asc.adv.TCubeTiling()
+
+
+def test_without_set_dim_one_core_does_it_all():
+    tiler = host.MultiCoreMatmulTiling(host.get_ascendc_platform())
+    tiler.set_org_shape(1024, 1024, 256)
+    t = tiling_from(tiler)
+    assert (t.used_core_num, t.single_core_m, t.single_core_n) == (1, 1024, 1024)
+
+
+def test_two_cores_split_as_the_vendors_samples_assume():
+    t = tiling_from(tiler_for(TYPES, (512, 512, 128), 2))
+    assert (t.single_core_m, t.single_core_n) == (256, 512)
+    tiler = tiler_for((*TYPES[:2], kind(asc.float32, position=asc.TPosition.VECIN)), (512, 128, 128), 2)
+    tiler.set_fix_split(128, 64)
+    t = tiling_from(tiler)
+    assert (t.single_core_m, t.single_core_n) == (512, 64)
+
+
+def test_k_is_split_only_on_request():
+    tiler = tiler_for(TYPES, (16, 16, 1024), 8)
+    assert tiling_from(tiler).used_core_num == 1
+    tiler.enable_multi_core_split_k(True)
+    t = tiling_from(tiler)
+    assert 1 < t.used_core_num == -(-1024 // t.single_core_k) <= 8
+
+
+@pytest.mark.parametrize(("chip", "cubes", "vectors", "l0c"), [("910B4", 20, 40, 128), ("950", 32, 64, 256)])
+def test_the_platform_describes_the_current_chip(chip, cubes, vectors, l0c):
+    with ascemu.Device(chip):
+        platform = host.get_ascendc_platform()
+    assert (platform.get_core_num_aic(), platform.get_core_num_aiv()) == (cubes, vectors)
+    assert platform.get_core_mem_size(host.CoreMemType.L0_C) == l0c * KIB
+    assert platform.get_lib_api_work_space_size() == 16 * KIB * KIB
