@@ -32,9 +32,12 @@ class OperandType:
     dtype: DType
     read_skips_l2: bool
     write_skips_l2: bool
+    itemsize: int  # in bytes, for quick slicing; 0 where elements share a byte
 
 
-_interned_operand = cache(OperandType)
+@cache
+def _interned_operand(space: Space, dtype: DType, read_skips_l2: bool, write_skips_l2: bool) -> OperandType:
+    return OperandType(space, dtype, read_skips_l2, write_skips_l2, dtype.bits // 8)
 
 
 def operand(space: Space, dtype: DType, read_skips_l2: bool = False, write_skips_l2: bool = False) -> OperandType:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,8 +49,7 @@ def operands_of(step: np.void, plan: Plan) -> tuple[tuple[int, ...], int]:
     return tuple(block * BLOCK_BYTES + offset for block, offset in zip(blocks, offsets, strict=False)), value
 
 
-@dataclass(frozen=True)
-class CoreId:
+class CoreId(NamedTuple):
     """Which core of which block runs a program. `group` is the launch's block number."""
 
     kind: CoreKind

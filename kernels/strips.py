@@ -22,24 +22,25 @@ class Walk(NamedTuple):
     per_strip: int
     block_stride: int = 1  # 0 reads one block for all eight
 
-    def at(self, row: int, strip: int) -> asc.LocalTensor:
-        return self.tensor[row * self.per_row + strip * self.per_strip :]
-
 
 def sweep(operation: Callable[..., None], dst: Walk, src0: Walk, src1: Walk, rows: int, width: int) -> None:
     """Apply a binary operation to `rows` × `width` elements, repeating down or across: whichever takes fewer calls."""
-    walks = (dst, src0, src1)
-    block_strides = [walk.block_stride for walk in walks]
-    down = [walk.per_row // PER_BLOCK for walk in walks]
     strips, tail = divmod(width, LANES)
+    down = dst.per_row // PER_BLOCK, src0.per_row // PER_BLOCK, src1.per_row // PER_BLOCK
     if rows > strips and max(down) <= MAX_REPEATS:
-        strides = asc.BinaryRepeatParams(*block_strides, *down)
+        strides = asc.BinaryRepeatParams(dst.block_stride, src0.block_stride, src1.block_stride, *down)
         for strip in range(ceil_div(width, LANES)):
-            operation(*(walk.at(0, strip) for walk in walks), LANES if strip < strips else tail, rows, strides)
+            a, b, c = dst.tensor, src0.tensor, src1.tensor
+            if strip:
+                a, b, c = a[strip * dst.per_strip], b[strip * src0.per_strip], c[strip * src1.per_strip]
+            operation(a, b, c, LANES if strip < strips else tail, rows, strides)
         return
-    strides = asc.BinaryRepeatParams(*block_strides, *(walk.per_strip // PER_BLOCK for walk in walks))
+    across = dst.per_strip // PER_BLOCK, src0.per_strip // PER_BLOCK, src1.per_strip // PER_BLOCK
+    strides = asc.BinaryRepeatParams(dst.block_stride, src0.block_stride, src1.block_stride, *across)
     for row in range(rows):
+        a, b, c = dst.tensor[row * dst.per_row], src0.tensor[row * src0.per_row], src1.tensor[row * src1.per_row]
         if strips:
-            operation(*(walk.at(row, 0) for walk in walks), LANES, strips, strides)
+            operation(a, b, c, LANES, strips, strides)
         if tail:
-            operation(*(walk.at(row, strips) for walk in walks), tail, 1, strides)
+            a, b, c = a[strips * dst.per_strip], b[strips * src0.per_strip], c[strips * src1.per_strip]
+            operation(a, b, c, tail, 1, strides)

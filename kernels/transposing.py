@@ -32,12 +32,13 @@ def transpose_tile(
         # 8-bit data moves half a block at a time, so four calls cover the lower and upper rows and columns.
         halves = (False, True) if size == 1 else (False,)
         for lower_rows in halves:
-            sources = [src[min(top + LIST * lower_rows + i, rows - 1) * src_pitch + left :] for i in range(LIST)]
+            first = top + LIST * lower_rows
+            sources = [src[(row if row < rows else rows - 1) * src_pitch + left] for row in range(first, first + LIST)]
             for right_columns in halves:
                 if size == 4:  # a column of 16 elements fills two blocks
-                    targets = [corner[i // 2 * dst_pitch + i % 2 * per_block :] for i in range(LIST)]
+                    targets = [corner[i // 2 * dst_pitch + i % 2 * per_block] for i in range(LIST)]
                 else:
-                    targets = [corner[(LIST * right_columns + i) * dst_pitch :] for i in range(LIST)]
+                    targets = [corner[(LIST * right_columns + i) * dst_pitch] for i in range(LIST)]
                 params = asc.TransDataTo5HDParams(lower_rows, right_columns, repeats, dst_step, src_step)
                 asc.trans_data_to_5hd(targets, sources, params)
 

@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 
 import ascemu
-from ascemu import kernels
 from ascemu.report.report import outcome_of
 from ascemu.timing import simulate
-from benchmarks.speed.measure import Unavailable, against_process, best_of, python, seconds
+from benchmarks.speed import workloads
+from benchmarks.speed.measure import Unavailable, against_process, best_of, peak_mebibytes, python, seconds
+from benchmarks.speed.workloads import MILLION, WORKLOADS, Work
 
-LARGE = 1 << 24
+LARGE = 16 * MILLION
 Pair = tuple[float, float]
 
 
@@ -29,24 +30,17 @@ class Row:
     unit: str = "s"
 
 
-def _inputs(shape: Any, dtype: Any) -> list[np.ndarray]:
-    random = np.random.default_rng(0)
-    return [random.standard_normal(shape, np.float32).astype(dtype) for _ in range(2)]
-
-
 def _add(dtype: Any, tile: int, rounds: int) -> Pair:
-    x, y = _inputs(LARGE, dtype)
-    return best_of(rounds, lambda: kernels.add(x, y, tile=tile), lambda: x + y)
+    return best_of(rounds, workloads.add(LARGE, tile, dtype), workloads.numpy_add(LARGE, dtype))
 
 
 def _matmul() -> Pair:
-    a, b = _inputs((2048, 2048), np.float16)
     one_thread = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")
     baseline = partial(python, "-m", "benchmarks.speed.apart", "numpy_matmul", **one_thread)
-    return against_process(lambda: kernels.matmul(a, b), baseline)
+    return against_process(workloads.matmul(2048), baseline)
 
 
-def _against_triton(name: str, ours: Callable[[], object], *sizes: int) -> Pair:
+def _against_triton(name: str, ours: Work, *sizes: int) -> Pair:
     if not all(importlib.util.find_spec(package) for package in ("triton", "torch")):
         raise Unavailable("pip install triton torch")
     theirs = partial(python, "-m", "benchmarks.speed.triton_peer", name, *map(str, sizes), TRITON_INTERPRET="1")
@@ -54,49 +48,26 @@ def _against_triton(name: str, ours: Callable[[], object], *sizes: int) -> Pair:
 
 
 def _triton_add(tile: int) -> Pair:
-    x, y = _inputs(1 << 20, np.float32)
-    return _against_triton("add", lambda: kernels.add(x, y, tile=tile), 1 << 20, tile)
+    return _against_triton("add", workloads.add(MILLION, tile), MILLION, tile)
 
 
 def _triton_matmul() -> Pair:
-    a, b = _inputs((512, 512), np.float16)
     tiles = {"tile_m": 128, "tile_n": 128, "tile_k": 64}
-    return _against_triton("matmul", lambda: kernels.matmul(a, b, **tiles), 512, *tiles.values())
+    return _against_triton("matmul", workloads.matmul(512, **tiles), 512, *tiles.values())
 
 
 def _tuning() -> Pair:
-    x, y = _inputs(LARGE, np.float32)
-    tiles = [1024, 1536, 2048, 3072, 4096, 5120, 6144, 7168, 7680, 8192]
-    grid = {"tile": tiles, "buffers": [1, 2], "cores": [8, 16, 20, 24, 28, 32, 36, 40, 44, 48]}
-    with tempfile.TemporaryDirectory() as empty:
-        running: dict[str, Any] = {"search": "exhaustive", "workers": 2, "store": f"{empty}/sweep", "progress": False}
-        ours = seconds(lambda: ascemu.tune("add", grid, shape=LARGE, **running))
-    return ours, 1000 * best_of(5, lambda: x + y, lambda: None)[0]
+    return seconds(workloads.tuning()), 1000 * best_of(5, workloads.numpy_add(LARGE), lambda: None)[0]
 
 
-def _settings(work: Callable[[], object], rounds: int, **other: Any) -> Pair:
-    """The default device against one with other settings."""
-
-    def otherwise() -> None:
-        with ascemu.Device(**other):
-            work()
-
-    return best_of(rounds, work, otherwise)
-
-
-def _add_checks(tile: int) -> Pair:
-    x, y = _inputs(LARGE, np.float32)
-    return _settings(lambda: kernels.add(x, y, tile=tile), 9, checks=False)
-
-
-def _matmul_checks() -> Pair:
-    a, b = _inputs((2048, 2048), np.float16)
-    return _settings(lambda: kernels.matmul(a, b), 5, checks=False)
+def _checks(name: str, rounds: int) -> Pair:
+    work = WORKLOADS[name]()
+    return best_of(rounds, work, workloads.on_device(work, checks=False))
 
 
 def _schedulers() -> Pair:
     with ascemu.collect_reports() as reports:
-        kernels.add(*_inputs(LARGE // 4, np.float32), tile=1024)
+        workloads.add(4 * MILLION, 1024)()
     outcome = outcome_of(reports[0])
     assert outcome is not None
     run = partial(simulate, outcome.trace, outcome.chip, l2="cold", timeline=False)
@@ -120,9 +91,17 @@ def _cold_start() -> Pair:
     return ours, best_of(5, _import_numba, lambda: None)[0]
 
 
-def _scaling() -> Pair:
-    many, few = (_inputs(tiles * 128, np.float32) for tiles in (60_000, 6_000))
-    return best_of(3, lambda: kernels.add(*many, tile=128), lambda: kernels.add(*few, tile=128))
+def growth(what: str, make: Callable[[int], Work], size: int, target: float) -> list[Row]:
+    """The time and the memory of ten times `size`."""
+
+    def memory() -> Pair:
+        make(size)()
+        return peak_mebibytes(make(10 * size)), peak_mebibytes(make(size))
+
+    return [
+        Row(f"ten times the {what}", "a tenth", target, lambda: best_of(3, make(10 * size), make(size))),
+        Row(f"ten times the {what}, memory", "a tenth", target, memory, unit="MiB"),
+    ]
 
 
 def _memory() -> Pair:
@@ -133,16 +112,19 @@ ROWS = [
     Row("16M fp32 add, tile 8192", "NumPy x + y", 6, partial(_add, np.float32, 8192, 9)),
     Row("16M fp16 add, tile 8192", "NumPy x + y", 0.6, partial(_add, np.float16, 8192, 9)),
     Row("16M fp32 add, tile 128", "NumPy x + y", 250, partial(_add, np.float32, 128, 2)),
-    Row("2048³ fp16 matmul", "one-thread fp32 np.matmul", 2.5, _matmul),
+    Row("2048³ fp16 matmul", "one-thread fp32 np.matmul", 2, _matmul),
     Row("1M add, tile 1024, speed-up", "Triton interpreter", 10, partial(_triton_add, 1024), at_least=True),
     Row("1M add, tile 8192, speed-up", "Triton interpreter", 10, partial(_triton_add, 8192), at_least=True),
     Row("512³ matmul, speed-up", "Triton interpreter", 10, _triton_matmul, at_least=True),
     Row("tuning the 16M add, 200 tilings", "1,000 NumPy adds", 1, _tuning),
-    Row("checks on: 16M add, tile 8192", "checks off", 1.25, partial(_add_checks, 8192)),
-    Row("checks on: 2048³ matmul", "checks off", 1.25, _matmul_checks),
+    Row("checks on: 16M add, tile 8192", "checks off", 1.25, partial(_checks, "16M fp32 add, tile 8192", 9)),
+    Row("checks on: 2048³ matmul", "checks off", 1.25, partial(_checks, "2048³ fp16 matmul", 5)),
     Row("compiled scheduler, speed-up", "reference scheduler", 15, _schedulers, at_least=True),
     Row("warm start of ascemu run add", "import numba", 3, partial(best_of, 7, _run_add, _import_numba)),
     Row("cold start of ascemu run add", "import numba", 40, _cold_start),
-    Row("ten times the instructions", "a tenth of them", 11, _scaling),
+    *growth("instructions", lambda tiles: workloads.add(128 * tiles, 128), 6000, 11),
+    *growth("chained blocks", workloads.chained_blocks, 100, 12),
+    *growth("polled handshakes", workloads.handshakes, 300, 12),
+    *growth("column strips", workloads.column_strips, 4096, 12),
     Row("memory of 10 million instructions", "the limit", 1, _memory, unit="GiB"),
 ]

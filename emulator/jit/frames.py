@@ -34,17 +34,18 @@ class FrameSites(Sites):
         return base
 
     def running(self) -> int:
+        return self.above(sys._getframe(1))
+
+    def above(self, frame: FrameType | None) -> int:
         """The site of the innermost caller outside the emulator."""
-        frame: FrameType | None = sys._getframe(1)
         while frame is not None:
-            code = frame.f_code
-            base = self.bases.get(id(code))
-            if base is not None:
-                return base + frame.f_lasti
-            if id(code) not in self._without_sites:
+            key = id(frame.f_code)
+            if key not in self._without_sites:
+                if key in self.bases:
+                    return self.bases[key] + frame.f_lasti
                 if _has_sites(frame):
-                    return self._add(code) + frame.f_lasti
-                self._without_sites[id(code)] = code
+                    return self._add(frame.f_code) + frame.f_lasti
+                self._without_sites[key] = frame.f_code
             frame = frame.f_back
         return 0
 

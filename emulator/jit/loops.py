@@ -1,7 +1,7 @@
 """The budgets that stop a loop which never ends."""
 
-import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from itertools import chain, islice
 from typing import Any, NoReturn
 
 from ascemu.isa.fault import Fault
@@ -23,19 +23,17 @@ def tick() -> None:
 
 def bounded(items: Iterable[Any]) -> Iterable[Any]:
     """What a `for` loop goes over, held to the budget unless it is sure to end."""
-    if type(items) is tuple or (type(items) is range and not items[_LONGEST_RANGE:]):
+    if (type(items) is range and -_LONGEST_RANGE < items.stop - items.start < _LONGEST_RANGE) or type(items) is tuple:
         return items
     core = current()
     if type(core) is not Core:
         return items
-    iterator, budget = iter(items), core.launch.max_loop_iterations
-    return itertools.chain(itertools.islice(iterator, budget), _past_the_budget(iterator, budget))
+    iterator = iter(items)
+    return chain(islice(iterator, core.launch.max_loop_iterations), map(_past_the_budget, iterator))
 
 
-def _past_the_budget(iterator: Iterator[Any], budget: int) -> Iterator[Any]:
-    for _ in iterator:
-        _give_up(f"this for loop has run {budget:,} times, so it")
-    yield from ()
+def _past_the_budget(item: Any) -> NoReturn:
+    _give_up(f"this for loop has run {current().launch.max_loop_iterations:,} times, so it")
 
 
 def _give_up(subject: str) -> NoReturn:

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import cached_property
 from types import CodeType, FrameType
 from typing import Any, NoReturn, TypeVar, cast
 
@@ -68,15 +69,19 @@ class LaunchConfig:
     shared: dict[Hashable, Any] = field(default_factory=dict)  # for composite APIs whose cores talk to each other
     _numbers: dict[CoreKind, dict[Any, int]] = field(default_factory=lambda: {kind: {} for kind in CoreKind})
     _decoded: dict[Any, int] = field(default_factory=dict)
+    _blocks: dict[int, list[CoreId]] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def spec(self) -> ArchSpec:
         return SPECS[self.arch]
 
     def core_ids(self, group: int) -> list[CoreId]:
         """The cores of one block, the cube core first."""
-        cubes = [CoreId(CoreKind.AIC, group, 0, group)] * self.cubes
-        return cubes + [CoreId(CoreKind.AIV, group, sub, group * self.vectors + sub) for sub in range(self.vectors)]
+        if group not in self._blocks:
+            cubes = [CoreId(CoreKind.AIC, group, 0, group)] * self.cubes
+            vectors = [CoreId(CoreKind.AIV, group, sub, group * self.vectors + sub) for sub in range(self.vectors)]
+            self._blocks[group] = cubes + vectors
+        return self._blocks[group]
 
 
 class Core:
@@ -88,6 +93,7 @@ class Core:
         "_code",
         "_numbers",
         "_records",
+        "_sites",
         "_states",
         "at_exit",
         "core_id",
@@ -112,6 +118,7 @@ class Core:
         self._numbers = launch._numbers[core_id.kind]
         self._code: CodeType | None = None  # of the kernel's function that called last, whose sites start at `_base`
         self._base = 0
+        self._sites = launch.sites
         self._batch = launch.batch
         self._records: list[bytes] = []
         self._states: dict[type, Any] = {}
@@ -173,9 +180,9 @@ class Core:
 
     def _site_of(self, frame: FrameType) -> int:
         code = frame.f_code
-        base = self.launch.sites.bases.get(id(code))
+        base = self._sites.bases.get(id(code))
         if base is None:
-            return self.site()
+            return self._sites.above(frame)
         self._code, self._base = code, base
         return base + frame.f_lasti
 
@@ -239,7 +246,7 @@ class Core:
 
     def site(self) -> int:
         """The kernel's line that is running now."""
-        return self.launch.sites.running() if self.pinned_site is None else self.pinned_site
+        return self._sites.above(_getframe(1)) if self.pinned_site is None else self.pinned_site
 
     def warn(self, code: str, message: str) -> None:
         """The result is the chip's, but is probably not what was meant."""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from types import FrameType
+
 
 class Sites:
     """The sites of one launch. Site 0 is the kernel's first line.
@@ -32,6 +34,10 @@ class Sites:
     def running(self) -> int:
         """The site that is running now, on a core that has pinned none."""
         return 0
+
+    def above(self, frame: FrameType | None) -> int:
+        """`running`, for a caller that knows that it is in none of the frames below this one."""
+        return self.running()
 
     def of_error(self, error: BaseException) -> int | None:
         """The site that raised `error`, if the error tells."""

@@ -107,8 +107,8 @@ class Tensor:
                 start = 0
         view = _new(type(self))
         kind = view._type = self._type
-        if type(start) is int and 0 <= start < _INT32_LIMIT and kind is not None and kind.dtype.bits >= 8:
-            view._ref = self._ref + (start * kind.dtype.bits >> 3)
+        if type(start) is int and 0 <= start < _INT32_LIMIT and kind is not None and kind.itemsize:
+            view._ref = self._ref + start * kind.itemsize
         else:
             view._ref = self._ref + _byte_offset(start, operand_type(self, "the tensor"))
         view._end = self._end
@@ -127,7 +127,7 @@ class Tensor:
 
     @property
     def dtype(self) -> DType:
-        return operand_type(self, "the tensor").dtype
+        return (self._type or operand_type(self, "the tensor")).dtype
 
     @api(cpp="ReinterpretCast", template=("dtype",))
     def reinterpret_cast(self, dtype: DType) -> Self:

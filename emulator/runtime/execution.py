@@ -12,7 +12,7 @@ from ascemu.engine.memory import Buffer, GlobalMemory
 from ascemu.engine.rendezvous import Rendezvous
 from ascemu.engine.scheduler import CoreScheduler
 from ascemu.errors import our_own_work
-from ascemu.isa.fault import Fault
+from ascemu.isa.fault import RAISED, Fault
 from ascemu.isa.machine import Pipe, Space
 from ascemu.isa.trace import CoreId, Program, Trace
 from ascemu.lang.core import RUNNING, Core, KernelExit, LaunchConfig
@@ -55,6 +55,7 @@ class Execution:
         self.instructions = 0
         self._progress = progress
         self._sinks: dict[CoreId, CoreSink] = {}  # of the cores that have their memories
+        self._last_buffers: Sequence[Buffer] = ()
         self._ended: set[CoreId] = set()
         self._fullest: dict[Space, tuple[int, list[Buffer]]] = {}
 
@@ -133,6 +134,7 @@ class Execution:
         if physical in self._watch.modes_left_on:
             core.registers.inherit(self._watch.modes_left_on[physical])
         RUNNING.set(core)
+        RAISED.set(sink.faults)
         try:
             try:
                 _run_to_exit(kernel, core)
@@ -156,6 +158,9 @@ class Execution:
         self._keep_buffers(sink.engine.memory.buffers)
 
     def _keep_buffers(self, buffers: Sequence[Buffer]) -> None:
+        if buffers == self._last_buffers:
+            return
+        self._last_buffers = buffers
         for space in {buffer.space for buffer in buffers}:
             own = [each for each in buffers if each.space is space and each.size and each.label != STACK_LABEL]
             size = sum(each.size or 0 for each in own)

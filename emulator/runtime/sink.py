@@ -17,7 +17,7 @@ from ascemu.engine.rendezvous import Rendezvous
 from ascemu.engine.scheduler import CoreScheduler
 from ascemu.errors import InternalError
 from ascemu.isa import record
-from ascemu.isa.fault import RAISED, Fault
+from ascemu.isa.fault import Fault
 from ascemu.isa.machine import CoreKind, Pipe, Space
 from ascemu.isa.plan import OperandType
 from ascemu.isa.trace import CoreId, Trace
@@ -67,8 +67,7 @@ class CoreSink:
         self.engine.on_remote_write = self._deliver
         self._clock: Any = None
         self._closed = False
-        self._faults: deque[Fault] = deque(maxlen=_KEPT_FAULTS)
-        RAISED.set(self._faults)
+        self.faults: deque[Fault] = deque(maxlen=_KEPT_FAULTS)
         self._halt: Halt | InternalError | None = None  # kept, so that a kernel's bare `except` cannot swallow it
 
     def run(self, records: bytes) -> None:
@@ -98,8 +97,8 @@ class CoreSink:
 
     def raise_if_halted(self) -> None:
         """Raise again what should have ended the launch, in case the kernel has caught it."""
-        while self._faults and self._halt is None:
-            fault = self._faults.popleft()
+        while self.faults and self._halt is None:
+            fault = self.faults.popleft()
             # Looking for a name that is missing breaks no rule, and ascemu catches some faults itself.
             site = None if isinstance(fault, AttributeError) else self._stages.sites.of_error(fault)
             if site is not None:

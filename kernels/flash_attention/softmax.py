@@ -93,7 +93,8 @@ class OnlineSoftmax:
 
     def hide(self, scores: asc.LocalTensor, rows: int, pitch: int, keys: int, diagonal: int) -> None:
         """Put -inf in the columns from `keys` on, and in row i after column `diagonal` + i."""
-        for left in range(0, pitch, LANES):
+        all_shown = max(0, min(keys, diagonal + 1)) // LANES * LANES
+        for left in range(all_shown, pitch, LANES):
             # From the top, a strip has rows that are all hidden, then a staircase, then rows that see all its keys.
             shown = min(LANES, keys - left)
             hidden = max(0, min(rows, left - diagonal))
@@ -108,9 +109,8 @@ class OnlineSoftmax:
         self, pairwise: Callable[..., None], whole: Callable[..., None], values: asc.LocalTensor, rows: int, pitch: int
     ) -> None:
         """of_tile = each row's maximum or sum. Folding a row to 64 lanes first saves the slower reductions."""
-        folded = Walk(values, pitch, 0)
+        folded, lanes = Walk(values, pitch, 0), Walk(self.lanes, LANES, 0)
         for left in range(LANES, pitch, LANES):
-            lanes = Walk(self.lanes, LANES, 0)
             sweep(pairwise, lanes, Walk(values[left:], pitch, 0), folded, rows, LANES)
             folded = lanes
         whole(self.packed, folded.tensor, LANES, rows, 1, 1, folded.per_row // PER_BLOCK)

@@ -39,6 +39,8 @@ _UNUSED: dict[type, Fields] = {
     kind: (_COUNT_FORM, 0, 0, 0, *[0] * len(kind().strides()))
     for kind in (BinaryRepeatParams, UnaryRepeatParams, CopyRepeatParams, BrcbRepeatParams)
 }
+_MOST_LANES = 128
+_FIRST_LANES = [divmod((1 << count) - 1, 1 << 64)[::-1] for count in range(_MOST_LANES + 1)]  # as low and high words
 
 
 def vector_call(cpp: str, task: Task, template: tuple[str, ...] = ONE_TYPE, **more: Any) -> Api:
@@ -82,7 +84,7 @@ def mask_words(mask: Mask, is_count: bool = False) -> tuple[int, int]:
     number = mask if type(mask) is int else whole_number(mask, "mask")
     if number < 0:
         raise Fault("field-range", f"mask is {number}, but a number of lanes cannot be negative")
-    bits = _mask_word(number) if is_count else (1 << min(number, 128)) - 1
+    bits = _mask_word(number) if is_count else (1 << min(number, _MOST_LANES)) - 1
     return bits & ALL_LANES, bits >> 64
 
 
@@ -90,6 +92,10 @@ def masked(mask: Mask, repeat_times: int, is_set_mask: bool = True) -> Fields:
     """The fields of a mask form, short of its strides."""
     registers = current().registers
     if is_set_mask:
+        if type(mask) is int and 0 <= mask <= _MOST_LANES and not registers.counter_mode:  # by far the commonest
+            low, high = registers.mask_low, registers.mask_high = _FIRST_LANES[mask]
+            flags = registers.saturate_float | registers.saturate_int << 1 | registers.saturate_cast << 2
+            return 0, flags, _BITS, low, high, repeat_times
         registers.mask_low, registers.mask_high = mask_words(mask, registers.counter_mode)
     if not registers.counter_mode:
         masking = _BITS if is_set_mask else _BITS_KEPT
@@ -143,6 +149,8 @@ def lanes(
         if len(args) == 1:
             return counted(args[0], kind)
         if len(args) == 3:
+            if type(args[2]) is kind:
+                return masked(args[0], args[1]) + args[2].strides()
             return strided(kind, *args)
     elif len(named) == 1:
         if not args and "count" in named:

@@ -1,6 +1,7 @@
 """The calls that transpose."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import Any, overload
 
 from ascemu.isa import record
@@ -55,6 +56,9 @@ def transpose(
         raise Fault("not-modelled", f"Transpose does not support {kind!r}; it takes ND2ND_B16, NCHW2NHWC and NHWC2NCHW")
 
 
+_TYPE, _REF = attrgetter("_type"), attrgetter("_ref")
+
+
 def _check_within_allocations(core: Core, name: str, tensors: Sequence[Tensor], repeats: int, stride: int) -> None:
     """The instruction has one operand for the whole list, so the engine cannot check each entry against its bounds."""
     reach = (max(repeats - 1, 1) * stride + 1) * BLOCK_BYTES
@@ -74,20 +78,21 @@ def _rows(
     """A tensor that covers all of a list's entries, and their offsets from it."""
     if not isinstance(entries, list | tuple) or len(entries) != ROWS:
         raise Fault("dtype", f"TransDataTo5HD: {name} must be a list of {ROWS} tensors or addresses")
+    if set(map(type, entries)) == {LocalTensor} and len(set(map(_TYPE, entries))) == 1 and entries[0]._type:
+        refs = list(map(_REF, entries))
+        first = min(refs)
+        if record.region_of(first) == record.region_of(max(refs)) or entries[0]._type.space is not Space.UB:
+            return entries[refs.index(first)], tuple([ref - first for ref in refs])
     if isinstance(entries[0], Tensor):
         types = {operand_type(each, f"TransDataTo5HD: each entry of {name}") for each in entries}
         if len(types) > 1:
             raise Fault("dtype", f"TransDataTo5HD: the tensors of {name} must be of one dtype, and all in UB")
-        lowest = min(entries, key=lambda each: each._ref)
-        if (
-            all(record.region_of(each._ref) == record.region_of(lowest._ref) for each in entries)
-            or lowest._type.space is not Space.UB
-        ):
-            return lowest, tuple(each._ref - lowest._ref for each in entries)
+        if entries[0]._type.space is not Space.UB:
+            raise Fault("dtype", f"TransDataTo5HD: the tensors of {name} must be in UB")
         _check_within_allocations(
             core, name, entries, whole_number(repeats, "repeat_times"), whole_number(stride, "a stride")
         )
-        dtype, entries = lowest.dtype, [record.address_of(each._ref) for each in entries]
+        dtype, entries = entries[0].dtype, [record.address_of(each._ref) for each in entries]
     addresses = [whole_number(each, f"each address of {name}") for each in entries]
     first = min(addresses)
     return whole_ub(core, dtype, first), tuple(address - first for address in addresses)
