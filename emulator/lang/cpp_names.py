@@ -38,6 +38,7 @@ _OTHER_NAMES = {
     "repeat_times": ("repeatTime", "repeat"),
     "repeat_params": ("intriParams",),
     "temp_buffer": ("sharedTmpBuffer",),
+    "tmp": ("sharedTmpBuffer",),
     "shared_tmp_buffer": ("workLocal",),
     "src_stride": ("srcGap",),
     "dst_stride": ("dstGap",),
