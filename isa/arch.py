@@ -88,6 +88,11 @@ class Feature(Enum):
     SUM_REGISTER = auto()
     EXTREME_REGISTER = auto()
 
+    # The high-level library
+    WHOLE_LIBRARY = auto()  # the reductions by pattern, GroupNorm and Exp
+    COPY_COUNTS_EACH_REPEAT = auto()  # in counter mode, which the library relies on
+    LIBRARY_IN_REGISTERS = auto()  # its calls keep temporaries in vector registers, and take more types and shapes
+
 
 _ONE_CORE_PIPES = (Pipe.S, Pipe.V, Pipe.M, Pipe.MTE1, Pipe.MTE2, Pipe.MTE3)
 _ONE_CORE_SPACES = (Space.UB, Space.L1, Space.L0A, Space.L0B, Space.L0C)
@@ -175,6 +180,7 @@ _SINCE_2201 = frozenset(
         Feature.TRANSPOSE_USES_TEMPORARY,
         Feature.REDUCE_ONLY_VALUE_OR_INDEX,
         Feature.SUM_REGISTER,
+        Feature.WHOLE_LIBRARY,
     }
 )
 
@@ -194,6 +200,7 @@ _V2201 = ArchSpec(
         Feature.ESTIMATED_RECIPROCALS,
         Feature.DEQ_RELU_IN_SOURCES,
         Feature.EXTRACT_OVERRUNS,
+        Feature.COPY_COUNTS_EACH_REPEAT,
         Feature.SHIFT_ROUNDING,
         Feature.BILINEAR_INTERPOLATION,
         Feature.SUM_THROUGH_REGISTER,
@@ -248,6 +255,7 @@ _V3510 = ArchSpec(
         Feature.SHIFT_PAST_WIDTH,
         Feature.REDUCE_FILLS_MASKED,
         Feature.REDUCE_IN_ONE_INSTRUCTION,
+        Feature.LIBRARY_IN_REGISTERS,
     },
     soc_version="ASCEND950",
     core_version=0x310,

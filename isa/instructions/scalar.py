@@ -82,6 +82,7 @@ class Routine(IntEnum):
     MATMUL_STEP_CONSTANT = 3
     MATMUL_LOAD = 4
     MATMUL_MESSAGE = 5
+    UB_LOAD = 6  # a read whose value the emulator has no need of
 
 
 ROUTINE = Instruction(

@@ -1,11 +1,23 @@
-# ruff: noqa: RUF022
-"""The high-level vector library. Every call is a sequence of basic instructions, and costs what they cost."""
+"""The high-level vector library. Every call is a sequence of basic instructions, and costs what they cost.
 
-import inspect
+A call checks its arguments (`calls`), and finds its temporary space (`workspace`, `temp_sizes`). Most then state a
+formula (`expression`), whose values get places in that space (`allocator`) and become instructions (`program`, `rows`,
+`sweeps`). An equal call later issues the same records without any of that (`replay`).
+"""
 
-from ascemu.lang import spelling
-from ascemu.lang.api import Task, Unit, api, declaration
-from ascemu.lang.highlevel.elementwise import (
+from ascemu.lang.highlevel.activations import (
+    faster_gelu,
+    faster_gelu_v2,
+    geglu,
+    gelu,
+    reglu,
+    sigmoid,
+    silu,
+    swiglu,
+    swish,
+)
+from ascemu.lang.highlevel.layout import arange, arith_progression, broadcast, pad, unpad
+from ascemu.lang.highlevel.maths import (
     acos,
     acosh,
     asin,
@@ -22,46 +34,25 @@ from ascemu.lang.highlevel.elementwise import (
     erf,
     erfc,
     exp,
-    faster_gelu,
-    faster_gelu_v2,
     floor,
     fmod,
     frac,
-    geglu,
-    gelu,
     lgamma,
     log,
     log2,
     log10,
     power,
-    reglu,
     round,
-    sigmoid,
     sign,
-    silu,
     sin,
     sinh,
-    swiglu,
-    swish,
     tan,
     tanh,
     trunc,
     xor,
 )
-from ascemu.lang.highlevel.layout import arange, arith_progression, broadcast, pad, unpad
-from ascemu.lang.highlevel.norms import (
-    batch_norm,
-    deep_norm,
-    group_norm,
-    layer_norm,
-    layer_norm_grad,
-    layer_norm_grad_beta,
-    normalize,
-    rms_norm,
-    rmsnorm,
-    welford_finalize,
-    welford_update,
-)
+from ascemu.lang.highlevel.norm_gradients import layer_norm_grad, layer_norm_grad_beta
+from ascemu.lang.highlevel.norms import batch_norm, deep_norm, group_norm, layer_norm, normalize, rms_norm, rmsnorm
 from ascemu.lang.highlevel.params import (
     AntiQuantShapeInfo,
     CumSumAlgorithm,
@@ -71,6 +62,7 @@ from ascemu.lang.highlevel.params import (
     DequantParams,
     DropOutShapeInfo,
     LayerNormConfig,
+    LayerNormGradShapeInfo,
     LayerNormPara,
     MeanParams,
     NormalizeConfig,
@@ -87,12 +79,14 @@ from ascemu.lang.highlevel.params import (
     TopKInfo,
     TopKMode,
     UnPadParams,
+    WelfordFinalizeConfig,
     WelfordFinalizePara,
+    WelfordUpdateConfig,
     WelfordUpdateParam,
 )
 from ascemu.lang.highlevel.quantization import ascend_anti_quant, ascend_dequant, ascend_quant, quant
+from ascemu.lang.highlevel.ranking import topk
 from ascemu.lang.highlevel.reductions import (
-    cumsum,
     mean,
     reduce_all,
     reduce_any,
@@ -104,7 +98,8 @@ from ascemu.lang.highlevel.reductions import (
     reduce_xor_sum,
     sum,
 )
-from ascemu.lang.highlevel.selection import dropout, select, select_with_bytes_mask, topk
+from ascemu.lang.highlevel.running_sums import cumsum
+from ascemu.lang.highlevel.selection import dropout, select, select_with_bytes_mask
 from ascemu.lang.highlevel.softmaxes import (
     adjust_softmax_res,
     log_softmax,
@@ -121,54 +116,149 @@ from ascemu.lang.highlevel.tilings import (
     GroupNormTiling,
     LayerNormGradBetaTiling,
     LayerNormGradTiling,
+    LayerNormSeparateTiling,
     LayerNormTiling,
     LogSoftMaxTiling,
     PadTiling,
     RmsNormTiling,
     SoftMaxTiling,
     SoftmaxTiling,
+    TopkTiling,
     UnPadTiling,
 )
+from ascemu.lang.highlevel.welford import welford_finalize, welford_update
 from ascemu.lang.vector import concat, extract, mrg_sort, sort
 
 __all__ = [
-    "AntiQuantShapeInfo", "BatchNormTiling", "CumSumAlgorithm", "CumSumConfig", "CumSumInfo", "DeQuantMode",
-    "DeepNormTiling", "DequantParams", "DropOutShapeInfo", "GroupNormTiling", "LayerNormConfig",
-    "LayerNormGradBetaTiling", "LayerNormGradTiling", "LayerNormPara", "LayerNormTiling", "LogSoftMaxTiling",
-    "MeanParams", "NormalizeConfig", "NormalizePara", "PadParams", "PadTiling", "Pattern", "QuantConfig",
-    "ReducePattern", "RmsNormTiling", "SelectWithBytesMaskShapeInfo", "SoftMaxShapeInfo", "SoftMaxTiling",
-    "SoftmaxConfig", "SoftmaxMode", "SoftmaxTiling", "SumParams", "TopKInfo", "TopKMode", "UnPadParams",
-    "UnPadTiling", "WelfordFinalizePara", "WelfordUpdateParam", "acos", "acosh", "adjust_softmax_res", "arange",
-    "arith_progression", "ascend_anti_quant", "ascend_dequant", "ascend_quant", "asin", "asinh", "atan", "atanh",
-    "axpy", "batch_norm", "broadcast", "ceil", "clamp_max", "clamp_min", "concat", "cos", "cosh", "cumsum",
-    "deep_norm", "digamma", "dropout", "erf", "erfc", "exp", "extract", "faster_gelu", "faster_gelu_v2", "floor",
-    "fmod", "frac", "geglu", "gelu", "group_norm", "layer_norm", "layer_norm_grad", "layer_norm_grad_beta", "lgamma",
-    "log", "log10", "log2", "log_softmax", "mean", "mrg_sort", "normalize", "pad", "power", "quant", "reduce_all",
-    "reduce_any", "reduce_max", "reduce_mean", "reduce_min", "reduce_prod", "reduce_sum", "reduce_xor_sum", "reglu",
-    "rms_norm", "rmsnorm", "round", "select", "select_with_bytes_mask", "sigmoid", "sign", "silu", "simple_softmax",
-    "sin", "sinh", "softmax", "softmax_flash", "softmax_flash_v2", "softmax_grad", "softmax_grad_front", "sort",
-    "sum", "swiglu", "swish", "tan", "tanh", "topk", "trunc", "unpad", "welford_finalize", "welford_update", "xor",
-]  # fmt: skip
-
-_ALIASES = {
-    "softmax": "SoftMax",
-    "log_softmax": "LogSoftMax",
-    "simple_softmax": "SimpleSoftMax",
-    "broadcast": "BroadCast",
-}
-_KEYWORDS = {"srcTensor0": "src0", "srcTensor1": "src1", "lastRowTensor": "last_row", "cumSumInfo": "cumsum_info"}
-
-
-def _declare() -> None:
-    members = {name: globals()[name] for name in __all__}
-    for name, member in members.items():
-        if declaration(member) is None and inspect.isfunction(member):
-            cpp, *aliases = (spelling.pascal_case(key) for key, each in members.items() if each is member)
-            keywords = {key: each for key, each in _KEYWORDS.items() if each in spelling.parameters(member)}
-            aliases += [_ALIASES[name]] if name in _ALIASES else []
-            api(cpp, Task.LIBRARY, Unit.VECTOR, ("T",), tuple(aliases), keywords)(member)
-        elif declaration(member) is None:
-            api(name, Task.LIBRARY)(member)
-
-
-_declare()
+    "AntiQuantShapeInfo",
+    "BatchNormTiling",
+    "CumSumAlgorithm",
+    "CumSumConfig",
+    "CumSumInfo",
+    "DeQuantMode",
+    "DeepNormTiling",
+    "DequantParams",
+    "DropOutShapeInfo",
+    "GroupNormTiling",
+    "LayerNormConfig",
+    "LayerNormGradBetaTiling",
+    "LayerNormGradShapeInfo",
+    "LayerNormGradTiling",
+    "LayerNormPara",
+    "LayerNormSeparateTiling",
+    "LayerNormTiling",
+    "LogSoftMaxTiling",
+    "MeanParams",
+    "NormalizeConfig",
+    "NormalizePara",
+    "PadParams",
+    "PadTiling",
+    "Pattern",
+    "QuantConfig",
+    "ReducePattern",
+    "RmsNormTiling",
+    "SelectWithBytesMaskShapeInfo",
+    "SoftMaxShapeInfo",
+    "SoftMaxTiling",
+    "SoftmaxConfig",
+    "SoftmaxMode",
+    "SoftmaxTiling",
+    "SumParams",
+    "TopKInfo",
+    "TopKMode",
+    "TopkTiling",
+    "UnPadParams",
+    "UnPadTiling",
+    "WelfordFinalizeConfig",
+    "WelfordFinalizePara",
+    "WelfordUpdateConfig",
+    "WelfordUpdateParam",
+    "acos",
+    "acosh",
+    "adjust_softmax_res",
+    "arange",
+    "arith_progression",
+    "ascend_anti_quant",
+    "ascend_dequant",
+    "ascend_quant",
+    "asin",
+    "asinh",
+    "atan",
+    "atanh",
+    "axpy",
+    "batch_norm",
+    "broadcast",
+    "ceil",
+    "clamp_max",
+    "clamp_min",
+    "concat",
+    "cos",
+    "cosh",
+    "cumsum",
+    "deep_norm",
+    "digamma",
+    "dropout",
+    "erf",
+    "erfc",
+    "exp",
+    "extract",
+    "faster_gelu",
+    "faster_gelu_v2",
+    "floor",
+    "fmod",
+    "frac",
+    "geglu",
+    "gelu",
+    "group_norm",
+    "layer_norm",
+    "layer_norm_grad",
+    "layer_norm_grad_beta",
+    "lgamma",
+    "log",
+    "log2",
+    "log10",
+    "log_softmax",
+    "mean",
+    "mrg_sort",
+    "normalize",
+    "pad",
+    "power",
+    "quant",
+    "reduce_all",
+    "reduce_any",
+    "reduce_max",
+    "reduce_mean",
+    "reduce_min",
+    "reduce_prod",
+    "reduce_sum",
+    "reduce_xor_sum",
+    "reglu",
+    "rms_norm",
+    "rmsnorm",
+    "round",
+    "select",
+    "select_with_bytes_mask",
+    "sigmoid",
+    "sign",
+    "silu",
+    "simple_softmax",
+    "sin",
+    "sinh",
+    "softmax",
+    "softmax_flash",
+    "softmax_flash_v2",
+    "softmax_grad",
+    "softmax_grad_front",
+    "sort",
+    "sum",
+    "swiglu",
+    "swish",
+    "tan",
+    "tanh",
+    "topk",
+    "trunc",
+    "unpad",
+    "welford_finalize",
+    "welford_update",
+    "xor",
+]

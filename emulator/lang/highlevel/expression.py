@@ -15,32 +15,63 @@ from ascemu.lang.vector import RoundMode
 class Shape(Enum):
     MATRIX = auto()
     ROW = auto()  # one row, which stands for every row
-    COLUMN = auto()  # one number for each row, repeated through a 32-byte block
+    COLUMN = auto()  # one number for each row, packed
+    BLOCKS = auto()  # one number for each row, repeated through a 32-byte block
+
+
+class Step(Enum):
+    """How a value comes about."""
+
+    INPUT = auto()
+    LANEWISE = auto()
+    REDUCE = auto()  # a MATRIX to a COLUMN, or to a ROW
+    SPREAD = auto()  # a COLUMN to BLOCKS
+    EXPAND = auto()  # BLOCKS to a MATRIX
 
 
 class Value:
-    """The result of `operation` on `sources` and `scalars`. With `seen_as`, it works on their bits as that type."""
+    """The result of `operation` on `sources` and `scalars`. With `seen_as`, it works on their bits as that type.
 
-    __slots__ = ("dtype", "operation", "reduces", "scalars", "seen_as", "shape", "sources", "trace")
+    Each new value is appended to `trace`, which the values of one formula share.
+    """
 
-    def __init__(self, trace: list[Value], shape: Shape, dtype: DType) -> None:
+    def __init__(
+        self, trace: list[Value], shape: Shape, dtype: DType, step: Step = Step.INPUT, sources: tuple[Value, ...] = ()
+    ) -> None:
         self.trace = trace
         self.shape = shape
         self.dtype = dtype
+        self.step = step
+        self.sources = sources
         self.operation: Any = None
-        self.sources: tuple[Value, ...] = ()
         self.scalars: tuple[Any, ...] = ()
         self.seen_as: DType | None = None
-        self.reduces = False
+        self._blocks: Value | None = None
         trace.append(self)
 
     def apply(self, operation: Any, *arguments: Any, seen_as: DType | None = None) -> Value:
         sources = (self, *(each for each in arguments if isinstance(each, Value)))
-        shape = self.shape if sources[-1].shape is self.shape else Shape.MATRIX
-        result = Value(self.trace, shape, self.dtype)
-        result.operation, result.sources, result.seen_as = operation, sources, seen_as
-        result.scalars = arguments[len(sources) - 1 :]
+        if sources[-1].shape is not self.shape:
+            sources = tuple(each.in_blocks() for each in sources)
+        shape = sources[0].shape if sources[-1].shape is sources[0].shape else Shape.MATRIX
+        result = Value(self.trace, shape, self.dtype, Step.LANEWISE, sources)
+        result.operation, result.scalars, result.seen_as = operation, arguments[len(sources) - 1 :], seen_as
         return result
+
+    def in_blocks(self) -> Value:
+        """A COLUMN as BLOCKS, which lane-wise instructions can read along a row. Other shapes stay as they are."""
+        if self.shape is not Shape.COLUMN:
+            return self
+        if self._blocks is None:
+            self._blocks = Value(self.trace, Shape.BLOCKS, self.dtype, Step.SPREAD, (self,))
+        return self._blocks
+
+    def expanded(self) -> Value:
+        """A COLUMN written out as a whole MATRIX."""
+        return Value(self.trace, Shape.MATRIX, self.dtype, Step.EXPAND, (self.in_blocks(),))
+
+    def copied(self) -> Value:
+        return self.apply(vector.adds, 0, seen_as=sweeps.integers_like(self.dtype))
 
     def _either(self, on_tensors: Any, on_scalar: Any, other: Value | float) -> Value:
         return self.apply(on_tensors if isinstance(other, Value) else on_scalar, other)
@@ -104,15 +135,15 @@ class Value:
     def to(self, dtype: DType) -> Value:
         if dtype is self.dtype:
             return self
-        source = self if sweeps.direct(dtype, self.dtype) else self.to(sweeps.between(dtype, self.dtype))
+        source = self.to(sweeps.between(dtype, self.dtype) or self.dtype)
         result = source.apply(vector.cast, sweeps.rounding(dtype, source.dtype))
         result.dtype = dtype
         return result
 
     def reduced(self, operation: Any, shape: Shape = Shape.COLUMN) -> Value:
         """Along each row to a COLUMN, or down each column to a ROW."""
-        result = self.apply(operation)
-        result.shape, result.reduces = shape, True
+        result = Value(self.trace, shape, self.dtype, Step.REDUCE, (self,))
+        result.operation = operation
         return result
 
     def sum(self, shape: Shape = Shape.COLUMN) -> Value:
@@ -134,6 +165,11 @@ def sqrt(x: Value) -> Value:
     return x.apply(vector.sqrt)
 
 
+def reciprocal(x: Value) -> Value:
+    """The chip's estimate, which is good to 8 bits."""
+    return x.apply(vector.reciprocal)
+
+
 def floor(x: Value) -> Value:
     return x.apply(vector.cast, RoundMode.CAST_FLOOR)
 
@@ -153,7 +189,12 @@ def rint(x: Value) -> Value:
 def where_negative(test: Value, then: Value, otherwise: Value) -> Value:
     """Choose by the sign bit. Unlike Compare, this works on any number of lanes and needs no scratch."""
     mask = test.apply(vector.shift_right, 31, seen_as=int32)
-    return (then & mask) | (otherwise & ~mask)
+    return (then & mask) | (~mask & otherwise)
+
+
+def where_below_zero(test: Value, then: Value, otherwise: Value) -> Value:
+    """`where_negative`, but -0.0 counts as zero: adding 0.0 clears its sign."""
+    return where_negative(test + 0.0, then, otherwise)
 
 
 def with_sign(magnitude: Value, source: Value) -> Value:
@@ -162,7 +203,7 @@ def with_sign(magnitude: Value, source: Value) -> Value:
 
 def polynomial(x: Value, coefficients: Sequence[float]) -> Value:
     """The constant term comes first."""
-    result = x * coefficients[-1] + coefficients[-2]
+    result = (x if coefficients[-1] == 1 else x * coefficients[-1]) + coefficients[-2]
     for coefficient in reversed(coefficients[:-2]):
         result = result * x + coefficient
     return result

@@ -1,49 +1,66 @@
-"""Normalisations and their gradients. Statistics are computed in float, and stored one element to a row."""
+"""Normalisations. Statistics are computed in float, and stored one element to a row.
+
+As on the chip, the padding of dst's rows is overwritten.
+"""
 
 from __future__ import annotations
 
 import math
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, overload
 
-from ascemu.isa.dtypes import bfloat16, float32, int32
-from ascemu.isa.fault import Fault
+from ascemu.isa.dtypes import DType, bfloat16, float32, int32
 from ascemu.lang import vector
-from ascemu.lang.highlevel import sweeps
-from ascemu.lang.highlevel.calls import FLOATS, Workspace, dtype_of, library, size_of
+from ascemu.lang.api import Task, api
+from ascemu.lang.highlevel import rows as row_steps
+from ascemu.lang.highlevel import sweeps, temp_sizes
+from ascemu.lang.highlevel.calls import FLOATS, Call, declare, library
 from ascemu.lang.highlevel.expression import Shape, Value, sqrt
-from ascemu.lang.highlevel.params import (
-    LayerNormConfig,
-    LayerNormPara,
-    NormalizeConfig,
-    WelfordFinalizePara,
-    WelfordUpdateParam,
+from ascemu.lang.highlevel.params import LayerNormConfig, LayerNormPara, NormalizeConfig, ReducePattern
+from ascemu.lang.highlevel.program import Layout, column, matrix, row, run
+from ascemu.lang.highlevel.temp_sizes import LANES
+from ascemu.lang.highlevel.tilings import (
+    BatchNormTiling,
+    GroupNormTiling,
+    LayerNormSeparateTiling,
+    LayerNormTiling,
+    RmsNormTiling,
+    aligned_layout_of,
+    has_shape,
 )
-from ascemu.lang.highlevel.program import column, matrix, row, run
-from ascemu.lang.highlevel.tilings import has_shape, layout_of
 from ascemu.lang.tensor import LocalTensor
-from ascemu.lang.vector.forms import params_of
+from ascemu.lang.vector.forms import Scalar, params_of
+from ascemu.lang.vector.params import Braces
 
-__all__ = [
-    *("batch_norm", "deep_norm", "group_norm", "layer_norm", "layer_norm_grad", "layer_norm_grad_beta", "normalize"),
-    *("rms_norm", "rmsnorm", "welford_finalize", "welford_update"),
-]
-
-_WITH_BFLOAT = (*FLOATS, bfloat16)
+_WIDEST = 2040  # of a basic block's rows, and of DeepNorm's
+_REUSE = ("is_reuse_source",)
+_IN_PLACE = [("output", "input_x")]
 
 
-def _layout(api: str, x: LocalTensor, tiling: Any) -> tuple[int, int, int]:
-    if tiling is None:
-        return layout_of(api, x)
-    return layout_of(api, x, (tiling.b_length * tiling.s_length, tiling.h_length, tiling.original_h_length))
+def rows_of(call: Call, x: LocalTensor) -> Layout:
+    """The layout of [B, S, H], from the call's tiling or from x."""
+    tiling = call.tiling
+    stated = [] if tiling is None else [(tiling.b_length * tiling.s_length, tiling.h_length, tiling.original_h_length)]
+    return aligned_layout_of(call, x, *stated)
 
 
-def _standardised(x: Value, count: int, epsilon: float, shape: Shape = Shape.COLUMN) -> tuple[Value, ...]:
-    """x with a mean of 0 and a variance of 1; and its mean, its variance and the inverse of its deviation."""
-    mean = x.sum(shape) / count
+def _planned(call: Call, field: str) -> int:
+    return int(getattr(call.tiling, field, 0))
+
+
+def _require_basic_block(call: Call, rows: int, width: int) -> None:
+    call.require(
+        rows % 8 == 0 and width % LANES == 0 and width <= _WIDEST,
+        f"a basic block has a multiple of 8 rows, each a multiple of {LANES} elements below 2048, but this is "
+        f"{rows} × {width}; leave that option off",
+    )
+
+
+def _moments(x: Value, count: int, shape: Shape = Shape.COLUMN) -> tuple[Value, Value, Value]:
+    """x less its mean, the mean and the variance. Each term is scaled before it is added, so that no sum overflows."""
+    mean = (x / count).sum(shape)
     centred = x - mean
-    variance = (centred * centred).sum(shape) / count
-    inverse = 1 / sqrt(variance + epsilon)
-    return centred * inverse, mean, variance, inverse
+    return centred, mean, (centred * centred / count).sum(shape)
 
 
 def _affine(x: Value, gamma: Value | None, beta: Value | None) -> Value:
@@ -51,302 +68,332 @@ def _affine(x: Value, gamma: Value | None, beta: Value | None) -> Value:
     return scaled if beta is None else scaled + beta
 
 
+# fmt: off
+@overload
+def rms_norm(dst: LocalTensor, src: LocalTensor, gamma: LocalTensor, epsilon: Scalar,
+             tiling: RmsNormTiling | None = None, temp_buffer: LocalTensor | None = None,
+             basic_block: bool = False) -> None: ...
+@overload
+def rms_norm(dst: LocalTensor, src: LocalTensor, gamma: LocalTensor, temp_buffer: LocalTensor, epsilon: Scalar,
+             tiling: RmsNormTiling | None = None, *, basic_block: bool = False) -> None: ...
+# fmt: on
+@declare(
+    "RmsNorm", Task.NORMS, "T", "basic_block", keywords={"isBasicBlock": "basic_block", "is_basic_block": "basic_block"}
+)
 @library
-def rms_norm(
-    dst: LocalTensor,
-    src: LocalTensor,
-    gamma: LocalTensor,
-    epsilon: float,
-    tiling: Any = None,
-    temp_buffer: LocalTensor | None = None,
-    basic_block: bool = False,
-) -> None:
-    """dst = src / sqrt(mean(src²) + epsilon) × gamma, along the last axis."""
-    dtype_of("RmsNorm", FLOATS, dst=dst, src=src, gamma=gamma)
-    rows, stride, length = _layout("RmsNorm", src, tiling)
+def rms_norm(call: Call) -> None:
+    """dst = src / sqrt(mean(src²) + epsilon) × gamma, along the last axis. dst may be src.
 
-    def formula(x: Value, weights: Value) -> Value:
-        return x / sqrt((x * x).sum() / length + epsilon) * weights
+    With `basic_block`, the shape must be one.
+    """
+    dtype = call.dtype_of(FLOATS, "dst", "src", "gamma")
+    rows, width, length = layout = rows_of(call, call.src)
+    if call.basic_block:
+        _require_basic_block(call, rows, width)
+    call.keep_apart({"dst": rows * width}, {"src": rows * width, "gamma": width}, [("dst", "src")])
+    workspace = call.workspace(temp_sizes.rms_norm(rows, width, dtype.sizeof()), _planned(call, "main_bs_length"))
+    epsilon = dtype(call.epsilon)
 
-    inputs = [matrix(src, stride), row(gamma)]
-    run(formula, [matrix(dst, stride)], inputs, (rows, length), Workspace("RmsNorm", temp_buffer))
+    def formula(x: Value, gamma: Value) -> Value:
+        return x * (1 / sqrt((x * x).sum() / length + epsilon)) * gamma
+
+    in_blocks = call.basic_block and (workspace.at_once or rows) >= 8
+    method = row_steps.BASIC_BLOCK_NORM if in_blocks else row_steps.RMS_NORM
+    inputs = [matrix(call.src, width), row(call.gamma)]
+    run(formula, [matrix(call.dst, width)], inputs, layout, workspace, method=method)
 
 
 rmsnorm = rms_norm
 
 
+def _weights(call: Call, config: LayerNormConfig | NormalizeConfig) -> tuple[DType, list[str]]:
+    """The type of gamma and beta, which is no narrower than x's, and those of the two that the call reads."""
+    dtype = call.dtype_of((*FLOATS, bfloat16) if call.in_registers else FLOATS, "output", "input_x")
+    call.require(not config.is_only_output or call.in_registers, "the config's is_only_output must be false")
+    names = [name for name, absent in (("gamma", config.is_no_gamma), ("beta", config.is_no_beta)) if not absent]
+    names = [name for name in names if getattr(call, name) is not None]
+    return call.dtype_of(tuple(dict.fromkeys((dtype, float32))), *names) if names else dtype, names
+
+
+def _para_layout(call: Call) -> Layout:
+    para = params_of(call.para, LayerNormPara)
+    return aligned_layout_of(call, call.input_x, (para.a_length, para.r_length_with_padding, para.r_length))
+
+
+def _weight_rows(call: Call, names: Sequence[str]) -> list[Any]:
+    return [row(getattr(call, name)) if name in names else None for name in ("gamma", "beta")]
+
+
+def _layer_norm_with_rstd(call: Call) -> None:
+    config = params_of(call.config or (), LayerNormConfig)
+    call.require(config.is_output_rstd or call.in_registers, "only the 950 lets the config's is_output_rstd be false")
+    weight_type, weights = _weights(call, config)
+    statistics = [] if config.is_only_output else ["output_mean", "output_rstd"]
+    for name in statistics:
+        call.dtype_of([float32], name)
+    rows, width, length = layout = _para_layout(call)
+    writes = {"output": rows * width} | dict.fromkeys(statistics, rows)
+    call.keep_apart(writes, {"input_x": rows * width} | dict.fromkeys(weights, length))
+    workspace = call.workspace(temp_sizes.layer_norm_with_rstd(rows, width, weight_type.sizeof()))
+
+    def formula(x: Value, gamma: Value | None, beta: Value | None) -> tuple[Value, ...]:
+        _, mean, variance = _moments(x, length)
+        inverse = 1 / sqrt(variance + call.epsilon)
+        # CANN goes on as `normalize`, from x and its mean again.
+        results = _affine((x - mean) * inverse, gamma, beta), mean, inverse if config.is_output_rstd else variance
+        return results[: len(writes)]
+
+    outputs = [matrix(call.output, width), *(column(getattr(call, name)) for name in statistics)]
+    inputs = [matrix(call.input_x, width), *_weight_rows(call, weights)]
+    run(formula, outputs, inputs, layout, workspace, method=row_steps.NORMALIZE)
+
+
+# fmt: off
+@overload
+def layer_norm(output: LocalTensor, output_mean: LocalTensor, output_variance: LocalTensor, input_x: LocalTensor,
+               gamma: LocalTensor, beta: LocalTensor, epsilon: Scalar, tiling: LayerNormTiling | None = None, *,
+               temp_buffer: LocalTensor | None = None, is_reuse_source: bool = False) -> None: ...
+@overload
+def layer_norm(output: LocalTensor, output_mean: LocalTensor, output_variance: LocalTensor, input_x: LocalTensor,
+               gamma: LocalTensor, beta: LocalTensor, temp_buffer: LocalTensor, epsilon: Scalar,
+               tiling: LayerNormTiling | None = None, *, is_reuse_source: bool = False) -> None: ...
+@overload
+@api(template=("U", "T", "is_reuse_source", "config"))
+def layer_norm(output: LocalTensor, output_mean: LocalTensor, output_rstd: LocalTensor, input_x: LocalTensor,
+               gamma: LocalTensor | None, beta: LocalTensor | None, epsilon: float, para: LayerNormPara | Braces,
+               tiling: LayerNormSeparateTiling | None = None, *, temp_buffer: LocalTensor | None = None,
+               is_reuse_source: bool = False, config: LayerNormConfig | Braces | None = None) -> None: ...
+@overload
+@api(template=("U", "T", "is_reuse_source", "config"))
+def layer_norm(output: LocalTensor, output_mean: LocalTensor, output_rstd: LocalTensor, input_x: LocalTensor,
+               gamma: LocalTensor | None, beta: LocalTensor | None, epsilon: float, temp_buffer: LocalTensor,
+               para: LayerNormPara | Braces, tiling: LayerNormSeparateTiling | None = None, *,
+               is_reuse_source: bool = False, config: LayerNormConfig | Braces | None = None) -> None: ...
+# fmt: on
+@declare("LayerNorm", Task.NORMS, "T", *_REUSE)
 @library
-def layer_norm(
-    output: LocalTensor,
-    output_mean: LocalTensor | None = None,
-    output_variance: LocalTensor | None = None,
-    input_x: LocalTensor | None = None,
-    gamma: LocalTensor | None = None,
-    beta: LocalTensor | None = None,
-    epsilon: float = 0.0,
-    para: LayerNormPara | None = None,
-    tiling: Any = None,
-    *,
-    temp_buffer: LocalTensor | None = None,
-    config: LayerNormConfig | None = None,
-    output_rstd: LocalTensor | None = None,
-) -> None:
-    """Along the last axis. Given a `LayerNormPara`, the third output is 1 / sqrt(variance + epsilon) instead."""
-    x: Any = input_x
-    dtype_of("LayerNorm", _WITH_BFLOAT, input_x=x)
-    dtype_of("LayerNorm", _WITH_BFLOAT, output=output, input_x=x)
-    options = params_of(config or (), LayerNormConfig)
-    if isinstance(para, LayerNormPara | tuple):
-        given = params_of(para, LayerNormPara)
-        rows, stride, length = layout_of("LayerNorm", x, (given.a_length, given.r_length_with_padding, given.r_length))
-        if options.is_output_rstd:
-            output_variance, output_rstd = None, output_rstd or output_variance
-    else:
-        rows, stride, length = _layout("LayerNorm", x, tiling or para)
+def layer_norm(call: Call) -> None:
+    """output = (x - mean) / sqrt(variance + epsilon) × gamma + beta, along the last axis. output may be x.
 
-    def formula(values: Value, scale: Value | None, shift: Value | None) -> tuple[Value, ...]:
-        standard, *statistics = _standardised(values, length, epsilon)
-        return _affine(standard, scale, shift), *statistics
+    As on the chip, a row's padding is added into both statistics, so it should be zeros. With `is_reuse_source`, a
+    float x holds garbage afterwards.
 
-    statistics = [None] * 3 if options.is_only_output else map(column, (output_mean, output_variance, output_rstd))
-    inputs = [matrix(x, stride), row(None if options.is_no_gamma else gamma), row(None if options.is_no_beta else beta)]
-    run(formula, [matrix(output, stride), *statistics], inputs, (rows, length), Workspace("LayerNorm", temp_buffer))
+    Given a `LayerNormPara`, padding is left out, the statistics are float, the second is 1 / sqrt(variance + epsilon),
+    and output must not be x.
+    """
+    if call.para is not None:
+        _layer_norm_with_rstd(call)
+        return
+    dtype = call.dtype_of(FLOATS, "output", "output_mean", "output_variance", "input_x", "gamma", "beta")
+    rows, width, length = rows_of(call, call.input_x)
+    writes = {"output": rows * width, "output_mean": rows, "output_variance": rows}
+    call.keep_apart(writes, {"input_x": rows * width, "gamma": width, "beta": width}, _IN_PLACE)
+    size = temp_sizes.layer_norm(rows, width, dtype.sizeof(), call.is_reuse_source)
+    workspace, epsilon = call.workspace(size, _planned(call, "bs_cur_length")), dtype(call.epsilon)
+
+    def formula(x: Value, gamma: Value, beta: Value) -> tuple[Value, ...]:
+        # CANN writes each statistic out along its whole row, and takes the root of every element.
+        mean = (x / length).sum()
+        centred = x - mean.expanded()
+        variance = (centred * centred / length).sum()
+        return _affine(centred * (1 / sqrt(variance.expanded() + epsilon)), gamma, beta), mean, variance
+
+    outputs = [matrix(call.output, width), column(call.output_mean), column(call.output_variance)]
+    inputs = [matrix(call.input_x, width), row(call.gamma), row(call.beta)]
+    run(formula, outputs, inputs, Layout(rows, width, width), workspace, method=row_steps.ROW_BY_ROW)
+    if call.is_reuse_source and dtype is float32:
+        call.spoil("input_x", rows * width)
 
 
+# fmt: off
+@overload
+def normalize(output: LocalTensor, output_rstd: LocalTensor, input_mean: LocalTensor, input_variance: LocalTensor,
+              input_x: LocalTensor, gamma: LocalTensor | None, beta: LocalTensor | None, epsilon: float,
+              para: LayerNormPara | Braces, *, temp_buffer: LocalTensor | None = None, is_reuse_source: bool = False,
+              config: NormalizeConfig | Braces | None = None) -> None: ...
+@overload
+def normalize(output: LocalTensor, output_rstd: LocalTensor, input_mean: LocalTensor, input_variance: LocalTensor,
+              input_x: LocalTensor, gamma: LocalTensor | None, beta: LocalTensor | None, temp_buffer: LocalTensor,
+              epsilon: float, para: LayerNormPara | Braces, *, is_reuse_source: bool = False,
+              config: NormalizeConfig | Braces | None = None) -> None: ...
+# fmt: on
+@declare("Normalize", Task.NORMS, "U", "T", *_REUSE, "config", no_ops=_REUSE)
 @library
-def normalize(
-    output: LocalTensor,
-    output_rstd: LocalTensor,
-    input_mean: LocalTensor,
-    input_variance: LocalTensor,
-    input_x: LocalTensor,
-    gamma: LocalTensor | None,
-    beta: LocalTensor | None,
-    epsilon: float,
-    para: LayerNormPara,
-    *,
-    temp_buffer: LocalTensor | None = None,
-    config: NormalizeConfig | None = None,
-) -> None:
-    """`layer_norm`, given each row's mean and variance."""
-    dtype_of("Normalize", _WITH_BFLOAT, output=output, input_x=input_x)
-    dtype_of("Normalize", [float32], output_rstd=output_rstd, input_mean=input_mean, input_variance=input_variance)
-    options, para = params_of(config or (), NormalizeConfig), params_of(para, LayerNormPara)
-    rows, stride, length = layout_of("Normalize", input_x, (para.a_length, para.r_length_with_padding, para.r_length))
+def normalize(call: Call) -> None:
+    """`layer_norm`, given each row's mean and variance in float. output must not be x."""
+    config = params_of(call.config or (), NormalizeConfig)
+    weight_type, weights = _weights(call, config)
+    call.dtype_of([float32], "output_rstd", "input_mean", "input_variance")
+    rows, width, length = layout = _para_layout(call)
+    call.require(config.reduce_pattern == ReducePattern.AR, "the config's reduce_pattern must be AR")
+    call.require(config.a_length in (-1, rows), f"the config's a_length is {config.a_length}, but must be -1 or {rows}")
+    reads = {"input_x": rows * width, "input_mean": rows, "input_variance": rows} | dict.fromkeys(weights, length)
+    call.keep_apart({"output": rows * width, "output_rstd": rows}, reads)
+    workspace = call.workspace(temp_sizes.normalize(rows, width, weight_type.sizeof()))
 
-    def formula(x: Value, mean: Value, variance: Value, scale: Value, shift: Value) -> tuple[Value, Value]:
-        inverse = 1 / sqrt(variance + epsilon)
-        return _affine((x - mean) * inverse, scale, shift), inverse
+    inverses = workspace.take(float32, rows) if config.is_only_output else call.output_rstd
+    at_once, workspace.at_once = workspace.at_once, None
+    variances = [matrix(call.input_variance)]
+    run(lambda variance: 1 / sqrt(variance + call.epsilon), [matrix(inverses)], variances, Layout(1, rows), workspace)
+    workspace.at_once = at_once
 
-    inputs = [matrix(input_x, stride), column(input_mean), column(input_variance)]
-    inputs += [row(None if options.is_no_gamma else gamma), row(None if options.is_no_beta else beta)]
-    outputs = [matrix(output, stride), column(None if options.is_only_output else output_rstd)]
-    run(formula, outputs, inputs, (rows, length), Workspace("Normalize", temp_buffer))
+    def formula(x: Value, mean: Value, inverse: Value, gamma: Value | None, beta: Value | None) -> Value:
+        return _affine((x - mean) * inverse, gamma, beta)
+
+    inputs = [matrix(call.input_x, width), column(call.input_mean), column(inverses), *_weight_rows(call, weights)]
+    run(formula, [matrix(call.output, width)], inputs, layout, workspace, method=row_steps.NORMALIZE)
 
 
+# fmt: off
+@overload
+def deep_norm(dst: LocalTensor, mean: LocalTensor, rstd: LocalTensor, src: LocalTensor, gx: LocalTensor,
+              beta: LocalTensor, gamma: LocalTensor, alpha: Scalar, epsilon: Scalar,
+              tiling: LayerNormTiling | None = None, *, temp_buffer: LocalTensor | None = None,
+              is_reuse_source: bool = False, is_basic_block: bool = False) -> None: ...
+@overload
+def deep_norm(dst: LocalTensor, mean: LocalTensor, rstd: LocalTensor, src: LocalTensor, gx: LocalTensor,
+              beta: LocalTensor, gamma: LocalTensor, temp_buffer: LocalTensor, alpha: Scalar, epsilon: Scalar,
+              tiling: LayerNormTiling | None = None, *, is_reuse_source: bool = False,
+              is_basic_block: bool = False) -> None: ...
+# fmt: on
+@declare(
+    "DeepNorm",
+    Task.NORMS,
+    "T",
+    *_REUSE,
+    "is_basic_block",
+    keywords={"meanLocal": "mean", "rstdLocal": "rstd", "gxLocal": "gx", "isReuseSrc": "is_reuse_source"},
+)
 @library
-def deep_norm(
-    dst: LocalTensor,
-    mean: LocalTensor,
-    rstd: LocalTensor,
-    src: LocalTensor,
-    gx: LocalTensor,
-    beta: LocalTensor,
-    gamma: LocalTensor,
-    alpha: float,
-    epsilon: float,
-    tiling: Any = None,
-    *,
-    temp_buffer: LocalTensor | None = None,
-) -> None:
-    """`layer_norm` of alpha × src + gx. Despite its name, `rstd` receives the variance, as on the chip."""
-    dtype_of("DeepNorm", FLOATS, dst=dst, mean=mean, rstd=rstd, src=src, gx=gx, beta=beta, gamma=gamma)
-    rows, stride, length = _layout("DeepNorm", src, tiling)
+def deep_norm(call: Call) -> None:
+    """`layer_norm` of alpha × src + gx, for rows of at most 2040. As on the chip, `rstd` receives the variance.
 
-    def formula(x: Value, sublayer: Value, scale: Value, shift: Value) -> tuple[Value, ...]:
-        standard, average, variance, _ = _standardised(x * alpha + sublayer, length, epsilon)
-        return _affine(standard, scale, shift), average, variance
+    With `is_reuse_source`, dst may be src, and otherwise a float src holds garbage afterwards.
+    """
+    dtype = call.dtype_of(FLOATS, "dst", "mean", "rstd", "src", "gx", "beta", "gamma")
+    rows, width, length = layout = rows_of(call, call.src)
+    call.require(width <= _WIDEST, f"a row has {width} elements, but may have at most {_WIDEST}")
+    if call.is_basic_block:
+        _require_basic_block(call, rows, width)
+    reads = {"src": rows * width, "gx": rows * width, "gamma": width, "beta": width}
+    may_share = [("dst", "gx"), ("dst", "src")] if call.is_reuse_source else [("dst", "gx")]
+    call.keep_apart({"dst": rows * width, "mean": rows, "rstd": rows}, reads, may_share)
+    size = temp_sizes.layer_norm(rows, width, dtype.sizeof(), call.is_reuse_source)
+    workspace = call.workspace(size, _planned(call, "bs_cur_length"))
 
-    inputs = [matrix(src, stride), matrix(gx, stride), row(gamma), row(beta)]
-    outputs = [matrix(dst, stride), column(mean), column(rstd)]
-    run(formula, outputs, inputs, (rows, length), Workspace("DeepNorm", temp_buffer))
+    def formula(x: Value, sublayer: Value, gamma: Value, beta: Value) -> tuple[Value, ...]:
+        centred, mean, variance = _moments(x * dtype(call.alpha) + sublayer, length)
+        return _affine(centred * (1 / sqrt(variance + dtype(call.epsilon))), gamma, beta), mean, variance
+
+    inputs = [matrix(call.src, width), matrix(call.gx, width), row(call.gamma), row(call.beta)]
+    outputs = [matrix(call.dst, width), column(call.mean), column(call.rstd)]
+    method = row_steps.BASIC_BLOCK_NORM if call.is_basic_block else row_steps.DEEP_NORM
+    run(formula, outputs, inputs, layout, workspace, method=method)
+    if call.is_reuse_source and dtype is float32:
+        call.spoil("src", rows * width)
 
 
+# fmt: off
+@overload
+def batch_norm(output: LocalTensor, output_mean: LocalTensor, output_variance: LocalTensor, input_x: LocalTensor,
+               gamm: LocalTensor, beta: LocalTensor, epsilon: Scalar, tiling: BatchNormTiling | None = None, *,
+               temp_buffer: LocalTensor | None = None, is_reuse_source: bool = False,
+               is_basic_block: bool = False) -> None: ...
+@overload
+def batch_norm(output: LocalTensor, output_mean: LocalTensor, output_variance: LocalTensor, input_x: LocalTensor,
+               gamm: LocalTensor, beta: LocalTensor, temp_buffer: LocalTensor, epsilon: Scalar,
+               tiling: BatchNormTiling | None = None, *, is_reuse_source: bool = False,
+               is_basic_block: bool = False) -> None: ...
+# fmt: on
+@declare("BatchNorm", Task.NORMS, "T", *_REUSE, "is_basic_block", no_ops=_REUSE)
 @library
-def batch_norm(
-    output: LocalTensor,
-    output_mean: LocalTensor,
-    output_variance: LocalTensor,
-    input_x: LocalTensor,
-    gamm: LocalTensor,
-    beta: LocalTensor,
-    epsilon: float,
-    tiling: Any = None,
-    *,
-    temp_buffer: LocalTensor | None = None,
-) -> None:
-    """Along the first axis. As on the chip, `gamm` and `beta` have one element for each index of that axis."""
-    dtype_of("BatchNorm", FLOATS, output=output, input_x=input_x, gamm=gamm, beta=beta)
+def batch_norm(call: Call) -> None:
+    """`layer_norm` along the first axis. As on the chip, `gamm` and `beta` have an element for each index of it."""
+    dtype = call.dtype_of(FLOATS, "output", "output_mean", "output_variance", "input_x", "gamm", "beta")
+    x, tiling = call.input_x, call.tiling
     stated = [] if tiling is None else [(tiling.original_b_length, tiling.mean_var_size, 0)]
-    if has_shape(input_x):
-        stated.append((input_x.shape[0], math.prod(input_x.shape[1:]), 0))
-    rows, stride, _ = layout_of("BatchNorm", input_x, *stated)
+    if has_shape(x):
+        stated.append((x.shape[0], math.prod(x.shape[1:]), 0))
+    rows, width, _ = aligned_layout_of(call, x, *stated)
+    if call.is_basic_block:
+        _require_basic_block(call, rows, width)
+    writes = {"output": rows * width, "output_mean": width, "output_variance": width}
+    call.keep_apart(writes, {"input_x": rows * width, "gamm": rows, "beta": rows}, _IN_PLACE)
+    size = temp_sizes.batch_norm(rows, width, dtype.sizeof(), call.is_basic_block)
+    workspace = call.workspace(size, _planned(call, "sh_cur_length"))
 
-    def formula(x: Value, scale: Value, shift: Value) -> tuple[Value, ...]:
-        standard, mean, variance, _ = _standardised(x, rows, epsilon, Shape.ROW)
-        return _affine(standard, scale, shift), mean, variance
+    def formula(values: Value, gamma: Value, beta: Value) -> tuple[Value, ...]:
+        centred, mean, variance = _moments(values, rows, Shape.ROW)
+        return _affine(centred * (1 / sqrt(variance + dtype(call.epsilon))), gamma, beta), mean, variance
 
-    inputs = [matrix(input_x, stride), column(gamm), column(beta)]
-    outputs = [matrix(output, stride), row(output_mean), row(output_variance)]
-    run(formula, outputs, inputs, (rows, stride), Workspace("BatchNorm", temp_buffer))
+    inputs = [matrix(x, width), column(call.gamm), column(call.beta)]
+    outputs = [matrix(call.output, width), row(call.output_mean), row(call.output_variance)]
+    method = row_steps.FEWEST_INSTRUCTIONS if call.is_basic_block else row_steps.DEEP_NORM
+    run(formula, outputs, inputs, Layout(rows, width), workspace, method=method)
 
 
-@library
-def group_norm(
-    output: LocalTensor,
-    output_mean: LocalTensor,
-    output_variance: LocalTensor,
-    input_x: LocalTensor,
-    gamma: LocalTensor,
-    beta: LocalTensor,
-    epsilon: float,
-    tiling: Any = None,
-    *,
-    temp_buffer: LocalTensor | None = None,
-    group_num: int | None = None,
-) -> None:
-    """Over each group of channels of [N, C, H, W]. The shape is the tiling's, or the tensor's with `group_num`."""
-    dtype_of("GroupNorm", FLOATS, output=output, input_x=input_x, gamma=gamma, beta=beta)
+def _group_shape(call: Call) -> list[int]:
+    """The images, the channels, the elements of a channel, and the groups."""
+    x, tiling = call.input_x, call.tiling
     if tiling is not None and tiling.g:
-        batch, channels, area, groups = tiling.n, tiling.c, tiling.hw, tiling.g
-    elif group_num and len(input_x.shape) > 2:
-        batch, channels, area, groups = *input_x.shape[:2], math.prod(input_x.shape[2:]), group_num
+        shape = [tiling.n, tiling.c, tiling.hw, tiling.g]
     else:
-        raise Fault("field-range", "GroupNorm needs a GroupNormTiling, or group_num and a tensor with its shape set")
-    if channels % size_of("GroupNorm", "the number of groups", groups, 1):
-        raise Fault("field-range", f"GroupNorm: {channels} channels do not divide into {groups} groups")
-    length, workspace = channels // groups * area, Workspace("GroupNorm", temp_buffer)
-    outputs = [matrix(output, length), column(output_mean), column(output_variance), None]
-    size = batch * groups, length
-    run(lambda x: _standardised(x, length, epsilon), outputs, [matrix(input_x, length)], size, workspace)
-    for index in range(batch):
-        image = matrix(output[index * channels * area :], area)
-        run(_affine, [image], [image, column(gamma), column(beta)], (channels, area), workspace)
+        message = "it needs a GroupNormTiling, or group_num and a tensor with its shape set"
+        call.require(call.group_num and len(x.shape) > 2, message)
+        shape = [*x.shape[:2], math.prod(x.shape[2:]), call.group_num]
+    shape = [call.size("each size of the shape", each, 1) for each in shape]
+    call.require(shape[1] % shape[3] == 0, f"{shape[1]} channels do not divide into {shape[3]} groups")
+    return shape
 
 
+# fmt: off
+@overload
+def group_norm(output: LocalTensor, output_mean: LocalTensor, output_variance: LocalTensor, input_x: LocalTensor,
+               gamma: LocalTensor, beta: LocalTensor, epsilon: Scalar, tiling: GroupNormTiling | None = None, *,
+               temp_buffer: LocalTensor | None = None, group_num: int | None = None,
+               is_reuse_source: bool = False) -> None: ...
+@overload
+def group_norm(output: LocalTensor, output_mean: LocalTensor, output_variance: LocalTensor, input_x: LocalTensor,
+               gamma: LocalTensor, beta: LocalTensor, temp_buffer: LocalTensor, epsilon: Scalar,
+               tiling: GroupNormTiling | None = None, *, group_num: int | None = None,
+               is_reuse_source: bool = False) -> None: ...
+# fmt: on
+@declare("GroupNorm", Task.NORMS, "T", *_REUSE)
 @library
-def layer_norm_grad(
-    output_pd_x: LocalTensor,
-    res_for_gamma: LocalTensor,
-    input_dy: LocalTensor,
-    input_x: LocalTensor,
-    input_variance: LocalTensor,
-    input_mean: LocalTensor,
-    input_gamma: LocalTensor,
-    epsilon: float,
-    tiling: Any = None,
-    shape_info: Any = None,
-    *,
-    temp_buffer: LocalTensor | None = None,
-) -> None:
-    """The gradient for x, and the standardised x that `layer_norm_grad_beta` takes."""
-    dtype_of("LayerNormGrad", FLOATS, output_pd_x=output_pd_x, input_dy=input_dy, input_x=input_x)
-    rows, stride, length = _layout("LayerNormGrad", input_x, tiling)
+def group_norm(call: Call) -> None:
+    """`layer_norm` over each group of channels of [N, C, H × W], where each channel is padded to whole blocks.
 
-    def formula(dy: Value, x: Value, variance: Value, mean: Value, gamma: Value) -> tuple[Value, Value]:
-        inverse = 1 / sqrt(variance + epsilon)
-        standard, scaled = (x - mean) * inverse, dy * gamma
-        along = (scaled * standard).sum() / length
-        # The last term is zero when the mean given is that of x.
-        correction = (scaled.sum() - along * standard.sum()) / length
-        return (scaled - standard * along - correction) * inverse, standard
+    The shape is the tiling's, or x's with `group_num`. With `is_reuse_source`, a float x holds garbage afterwards.
+    The 310P lacks it.
+    """
+    call.require_chip()
+    dtype = call.dtype_of(FLOATS, "output", "output_mean", "output_variance", "input_x", "gamma", "beta")
+    images, channels, area, groups = _group_shape(call)
+    stride, members = temp_sizes.padded(area, dtype), channels // groups
+    rows, width = images * groups, members * stride
+    writes = {"output": rows * width, "output_mean": rows, "output_variance": rows}
+    call.keep_apart(writes, {"input_x": rows * width, "gamma": channels, "beta": channels}, _IN_PLACE)
+    workspace = call.workspace(temp_sizes.layer_norm(rows, width, dtype.sizeof(), call.is_reuse_source))
+    counted = None
+    if area < stride:  # a row of all bits set, but for the padding of its channels
+        counted = workspace.take(float32, width)
+        sweeps.fill(counted, 0, width)
+        sweeps.sweep(vector.duplicate, [sweeps.rows_of(counted.reinterpret_cast(int32), stride)], members, area, -1)
 
-    inputs = [matrix(input_dy, stride), matrix(input_x, stride), column(input_variance), column(input_mean)]
-    outputs = [matrix(output_pd_x, stride), matrix(res_for_gamma, stride)]
-    run(formula, outputs, [*inputs, row(input_gamma)], (rows, length), Workspace("LayerNormGrad", temp_buffer))
+    def formula(x: Value, mask: Value | None) -> tuple[Value, ...]:
+        share = 1 / (members * area)
+        mean = (x * share if mask is None else x & mask).sum() * (1 if mask is None else share)
+        centred = x - mean if mask is None else (x - mean) & mask
+        variance = (centred * centred).sum() * share
+        return centred * (1 / sqrt(variance + dtype(call.epsilon))), mean, variance
 
-
-@library
-def layer_norm_grad_beta(
-    output_pd_gamma: LocalTensor,
-    output_pd_beta: LocalTensor,
-    res_for_gamma: LocalTensor,
-    input_dy: LocalTensor,
-    tiling: Any = None,
-    *,
-    temp_buffer: LocalTensor | None = None,
-) -> None:
-    """The gradients for gamma and beta."""
-    dtype_of(
-        "LayerNormGradBeta", FLOATS, output_pd_gamma=output_pd_gamma, res_for_gamma=res_for_gamma, input_dy=input_dy
-    )
-    rows, stride, length = _layout("LayerNormGradBeta", input_dy, tiling)
-    run(
-        lambda standard, dy: ((standard * dy).sum(Shape.ROW), dy.sum(Shape.ROW)),
-        [row(output_pd_gamma), row(output_pd_beta)],
-        [matrix(res_for_gamma, stride), matrix(input_dy, stride)],
-        (rows, length),
-        Workspace("LayerNormGradBeta", temp_buffer),
-    )
-
-
-@library
-def welford_update(
-    output_mean: LocalTensor,
-    output_variance: LocalTensor,
-    input_mean: LocalTensor,
-    input_variance: LocalTensor,
-    input_x: LocalTensor,
-    para: WelfordUpdateParam,
-    *,
-    temp_buffer: LocalTensor | None = None,
-) -> None:
-    """Add one sample to each lane's running mean and sum of squared deviations."""
-    running = {"input_mean": input_mean, "input_variance": input_variance}
-    dtype_of("WelfordUpdate", [float32], output_mean=output_mean, output_variance=output_variance, **running)
-    dtype_of("WelfordUpdate", _WITH_BFLOAT, input_x=input_x)
-    given = params_of(para, WelfordUpdateParam)
-
-    def formula(mean: Value, squares: Value, x: Value) -> tuple[Value, Value]:
-        step = x - mean
-        moved = step * given.n_rec + mean
-        return moved, (x - moved) * step + squares
-
-    inputs = [matrix(input_mean), matrix(input_variance), matrix(input_x)]
-    size = 1, size_of("WelfordUpdate", "ab_compute_length", given.ab_compute_length)
-    run(formula, [matrix(output_mean), matrix(output_variance)], inputs, size, Workspace("WelfordUpdate", temp_buffer))
-
-
-@library
-def welford_finalize(
-    output_mean: LocalTensor,
-    output_variance: LocalTensor,
-    input_mean: LocalTensor,
-    input_variance: LocalTensor,
-    counts: LocalTensor | None = None,
-    para: WelfordFinalizePara | None = None,
-    *,
-    temp_buffer: LocalTensor | None = None,
-) -> None:
-    """Merge the lanes of `welford_update` into one mean and one variance. `counts` may be left out."""
-    api, workspace = "WelfordFinalize", Workspace("WelfordFinalize", temp_buffer)
-    running = {"input_mean": input_mean, "input_variance": input_variance}
-    dtype_of(api, [float32], output_mean=output_mean, output_variance=output_variance, **running)
-    given = params_of(para or counts, WelfordFinalizePara)
-    lanes = size_of(api, "ab_length", given.ab_length, 1)
-    if para is not None and counts is not None:
-        dtype_of(api, [int32], counts=counts)
-    elif given.tail_count and given.tail_count_length:
-        counts = workspace.take(float32, lanes)
-        for count, length in (given.tail_count, lanes), (given.head_count, given.head_count_length):
-            sweeps.sweep(vector.duplicate, [sweeps.View(counts)], 1, length, count)
-    else:
-        counts = None
-
-    def formula(means: Value, squares: Value, weights: Value | None) -> tuple[Value, Value]:
-        mean = means.sum() * given.ab_rec if weights is None else (means * weights).sum() * given.r_rec
-        offsets = means - mean
-        return mean, (offsets * offsets * (weights or given.rn_length) + squares).sum() * given.r_rec
-
-    inputs = [matrix(input_mean), matrix(input_variance), matrix(counts) if counts else None]
-    run(formula, [column(output_mean), column(output_variance)], inputs, (1, lanes), workspace)
+    outputs = [matrix(call.output, width), column(call.output_mean), column(call.output_variance)]
+    inputs = [matrix(call.input_x, width), row(counted)]
+    run(formula, outputs, inputs, Layout(rows, width, width), workspace, method=row_steps.GROUP_NORM)
+    workspace.at_once = None
+    for index in range(images):
+        image = matrix(call.output[index * channels * stride :], stride)
+        inputs = [image, column(call.gamma), column(call.beta)]
+        run(_affine, [image], inputs, Layout(channels, area), workspace, method=row_steps.GROUP_NORM)
+    if call.is_reuse_source and dtype is float32:
+        call.spoil("input_x", rows * width)

@@ -1,40 +1,30 @@
-"""Running a formula: each value is given a place, and the tensors are taken in parts whose temporaries fit."""
+"""Running a formula: the matrix is taken in parts whose temporaries fit, and each value becomes its instructions."""
 
 from __future__ import annotations
 
 import bisect
-from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-from ascemu.isa import record
 from ascemu.isa.dtypes import DType, float32
-from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES
-from ascemu.lang import vector
+from ascemu.isa.machine import BLOCK_BYTES
+from ascemu.lang.highlevel import rows as row_steps
 from ascemu.lang.highlevel import sweeps
-from ascemu.lang.highlevel.calls import Workspace, align, per_block
-from ascemu.lang.highlevel.expression import Shape, Value
+from ascemu.lang.highlevel.allocator import Allocation, Buffer, Port, row_bytes, schedule
+from ascemu.lang.highlevel.expression import Shape, Step, Value
+from ascemu.lang.highlevel.rows import FEWEST_INSTRUCTIONS, Method
 from ascemu.lang.highlevel.sweeps import View
+from ascemu.lang.highlevel.temp_sizes import per_block
+from ascemu.lang.highlevel.workspace import Workspace
 from ascemu.lang.tensor import LocalTensor
 
-_SLACK_ROWS = 16  # a packed operand is spread from the block boundary before its first element
 
+class Layout(NamedTuple):
+    """`rows` rows of `width` elements. A reduction along a row takes only its first `length`, if that is given."""
 
-@dataclass(frozen=True, eq=False)
-class Port:
-    """An operand of a formula. `stride` is in elements; a COLUMN of stride 1 is packed, with one element a row."""
-
-    tensor: LocalTensor
-    shape: Shape
-    stride: int
-
-    @property
-    def packed(self) -> bool:
-        return self.shape is Shape.COLUMN and self.stride == 1
-
-    def view(self, row: int, column: int) -> View:
-        return sweeps.rows_of(self.tensor, self.stride).part(row, 0 if self.shape is Shape.COLUMN else column)
+    rows: int
+    width: int
+    length: int = 0
 
 
 def matrix(tensor: LocalTensor, stride: int = 0) -> Port:
@@ -42,177 +32,167 @@ def matrix(tensor: LocalTensor, stride: int = 0) -> Port:
 
 
 def row(tensor: LocalTensor | None) -> Port | None:
-    return None if tensor is None else Port(tensor, Shape.ROW, 0)
+    return None if tensor is None else Port(tensor, Shape.ROW)
 
 
-def column(tensor: LocalTensor | None, packed: bool = True) -> Port | None:
-    return None if tensor is None else Port(tensor, Shape.COLUMN, 1 if packed else per_block(tensor.dtype))
+def column(tensor: LocalTensor | None) -> Port | None:
+    return None if tensor is None else Port(tensor, Shape.COLUMN)
+
+
+def blocks(tensor: LocalTensor | None) -> Port | None:
+    return None if tensor is None else Port(tensor, Shape.BLOCKS, per_block(tensor.dtype))
 
 
 def run(
     formula: Callable[..., Any],
     outputs: Sequence[Port | None],
     inputs: Sequence[Port | None],
-    size: tuple[int, int],
+    layout: Layout,
     workspace: Workspace,
     work: DType = float32,
+    method: Method = FEWEST_INSTRUCTIONS,
 ) -> None:
-    """Store `formula(*inputs)`, computed in the type `work`, for a matrix of `size`. None is an absent operand."""
-    if 0 in size:
+    """Store `formula(*inputs)`, computed in the type `work`. None stands for an absent operand."""
+    if not layout.rows or not layout.width:
         return
     trace: list[Value] = []
-    given = [(port, port and Value(trace, port.shape, port.tensor.dtype)) for port in inputs]
-    results = formula(*(value and value.to(work) for _, value in given))
-    wanted = zip(outputs, results if isinstance(results, tuple) else (results,), strict=True)
-    stores = [(port, value.to(port.tensor.dtype)) for port, value in wanted if port and value]
-    _Program(trace, {value: port for port, value in given if port and value}, stores).run(*size, workspace)
+    ports = {port: Value(trace, port.shape, port.tensor.dtype) for port in inputs if port}
+    arguments = [ports[port].to(work) if port else None for port in inputs]
+    conversions = len(trace)
+    results = formula(*arguments)
+    stores = [
+        (port, (value.in_blocks() if port.shape is Shape.BLOCKS else value).to(port.tensor.dtype))
+        for port, value in zip(outputs, results if isinstance(results, tuple) else (results,), strict=True)
+        if port and value
+    ]
+    values = schedule(trace, conversions, [value for _, value in stores])
+    allocation = Allocation(values, {value: port for port, value in ports.items()}, stores, method)
+    rows, width = _part_size(allocation, layout, workspace)
+    offsets, size = allocation.place(rows, width)
+    areas = {buffer: workspace.rest(size)[offset:] for buffer, offset in offsets.items()} if size else {}
+    for first_row in range(0, layout.rows, rows):
+        for first_column in range(0, layout.width, width):
+            extent = Layout(min(rows, layout.rows - first_row), min(width, layout.width - first_column), layout.length)
+            _Part(allocation, areas, first_row, first_column, extent).issue()
 
 
-class _Program:
-    def __init__(self, trace: list[Value], inputs: dict[Value, Port], stores: list[tuple[Port, Value]]) -> None:
-        self._inputs = inputs
-        self._last_use = {value: len(trace) for _, value in stores}
-        self._steps: dict[Value, int] = {}
-        for step in range(len(trace) - 1, -1, -1):
-            if trace[step] in self._last_use:
-                self._steps[trace[step]] = step
-                for source in trace[step].sources:
-                    self._last_use.setdefault(source, step)
-        self._values = list(reversed(self._steps))
-        self._homes = {value: port for value, port in inputs.items() if not port.packed}
-        self._stores = [(port, value) for port, value in stores if not self._house(value, port, stores)]
-        self._slots: list[tuple[Shape, int, bool]] = []
-        self._slot_of: dict[Value, int] = {}
-        self._assign_slots()
-        reductions = [value for value in self._values if value.reduces]
-        self._along_rows = [value for value in reductions if value.shape is Shape.COLUMN]
-        self._down_columns = len(reductions) > len(self._along_rows)
+def _part_size(allocation: Allocation, layout: Layout, workspace: Workspace) -> tuple[int, int]:
+    """The rows and width of a part: as many as CANN would take at once, or fewer if our temporaries need more room."""
+    reduced_to = {value.shape for value in allocation.values if value.step is Step.REDUCE}
+    method = allocation.method
+    unit = BLOCK_BYTES * 8 // min(value.dtype.bits for value in allocation.values)
 
-    def _house(self, value: Value, port: Port, stores: list[tuple[Port, Value]]) -> bool:
-        """Compute a result, and the chain that leads to it, in its own tensor, where that overwrites no live input."""
-        address = record.address_of(port.tensor._ref)
-        shared = [each for each, other in self._inputs.items() if record.address_of(other.tensor._ref) == address]
-        free_from = max((self._last_use.get(each, 0) for each in shared), default=0)
+    def need(size: tuple[int, int]) -> int:
+        return allocation.place(*size)[1]
 
-        def fits(each: Value) -> bool:
-            alike = each.shape is port.shape and each.dtype is port.tensor.dtype
-            spreads = each.reduces and each.shape is Shape.COLUMN  # which writes whole eights of rows
-            ours = each.operation and each not in self._homes
-            return bool(alike and ours and not spreads and self._steps[each] >= free_from)
+    def largest(step: int, whole: int, limit: int | None, shape: Callable[[int], tuple[int, int]]) -> tuple[int, int]:
+        most = whole if limit is None or limit >= whole else min(whole, max(step, limit - limit % step))
+        if need(shape(most)) <= workspace.room:
+            return shape(most)
+        workspace.rest(need(shape(min(step, most))))
+        extents = [*range(step, most, step), most]
+        return shape(extents[bisect.bisect_right(extents, workspace.room, key=lambda each: need(shape(each))) - 1])
 
-        if port.packed or not fits(value):
-            return False
-        link: Value | None = value
-        while link is not None:
-            self._homes[link] = port
-            link = next((s for s in link.sources if self._last_use[s] == self._steps[link] and fits(s)), None)
-        return True
-
-    def _assign_slots(self) -> None:
-        free: dict[tuple[Shape, int, bool], list[int]] = defaultdict(list)
-        for value in self._values:
-            for source in dict.fromkeys(value.sources):
-                slot = self._slot_of.get(source)
-                if slot is not None and self._last_use[source] == self._steps[value]:
-                    free[self._slots[slot]].append(slot)
-            if value not in self._homes:
-                kind = value.shape, value.dtype.bits, value in self._inputs
-                if not free[kind]:
-                    free[kind].append(len(self._slots))
-                    self._slots.append(kind)
-                self._slot_of[value] = free[kind].pop()
-
-    def _sizes(self, rows: int, width: int) -> list[int]:
-        """The bytes of each slot, and then of the two areas that reductions along rows use."""
-        sizes = [
-            (align(rows, 8) + _SLACK_ROWS * packed) * BLOCK_BYTES
-            if shape is Shape.COLUMN
-            else align(-(-width * bits // 8)) * (rows if shape is Shape.MATRIX else 1)
-            for shape, bits, packed in self._slots
-        ]
-        folds = any(sweeps.needs_folding(self._pitch(each.sources[0]), width, each.dtype) for each in self._along_rows)
-        return [*sizes, rows * REPEAT_BYTES * folds, align(4 * rows) * bool(self._along_rows)]
-
-    def _pitch(self, value: Value) -> int:
-        return self._homes[value].stride * value.dtype.sizeof() if value in self._homes else 0
-
-    def run(self, rows: int, width: int, workspace: Workspace) -> None:
-        by_columns = self._down_columns or (rows == 1 and not self._along_rows)
-        unit = BLOCK_BYTES * 8 // min(value.dtype.bits for value in self._values) if by_columns else 1
-        whole = width if by_columns else rows
-
-        def shape(extent: int) -> tuple[int, int]:
-            return (rows, extent) if by_columns else (extent, width)
-
-        def need(extent: int) -> int:
-            return sum(self._sizes(*shape(extent)))
-
-        extent, memory = whole, None
-        if need(whole):
-            memory = workspace.rest(need(min(unit, whole)))
-            if need(whole) > memory.get_size():
-                extent = unit * bisect.bisect_right(range(unit, whole, unit), memory.get_size(), key=need)
-                full = 8 * unit  # whole repeats, or whole eights of rows
-                extent -= extent % full if extent > full else 0
-        areas, offset = [], 0
-        for size in self._sizes(*shape(extent)):
-            areas.append(memory[offset:] if memory is not None and size else None)
-            offset += size
-        for start in range(0, whole, extent):
-            self._part(*((0, start) if by_columns else (start, 0)), *shape(min(extent, whole - start)), areas)
-
-    def _part(self, first_row: int, first_column: int, rows: int, width: int, areas: list[Any]) -> None:
-        views: dict[Value, View] = {}
-        for value in self._values:
-            if value in self._homes:
-                view = self._homes[value].view(first_row, first_column)
-            else:
-                pitch = BLOCK_BYTES if value.shape is Shape.COLUMN else align(-(-width * value.dtype.bits // 8))
-                tensor = areas[self._slot_of[value]].reinterpret_cast(value.dtype)
-                view = View(tensor, 0 if value.shape is Shape.ROW else pitch)
-            if value.reduces:
-                _reduce(value, view, views[value.sources[0]], rows, width, *areas[-2:])
-            elif value.operation:
-                _compute(value, view, [views[source] for source in value.sources], rows, width)
-            elif self._inputs[value].packed:
-                skipped = first_row % per_block(value.dtype)
-                sweeps.spread(view.tensor, self._inputs[value].tensor[first_row - skipped :], skipped + rows)
-                view = view.part(skipped, 0)
-            views[value] = view
-        for port, value in self._stores:
-            if port.packed:
-                sweeps.reduce_rows(vector.max, port.tensor[first_row:], views[value], rows, 1)
-            else:
-                source = _as_source(value, views[value], port.shape, value.dtype)
-                size = _extent(port.shape, value.dtype, rows, width)
-                sweeps.convert(port.view(first_row, first_column), source, *size)
+    can_split_rows = Shape.COLUMN not in reduced_to
+    if Shape.ROW in reduced_to or (layout.rows == 1 and can_split_rows and not layout.length):
+        return largest(unit, layout.width, workspace.at_once, lambda width: (layout.rows, width))
+    if can_split_rows and method.pads_weights and need((1, layout.width)) > workspace.room:
+        return largest(unit, layout.width, None, lambda width: (1, width))
+    return largest(1, layout.rows, workspace.at_once, lambda rows: (rows, layout.width))
 
 
-def _extent(shape: Shape, dtype: DType, rows: int, width: int) -> tuple[int, int]:
-    return (1 if shape is Shape.ROW else rows), (per_block(dtype) if shape is Shape.COLUMN else width)
+class _Part:
+    """The instructions for one part of the matrix."""
 
+    def __init__(
+        self,
+        allocation: Allocation,
+        areas: dict[Buffer, LocalTensor],
+        first_row: int,
+        first_column: int,
+        extent: Layout,
+    ) -> None:
+        self._allocation, self._areas, self._method = allocation, areas, allocation.method
+        self._first_row, self._first_column = first_row, first_column
+        self._rows, self._width, self._length = extent
+        self._row_width = self._width if self._method.pads_weights else self._length
+        self._views: dict[Value, View] = {}
 
-def _as_source(value: Value, view: View, shape: Shape, dtype: DType) -> View:
-    """A COLUMN's block is read again and again along a row."""
-    repeats = value.shape is Shape.COLUMN and (shape is not Shape.COLUMN or dtype.bits < value.dtype.bits)
-    return view._replace(period=BLOCK_BYTES) if repeats else view
+    def issue(self) -> None:
+        for step, value in enumerate(self._allocation.values):
+            self._views[value] = self._view_for(value)
+            self._produce(value)
+            for port, result in self._allocation.stores.get(step, ()):
+                self._store(port, result)
 
+    def _view_for(self, value: Value) -> View:
+        if value in self._allocation.homes:
+            return self._view_of(self._allocation.homes[value])
+        pitches = {Shape.MATRIX: row_bytes(value, self._width), Shape.BLOCKS: BLOCK_BYTES}
+        area = self._areas[self._allocation.buffers[value]]
+        return View(area.reinterpret_cast(value.dtype), pitches.get(value.shape, 0))
 
-def _compute(value: Value, view: View, sources: list[View], rows: int, width: int) -> None:
-    rows, width = _extent(value.shape, value.dtype, rows, width)
-    views = [view, *(_as_source(*pair, value.shape, value.dtype) for pair in zip(value.sources, sources, strict=True))]
-    if value.seen_as is not None:
-        views = [each.seen_as(value.seen_as) for each in views]
-        width = width * value.dtype.bits // value.seen_as.bits
-    sweeps.sweep(value.operation, views, rows, width, *value.scalars)
+    def _view_of(self, port: Port) -> View:
+        first_column = 0 if port.shape is Shape.BLOCKS else self._first_column
+        return sweeps.rows_of(port.tensor, port.stride).part(self._first_row, first_column)
 
+    def _produce(self, value: Value) -> None:
+        view, sources = self._views[value], [self._views[source] for source in value.sources]
+        if value.step is Step.LANEWISE:
+            self._compute(value)
+        elif value.step is Step.SPREAD:
+            row_steps.spread(view.tensor, sources[0].tensor, self._rows)
+        elif value.step is Step.EXPAND:
+            row_steps.expand(view, sources[0].tensor, self._rows, self._width)
+        elif value.step is Step.REDUCE and value.shape is Shape.ROW:
+            sweeps.convert(view, sources[0], 1, self._width)
+            if self._rows > 1:
+                rest = [view, sources[0].part(1, 0), view]
+                self._method.with_row(value.operation, rest, self._rows - 1, self._width)
+        elif value.step is Step.REDUCE:
+            scratch = self._areas[self._allocation.scratch[value]]
+            length = self._length or self._width
+            self._method.reduce(value.operation, view.tensor, sources[0], self._rows, length, scratch)
+        elif value.shape is Shape.COLUMN:
+            self._load_column(value)
 
-def _reduce(value: Value, view: View, source: View, rows: int, width: int, folds: Any, results: Any) -> None:
-    if value.shape is Shape.ROW:
-        sweeps.reduce_columns(value.operation, view.tensor, source, rows, width)
-        return
-    results = results.reinterpret_cast(value.dtype)
-    if rows % 8:  # Brcb reads whole eights
-        sweeps.sweep(vector.duplicate, [View(results)], 1, align(rows, 8), 0)
-    sweeps.reduce_rows(value.operation, results, source, rows, width, folds)
-    sweeps.spread(view.tensor, results, rows)
+    def _load_column(self, value: Value) -> None:
+        tensor = self._allocation.inputs[value].tensor
+        if self._first_row % per_block(value.dtype):
+            row_steps.move_elements(self._views[value].tensor, 0, tensor, self._first_row, self._rows)
+        else:
+            self._views[value] = View(tensor[self._first_row :])
+
+    def _extent(self, shape: Shape, dtype: DType) -> tuple[int, int]:
+        return {
+            Shape.MATRIX: (self._rows, self._width),
+            Shape.ROW: (1, self._row_width),
+            Shape.COLUMN: (1, self._rows),
+            Shape.BLOCKS: (self._rows, per_block(dtype)),
+        }[shape]
+
+    def _as_source(self, source: Value, shape: Shape, dtype: DType) -> View:
+        """A block is read again and again along a row, or to fill a block of a narrower type."""
+        repeats = source.shape is Shape.BLOCKS and (shape is Shape.MATRIX or dtype.bits < source.dtype.bits)
+        return self._views[source]._replace(period=BLOCK_BYTES) if repeats else self._views[source]
+
+    def _compute(self, value: Value) -> None:
+        rows, width = self._extent(value.shape, value.dtype)
+        views = [self._views[value], *(self._as_source(each, value.shape, value.dtype) for each in value.sources)]
+        if value.seen_as is not None:
+            views = [each.seen_as(value.seen_as) for each in views]
+            width = width * value.dtype.bits // value.seen_as.bits
+        others = {source.shape for source in value.sources} - {value.shape}
+        if others == {Shape.BLOCKS}:
+            self._method.with_blocks(value.operation, views, rows, width)
+        elif others == {Shape.ROW}:
+            self._method.with_row(value.operation, views, rows, width if value.seen_as else self._row_width)
+        else:
+            sweeps.sweep(value.operation, views, rows, width, *value.scalars)
+
+    def _store(self, port: Port, value: Value) -> None:
+        if port.shape is Shape.COLUMN:
+            row_steps.move_elements(port.tensor, self._first_row, self._views[value].tensor, 0, self._rows)
+        else:
+            source = self._as_source(value, port.shape, value.dtype)
+            sweeps.convert(self._view_of(port), source, *self._extent(port.shape, value.dtype))

@@ -1,174 +1,294 @@
-"""Reductions and running sums over one axis of a matrix."""
+"""Reductions over one axis of a matrix."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import overload
 
-from ascemu.isa.dtypes import DType, float16, float32, int16, uint8
-from ascemu.isa.fault import Fault
-from ascemu.lang import spelling, vector
-from ascemu.lang.highlevel import sweeps
-from ascemu.lang.highlevel.calls import FLOATS, Workspace, dtype_of, library, padded, size_of
-from ascemu.lang.highlevel.expression import Shape, Value
-from ascemu.lang.highlevel.layout import rearrange
-from ascemu.lang.highlevel.params import CumSumConfig, CumSumInfo, ReducePattern, SumParams
-from ascemu.lang.highlevel.program import column, matrix, row, run
-from ascemu.lang.highlevel.sweeps import Operation, View
-from ascemu.lang.highlevel.tilings import layout_of
+from ascemu.isa.dtypes import DType, as_dtype, float16, float32, int16, uint8
+from ascemu.isa.machine import BLOCK_BYTES
+from ascemu.lang import vector
+from ascemu.lang.api import Api, Task
+from ascemu.lang.highlevel import functions, sweeps, temp_sizes
+from ascemu.lang.highlevel import rows as row_steps
+from ascemu.lang.highlevel.calls import FLOATS, Call, declare, library, like
+from ascemu.lang.highlevel.params import ReducePattern, SumParams
+from ascemu.lang.highlevel.program import Layout, matrix, run
+from ascemu.lang.highlevel.sweeps import Operation, View, settle
+from ascemu.lang.highlevel.temp_sizes import LANES, padded, per_block, power_of_two_below
+from ascemu.lang.highlevel.tilings import aligned_layout_of
+from ascemu.lang.highlevel.workspace import Workspace
 from ascemu.lang.tensor import LocalTensor
 from ascemu.lang.vector.forms import params_of
+from ascemu.lang.vector.params import Braces
 
-__all__ = [
-    *("cumsum", "mean", "reduce_all", "reduce_any", "reduce_max", "reduce_mean", "reduce_min", "reduce_prod"),
-    *("reduce_sum", "reduce_xor_sum", "sum"),
-]
-
-_ROWS_AT_ONCE = 16  # that are turned on their side, to be scanned together
+_RESERVED = ("reduce_dim", "is_reuse_source", "is_basic_block")
+_ON_BYTES: dict[Operation, Operation] = {vector.max: vector.bitwise_or, vector.min: vector.bitwise_and}
 
 
-def _reduce(
-    operation: Operation,
-    average: bool,
-    tensors: tuple[LocalTensor, LocalTensor],
-    layout: tuple[int, int, int],
-    pattern: ReducePattern,
-    workspace: Workspace,
-) -> None:
-    (dst, src), (rows, stride, length) = tensors, layout
-    along_rows = pattern == ReducePattern.AR
-    if along_rows and operation is vector.mul:  # no instruction multiplies within a repeat
-        _scan_rows(operation, None, dst, src, layout, workspace)
-        return
-
-    def formula(x: Value) -> Value:
-        total = x.reduced(operation, Shape.COLUMN if along_rows else Shape.ROW)
-        return total / total.filled(length if along_rows else rows) if average else total
-
-    work = float32 if operation in (vector.add, vector.mul) or src.dtype is float32 else float16
-    result = workspace.take(work, rows) if along_rows and dst.dtype not in FLOATS else dst
-    run(formula, [(column if along_rows else row)(result)], [matrix(src, stride)], (rows, length), workspace, work)
-    if result is not dst:
-        sweeps.convert(View(dst), View(result), 1, rows)
+def _scale(tensor: LocalTensor, factor: float, count: int) -> None:
+    sweeps.sweep(vector.muls, (View(tensor), View(tensor)), 1, count, factor)
 
 
-def _by_pattern(name: str, operation: Operation, dtypes: Sequence[DType] = FLOATS) -> Callable[..., None]:
-    api = spelling.pascal_case(name)
+class _Reduction:
+    """One reduction by pattern. Its scratch is src itself if the call may overwrite that."""
 
-    def call(
-        dst: LocalTensor,
-        src: LocalTensor,
-        src_shape: Sequence[int],
-        src_inner_pad: bool = True,
-        pattern: ReducePattern = ReducePattern.AR,
-        *,
-        temp_buffer: LocalTensor | None = None,
-    ) -> None:
-        """Reduce a matrix's last axis (AR) or its first (RA). With `src_inner_pad`, rows are padded to whole blocks."""
-        dtype = dtype_of(api, dtypes, dst=dst, src=src)
-        if len(src_shape) != 2 or pattern not in tuple(ReducePattern):
-            raise Fault("field-range", f"{api} takes two sizes and the pattern AR or RA, not {src_shape} and {pattern}")
-        rows, length = (size_of(api, "a size", each) for each in src_shape)
-        layout = rows, padded(length, dtype) if src_inner_pad else length, length
-        _reduce(operation, name == "reduce_mean", (dst, src), layout, pattern, Workspace(api, temp_buffer))
+    def __init__(self, call: Call, operation: Operation, dtypes: Sequence[DType]) -> None:
+        call.require_chip()
+        self.operation, self.dtype, self.dst = operation, call.dtype_of(dtypes, "dst", "src"), call.dst
+        call.require(len(call.src_shape) == 2, f"src_shape must have two sizes, not {len(call.src_shape)}")
+        call.require(call.pattern in tuple(ReducePattern), f"the pattern must be AR or RA, not {call.pattern}")
+        self.rows, self.length = (call.size("each size of src_shape", each, 1) for each in call.src_shape)
+        if not call.src_inner_pad:
+            call.require_blocks("without src_inner_pad, a row", self.length, self.dtype)
+        stride, self.along_rows = padded(self.length, self.dtype), call.pattern == ReducePattern.AR
+        self.src, self.reuses_source = sweeps.rows_of(call.src, stride), bool(call.is_reuse_source)
+        self.results = self.rows if self.along_rows else self.length
+        call.keep_apart({"dst": self.results}, {"src": self.rows * stride})
+        shape = self.rows, self.length, self.dtype.sizeof()
+        self.workspace = call.workspace(temp_sizes.reduction(call.api, *shape, self.along_rows, self.reuses_source))
+        if self.reuses_source:
+            call.spoil("src", self.rows * stride)
 
-    call.__name__ = call.__qualname__ = name
-    return library(call)
+    def _scratch(self, rows: int, width: int) -> View:
+        if self.reuses_source:
+            return self.src
+        stride = padded(width, self.dtype)
+        return sweeps.rows_of(self.workspace.take(self.dtype, rows * stride), stride)
+
+    def issue(self) -> None:
+        if not self.along_rows:
+            self._down_columns()
+        elif self.dtype is uint8:
+            self._along_bytes()
+        elif self.operation is vector.mul:
+            self._multiply_along()
+        elif self.length <= row_steps.lanes_of(self.dtype):
+            row_steps.reduce_short_rows(self.operation, self.dst, self.src, self.rows, self.length)
+        elif self.operation is vector.add:
+            scratch = self._scratch(self.rows, power_of_two_below(self.length))
+            folded = row_steps.fold_along(vector.add, self.src, self.rows, self.length, scratch, LANES)
+            row_steps.reduce_repeats(vector.add, self.dst, folded, self.rows)
+        elif self.reuses_source:
+            row_steps.fold_down_columns(self.operation, self.dst, self.src, self.rows, self.length)
+        else:
+            scratch = self._scratch(self.rows, row_steps.lanes_of(self.dtype))
+            row_steps.fold_together(self.operation, self.dst, self.src, self.rows, self.length, scratch.tensor, True)
+
+    def _down_columns(self) -> None:
+        operation, dst, src, width = self.operation, self.dst, self.src, self.length
+        scratch = self._scratch(power_of_two_below(self.rows), width) if self.rows > 2 else src
+        if self.dtype is uint8:  # the bytes are 0 or 1, so logic on pairs of them will do
+            operation, dst, width = _ON_BYTES[operation], dst.reinterpret_cast(int16), -(-width // 2)
+            src, scratch = src.seen_as(int16), scratch.seen_as(int16)
+        row_steps.fold_down(operation, dst, src, self.rows, width, scratch)
+
+    def _along_bytes(self) -> None:
+        results, line = self.workspace.take(float16, self.rows), View(self.workspace.take(float16, self.length))
+        for row in range(self.rows):
+            sweeps.convert(line, self.src.part(row, 0), 1, self.length)
+            row_steps.fold_in_place(self.operation, results[row:], line, 1, self.length)
+        sweeps.convert(View(self.dst), View(results), 1, self.rows)
+
+    def _multiply_along(self) -> None:
+        """No instruction multiplies within a block, so a row's last eight factors are spread over a block each."""
+        last = per_block(self.dtype)
+        spread = View(self.workspace.take(self.dtype, LANES), BLOCK_BYTES)
+        own = None if self.reuses_source or self.length <= last else self._scratch(1, power_of_two_below(self.length))
+        for row in range(self.rows):
+            line = self.src.part(row, 0)
+            folded = row_steps.fold_along(vector.mul, line, 1, self.length, own or line, last)
+            row_steps.spread_bits(spread.tensor, folded.tensor, last)
+            settle()
+            row_steps.fold_down(vector.mul, spread.tensor, spread, min(last, self.length), last, spread)
+            row_steps.pick(self.dst[row:], spread.tensor, 0, 1)
+            settle()
 
 
-reduce_sum = _by_pattern("reduce_sum", vector.add)
-reduce_mean = _by_pattern("reduce_mean", vector.add)
-reduce_prod = _by_pattern("reduce_prod", vector.mul)
-reduce_max = _by_pattern("reduce_max", vector.max)
-reduce_min = _by_pattern("reduce_min", vector.min)
-reduce_any = _by_pattern("reduce_any", vector.max, (float32, uint8))
-reduce_all = _by_pattern("reduce_all", vector.min, (float32, uint8))
+def _by_pattern(cpp: str) -> Api:
+    return declare(cpp, Task.LIBRARY, "T", "pattern", "is_reuse_source")
 
 
-def _row_totals(api: str, dst: LocalTensor, src: LocalTensor, given: Any, temp_buffer: LocalTensor | None) -> None:
-    dtype_of(api, FLOATS, dst=dst, src=src)
+# fmt: off
+@overload
+def reduce_sum(dst: LocalTensor, src: LocalTensor, src_shape: Sequence[int], src_inner_pad: bool = True,
+               pattern: ReducePattern = ReducePattern.AR, *, temp_buffer: LocalTensor | None = None,
+               is_reuse_source: bool = False) -> None: ...
+@overload
+def reduce_sum(dst: LocalTensor, src: LocalTensor, temp_buffer: LocalTensor, src_shape: Sequence[int],
+               src_inner_pad: bool = True, *, pattern: ReducePattern = ReducePattern.AR,
+               is_reuse_source: bool = False) -> None: ...
+# fmt: on
+@_by_pattern("ReduceSum")
+@library
+def reduce_sum(call: Call) -> None:
+    """The sums along a float matrix's last axis (AR) or its first (RA). Rows are padded to whole blocks.
+
+    With `is_reuse_source`, src holds garbage afterwards. The 310P lacks it.
+    """
+    _Reduction(call, vector.add, [float32]).issue()
+
+
+@like(reduce_sum, _by_pattern("ReduceMean"))
+def reduce_mean(call: Call) -> None:
+    """Like `reduce_sum`, but the means."""
+    reduction = _Reduction(call, vector.add, [float32])
+    reduction.issue()
+    _scale(call.dst, 1 / (reduction.length if reduction.along_rows else reduction.rows), reduction.results)
+
+
+@like(reduce_sum, _by_pattern("ReduceProd"))
+def reduce_prod(call: Call) -> None:
+    """Like `reduce_sum`, but the products."""
+    _Reduction(call, vector.mul, [float32]).issue()
+
+
+@like(reduce_sum, _by_pattern("ReduceMax"))
+def reduce_max(call: Call) -> None:
+    """Like `reduce_sum`, but the maxima, of half or float."""
+    _Reduction(call, vector.max, FLOATS).issue()
+
+
+@like(reduce_sum, _by_pattern("ReduceMin"))
+def reduce_min(call: Call) -> None:
+    """Like `reduce_sum`, but the minima, of half or float."""
+    _Reduction(call, vector.min, FLOATS).issue()
+
+
+@like(reduce_sum, _by_pattern("ReduceAny"))
+def reduce_any(call: Call) -> None:
+    """Like `reduce_sum`, but whether any element is 1, of float or uint8 that are all 0 or 1."""
+    _Reduction(call, vector.max, (float32, uint8)).issue()
+
+
+@like(reduce_sum, _by_pattern("ReduceAll"))
+def reduce_all(call: Call) -> None:
+    """Like `reduce_sum`, but whether every element is 1, of float or uint8 that are all 0 or 1."""
+    _Reduction(call, vector.min, (float32, uint8)).issue()
+
+
+def _rows_to_add(call: Call, given: SumParams | Braces) -> Layout:
+    call.dtype_of(FLOATS, "dst", "src")
+    call.require(call.reduce_dim == -1, f"reduce_dim is {call.reduce_dim}, but must be -1, for the last axis")
     params = params_of(given, SumParams)
-    layout = layout_of(api, src, (params.outter, params.inner, params.n))
-    _reduce(vector.add, api == "Mean", (dst, src), layout, ReducePattern.AR, Workspace(api, temp_buffer))
+    call.size("n", params.n, 1)
+    layout = aligned_layout_of(call, call.src, (params.outter, call.size("inner", params.inner, 1), params.n))
+    call.keep_apart({"dst": layout.rows}, {"src": layout.rows * layout.width})
+    return layout
 
 
+def _partial_sums(workspace: Workspace, dtype: DType, length: int) -> tuple[LocalTensor, int]:
+    """A place for the sums of a row's repeats, and how many it holds."""
+    wanted = -(-length // row_steps.lanes_of(dtype))
+    room = min(padded(wanted, dtype), max(workspace.room, BLOCK_BYTES) // dtype.sizeof())
+    return workspace.take(dtype, room), room
+
+
+def _add_rows(call: Call, layout: Layout, workspace: Workspace) -> int:
+    """Add each row by a tree, in its own type. It returns the number of terms in the last sum."""
+    partials, room = _partial_sums(workspace, call.src.dtype, layout.length)
+    terms = 0
+    for row in range(layout.rows):
+        terms = row_steps.sum_row(call.dst[row:], call.src[row * layout.width :], layout.length, partials, room)
+        if layout.length > row_steps.lanes_of(call.src.dtype):
+            settle()
+    settle()
+    return terms
+
+
+# fmt: off
+@overload
+def sum(dst: LocalTensor, src: LocalTensor, sum_params: SumParams | Braces, *, temp_buffer: LocalTensor | None = None,
+        reduce_dim: int = -1, is_reuse_source: bool = False, is_basic_block: bool = False) -> None: ...
+@overload
+def sum(dst: LocalTensor, src: LocalTensor, temp_buffer: LocalTensor, sum_params: SumParams | Braces, *,
+        reduce_dim: int = -1, is_reuse_source: bool = False, is_basic_block: bool = False) -> None: ...
+# fmt: on
+@declare("Sum", Task.LIBRARY, "T", *_RESERVED, no_ops=("is_reuse_source", "is_basic_block"))
 @library
-def sum(dst: LocalTensor, src: LocalTensor, sum_params: SumParams, *, temp_buffer: LocalTensor | None = None) -> None:
-    """The sum of each row."""
-    _row_totals("Sum", dst, src, sum_params, temp_buffer)
+def sum(call: Call) -> None:
+    """The sum of each row, added in pairs in its own type.
+
+    For rows longer than a repeat, it leaves the number of terms in its last sum as the mask.
+    """
+    layout = _rows_to_add(call, call.sum_params)
+    workspace = call.workspace(temp_sizes.row_sum(layout.length, call.src.dtype.sizeof()))
+    terms = _add_rows(call, layout, workspace)
+    if layout.length > row_steps.lanes_of(call.src.dtype):
+        call.mask_after = terms, 0
 
 
+# fmt: off
+@overload
+def mean(dst: LocalTensor, src: LocalTensor, mean_params: SumParams | Braces, *, temp_buffer: LocalTensor | None = None,
+         acc_type: DType | None = None, is_reuse_source: bool = False, is_basic_block: bool = False,
+         reduce_dim: int = -1) -> None: ...
+@overload
+def mean(dst: LocalTensor, src: LocalTensor, temp_buffer: LocalTensor, mean_params: SumParams | Braces, *,
+         acc_type: DType | None = None, is_reuse_source: bool = False, is_basic_block: bool = False,
+         reduce_dim: int = -1) -> None: ...
+# fmt: on
+@declare(
+    "Mean",
+    Task.LIBRARY,
+    "T",
+    "acc_type",
+    "is_reuse_source",
+    "is_basic_block",
+    "reduce_dim",
+    no_ops=("is_reuse_source", "is_basic_block"),
+)
 @library
-def mean(dst: LocalTensor, src: LocalTensor, mean_params: SumParams, *, temp_buffer: LocalTensor | None = None) -> None:
-    """The mean of each row."""
-    _row_totals("Mean", dst, src, mean_params, temp_buffer)
+def mean(call: Call) -> None:
+    """The mean of each row, added as by `sum`, or in float if that is `acc_type`.
 
-
-@library
-def reduce_xor_sum(
-    dst: LocalTensor, src0: LocalTensor, src1: LocalTensor, count: int, *, temp_buffer: LocalTensor | None = None
-) -> None:
-    """dst[0] = the sum of src0 ^ src1, saturated."""
-    dtype_of("ReduceXorSum", [int16], dst=dst, src0=src0, src1=src1)
-    workspace = Workspace("ReduceXorSum", temp_buffer)
-    total, size = workspace.take(float32, 1), (1, size_of("ReduceXorSum", "count", count, 1))
-    inputs = [matrix(src0), matrix(src1)]
-    run(lambda a, b: ((a | b) & ~(a & b)).to(float32).sum(), [column(total)], inputs, size, workspace, int16)
-    sweeps.convert(View(dst), View(total), 1, 1)
-
-
-def _scan_rows(
-    operation: Operation,
-    dst: LocalTensor | None,
-    last: LocalTensor | None,
-    src: LocalTensor,
-    layout: tuple[int, int, int],
-    workspace: Workspace,
-) -> None:
-    """Accumulate along each row, by turning some rows into columns and combining those one after another."""
-    rows, stride, length = layout
-    turned = workspace.take(float32, length * _ROWS_AT_ONCE)
-    for first in range(0, rows if length else 0, _ROWS_AT_ONCE):
-        count = min(_ROWS_AT_ONCE, rows - first)
-
-        def source_of(place: Value, line: Value, count: int = count) -> Value:
-            return line.at_most(count - 1) * stride + place
-
-        rearrange(turned, src[first * stride :], (length, _ROWS_AT_ONCE), source_of, workspace)
-        before = View(turned)
-        for place in range(1, length):
-            here = View(turned[place * _ROWS_AT_ONCE :])
-            sweeps.sweep(operation, (here, here, before), 1, _ROWS_AT_ONCE)
-            before = here
-        if dst is not None:
-            rearrange(dst[first * stride :], turned, (count, length), lambda y, x: x * _ROWS_AT_ONCE + y, workspace)
-        if last is not None:
-            sweeps.convert(View(last[first:]), before, 1, count)
-
-
-@library
-def cumsum(
-    dst: LocalTensor,
-    last_row: LocalTensor | None = None,
-    src: LocalTensor | None = None,
-    cumsum_info: CumSumInfo | None = None,
-    config: CumSumConfig | None = None,
-    *,
-    temp_buffer: LocalTensor | None = None,
-) -> None:
-    """Running sums along the last axis or the first. `last_row` receives the totals."""
-    source: Any = src
-    dtype_of("CumSum", FLOATS, src=source)
-    info, config = params_of(cumsum_info, CumSumInfo), params_of(config or (), CumSumConfig)
-    last_row = last_row if config.output_last_row else None
-    dtype_of("CumSum", FLOATS, dst=dst, src=source, last_row=last_row)
-    rows, stride, length = layout = layout_of("CumSum", source, (info.outter, info.inner, info.inner))
-    workspace = Workspace("CumSum", temp_buffer)
-    if config.is_last_axis:
-        _scan_rows(vector.add, dst, last_row, source, layout, workspace)
+    For rows longer than a repeat and no wider `acc_type`, it leaves the number of rows as the mask.
+    """
+    rows, width, length = layout = _rows_to_add(call, call.mean_params)
+    dtype = call.src.dtype
+    wide = dtype if call.acc_type is None else as_dtype(call.acc_type)
+    call.require(wide in (dtype, float32), f"acc_type is {wide}, but must be src's type or float32", "dtype")
+    workspace = call.workspace(temp_sizes.row_mean(length, dtype.sizeof(), wide.sizeof()))
+    if wide is dtype:
+        _add_rows(call, layout, workspace)
+        _scale(call.dst, 1 / length, rows)
+        if length > row_steps.lanes_of(dtype):
+            call.mask_after = rows, 0
         return
-    total = matrix(workspace.take(float32, length))
-    sweeps.sweep(vector.duplicate, [View(total.tensor)], 1, length, 0)
-    for index in range(rows):
-        outputs = [total, matrix(dst[index * stride :]), matrix(last_row) if last_row and index == rows - 1 else None]
-        run(lambda a, b: (a + b,) * 3, outputs, [total, matrix(source[index * stride :])], (1, length), workspace)
+    line, narrow = workspace.take(float32, length), workspace.take(dtype, 1)
+    for row in range(rows):
+        sweeps.convert(View(line), View(call.src[row * width :]), 1, length)
+        row_steps.sum_row(line, line, length, line, length)
+        settle()
+        _scale(line, 1 / length, 1)
+        sweeps.convert(View(narrow), View(line), 1, 1)
+        row_steps.pick(call.dst[row:], narrow, 0, 1)
+        settle()
+
+
+# fmt: off
+@overload
+def reduce_xor_sum(dst: LocalTensor, src0: LocalTensor, src1: LocalTensor, count: int, *,
+                   temp_buffer: LocalTensor | None = None, is_reuse_source: bool = False) -> None: ...
+@overload
+def reduce_xor_sum(dst: LocalTensor, src0: LocalTensor, src1: LocalTensor, temp_buffer: LocalTensor, count: int, *,
+                   is_reuse_source: bool = False) -> None: ...
+# fmt: on
+@declare("ReduceXorSum", Task.LIBRARY, "T", "is_reuse_source")
+@library
+def reduce_xor_sum(call: Call) -> None:
+    """dst[0] = the sum of src0 ^ src1, saturated. With `is_reuse_source`, the sources hold garbage afterwards."""
+    call.dtype_of([int16], "dst", "src0", "src1")
+    count, sources = call.size("count", call.count, 1), ("src0", "src1")
+    call.keep_apart({"dst": 1}, dict.fromkeys(sources, count))
+    workspace = call.workspace(temp_sizes.reduce_xor_sum(count, int16.sizeof(), call.is_reuse_source))
+    bits = call.src0 if call.is_reuse_source else workspace.take(int16, count)
+    run(functions.xor, [matrix(bits)], [matrix(call.src0), matrix(call.src1)], Layout(1, count), workspace, int16)
+    terms = workspace.rest(count * float32.sizeof()).reinterpret_cast(float32)
+    sweeps.convert(View(terms), View(bits), 1, count)
+    row_steps.sum_row(terms, terms, count, terms, count)
+    settle()
+    sweeps.convert(View(call.dst), View(terms), 1, 1)
+    if call.is_reuse_source:
+        for name in sources:
+            call.spoil(name, count)

@@ -1,21 +1,24 @@
-"""Basic instructions over the rows of a matrix, in as few repeats and calls as its shape allows."""
+"""Lane-wise instructions over the rows of a matrix."""
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ascemu.isa.dtypes import DType, bfloat16, float16, float32, int16, int32
 from ascemu.isa.fault import Fault
+from ascemu.isa.instructions.vector.scratch import SPOIL
 from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES
 from ascemu.lang import vector
 from ascemu.lang.core import current
 from ascemu.lang.tensor import LocalTensor
-from ascemu.lang.vector import BinaryRepeatParams, BrcbRepeatParams, ReduceOrder, RoundMode, UnaryRepeatParams
+from ascemu.lang.vector import BinaryRepeatParams, RoundMode, UnaryRepeatParams
 from ascemu.lang.vector.routines import barrier
 
 MOST_REPEATS = 255
-_MOST_STRIDE = 255 * BLOCK_BYTES
+MOST_STRIDE = 255 * BLOCK_BYTES
+BLOCKS_PER_REPEAT = REPEAT_BYTES // BLOCK_BYTES
 
 Operation = Callable[..., None]
 
@@ -47,60 +50,130 @@ def settle() -> None:
     barrier(current())
 
 
-def _pieces(views: Sequence[View], rows: int, width: int, lanes: int) -> Iterator[tuple[int, int, int, int, bool]]:
-    """Each call's first row and column, its lanes and repeats, and whether the repeats go down the rows."""
-    for view in views if rows > 1 else ():
-        if view.pitch % BLOCK_BYTES:
+def spoil(areas: Sequence[tuple[LocalTensor, int]]) -> None:
+    """Mark the first so many bytes of each tensor as garbage: CANN leaves values there that ours need not equal."""
+    marked = [current().issue(SPOIL, (size,), tensor) for tensor, size in areas if size]
+    if marked:
+        settle()
+
+
+@contextlib.contextmanager
+def counting() -> Iterator[None]:
+    """While it lasts, a mask is a count of elements, over as many repeats as they take."""
+    registers = current().registers
+    registers.counter_mode = True
+    yield
+    registers.counter_mode = False
+
+
+def _strides(blocks: Sequence[int], repeats: Sequence[int]) -> Sequence[Any]:
+    """The last arguments of a mask form, given each operand's block stride and repeat stride."""
+    if len(blocks) == 1:
+        return (*blocks, *repeats)
+    kind = UnaryRepeatParams if len(blocks) == 2 else BinaryRepeatParams
+    return [kind(*blocks, *repeats)]
+
+
+def _lanes(views: Sequence[View]) -> int:
+    return REPEAT_BYTES * 8 // max(view.tensor.dtype.bits for view in views)
+
+
+def _block_strides(views: Sequence[View]) -> list[int]:
+    return [0 if view.period == BLOCK_BYTES else 1 for view in views]
+
+
+def _accumulates(dst: View) -> bool:
+    return bool(dst.period or not dst.pitch)
+
+
+def require_aligned_rows(views: Sequence[View], rows: int) -> None:
+    for view in views:
+        if rows > 1 and view.pitch % BLOCK_BYTES:
             raise Fault(
                 "misaligned",
                 f"each row must start on a {BLOCK_BYTES}-byte boundary, but rows of {view.tensor.dtype.name} are "
                 f"{view.pitch} bytes apart; pad the last axis",
             )
-    whole, tail = divmod(width, lanes)
-    downward = -(-width // lanes) * -(-rows // MOST_REPEATS)
-    if downward <= rows * (1 + bool(tail)) and all(view.pitch <= _MOST_STRIDE for view in views):
-        for column in range(0, width, lanes):
-            for row in range(0, rows, MOST_REPEATS):
-                yield row, column, min(lanes, width - column), min(MOST_REPEATS, rows - row), True
-        return
-    for row in range(rows):
-        for first in range(0, whole, MOST_REPEATS):
-            yield row, first * lanes, lanes, min(MOST_REPEATS, whole - first), False
-        if tail:
-            yield row, whole * lanes, tail, 1, False
 
 
 def sweep(operation: Operation, views: Sequence[View], rows: int, width: int, *scalars: Any) -> None:
-    """`operation(dst, *sources, *scalars)` over `rows` rows of `width` elements."""
-    bits = [view.tensor.dtype.bits for view in views]
-    dense = (
-        not view.period and (rows == 1 or view.pitch * 8 == width * size)
-        for view, size in zip(views, bits, strict=True)
-    )
-    if all(dense):
+    """`operation(dst, *sources, *scalars)` over `rows` rows of `width` elements, in the fewest instructions."""
+    if all(not view.period and (rows == 1 or view.pitch * 8 == width * view.tensor.dtype.bits) for view in views):
         operation(*(view.tensor for view in views), *scalars, rows * width)
         settle()
         return
-    lanes = REPEAT_BYTES * 8 // max(bits)
-    blocks = [int(view.period != BLOCK_BYTES) for view in views]
-    across = [0 if view.period else lanes * size // 8 // BLOCK_BYTES for view, size in zip(views, bits, strict=True)]
-    down = [view.pitch // BLOCK_BYTES for view in views]
-    accumulates = views[0].period or not views[0].pitch
-    for row, column, mask, repeats, downward in _pieces(views, rows, width, lanes):
-        strides = (*blocks, *(down if downward else across))
-        params = strides if len(views) == 1 else [(UnaryRepeatParams, BinaryRepeatParams)[len(views) - 2](*strides)]
-        operation(*(view.at(row, column) for view in views), *scalars, mask, repeats, *params)
-        if accumulates:
+    instructions_down = -(-width // _lanes(views)) * -(-rows // MOST_REPEATS)
+    goes_down = instructions_down <= rows and all(view.pitch <= MOST_STRIDE for view in views)
+    (sweep_down if goes_down else sweep_by_rows)(operation, views, rows, width, *scalars)
+
+
+def sweep_row(operation: Operation, views: Sequence[View], row: int, width: int, *scalars: Any) -> None:
+    """One instruction along one row, with no barrier after it."""
+    lanes = _lanes(views)
+    along = [0 if view.period else lanes * view.tensor.dtype.bits // 8 // BLOCK_BYTES for view in views]
+    with counting():
+        operation(*(view.at(row, 0) for view in views), *scalars, width, 1, *_strides(_block_strides(views), along))
+
+
+def sweep_by_rows(operation: Operation, views: Sequence[View], rows: int, width: int, *scalars: Any) -> None:
+    """One instruction for each row."""
+    require_aligned_rows(views, rows)
+    for row in range(rows):
+        sweep_row(operation, views, row, width, *scalars)
+        if row == rows - 1 or not views[0].pitch:
             settle()
-    if not accumulates:
+
+
+def sweep_down(operation: Operation, views: Sequence[View], rows: int, width: int, *scalars: Any) -> None:
+    """One instruction for each repeat's width of columns, whose repeats go down the rows."""
+    require_aligned_rows(views, rows)
+    lanes = _lanes(views)
+    strides = _strides(_block_strides(views), [view.pitch // BLOCK_BYTES for view in views])
+    for column in range(0, width, lanes):
+        for row in range(0, rows, MOST_REPEATS):
+            tensors = (view.at(row, column) for view in views)
+            operation(*tensors, *scalars, min(lanes, width - column), min(MOST_REPEATS, rows - row), *strides)
+            if _accumulates(views[0]):
+                settle()
+    if not _accumulates(views[0]):
         settle()
+
+
+def sweep_by_blocks(operation: Operation, views: Sequence[View], rows: int, width: int, *scalars: Any) -> None:
+    """One instruction for each block's width of columns, with eight rows in a repeat. Rows must be whole blocks."""
+    lanes, pitches = _lanes(views) // BLOCKS_PER_REPEAT, [view.pitch // BLOCK_BYTES for view in views]
+    strides = _strides(pitches, [BLOCKS_PER_REPEAT * pitch for pitch in pitches])
+    with counting():
+        for column in range(0, width, lanes):
+            operation(*(view.at(0, column) for view in views), *scalars, rows * lanes, 1, *strides)
+    settle()
+
+
+def sweep_by_eights(operation: Operation, views: Sequence[View], rows: int, width: int, *scalars: Any) -> None:
+    """One instruction for each eight rows, with a block of each in a repeat. Rows must be whole blocks."""
+    lanes, pitches = _lanes(views) // BLOCKS_PER_REPEAT, [view.pitch // BLOCK_BYTES for view in views]
+    strides = _strides(pitches, [1] * len(views))
+    for row in range(0, rows, BLOCKS_PER_REPEAT):
+        for column in range(0, width, lanes * MOST_REPEATS):
+            mask, repeats = lanes * min(BLOCKS_PER_REPEAT, rows - row), min(MOST_REPEATS, (width - column) // lanes)
+            operation(*(view.at(row, column) for view in views), *scalars, mask, repeats, *strides)
+    settle()
+
+
+def fill(dst: LocalTensor, value: float, count: int) -> None:
+    sweep(vector.duplicate, [View(dst)], 1, count, value)
+
+
+def integers_like(dtype: DType) -> DType:
+    """The integers as wide as `dtype`, as which arithmetic can move its bits unchanged."""
+    return int32 if dtype.bits == 32 else int16
 
 
 def convert(dst: View, src: View, rows: int, width: int) -> None:
     """Copy, converting to dst's type. A copy within one type keeps every bit."""
     target, source = dst.tensor.dtype, src.tensor.dtype
     if target is source:
-        integers = int32 if target.bits == 32 else int16
+        integers = integers_like(target)
         sweep(vector.adds, (dst.seen_as(integers), src.seen_as(integers)), rows, width, 0)
     else:
         sweep(vector.cast, (dst, src), rows, width, rounding(target, source))
@@ -112,58 +185,8 @@ def rounding(target: DType, source: DType) -> RoundMode:
     return RoundMode.CAST_RINT if named else RoundMode.CAST_NONE
 
 
-def needs_half_between(target: DType, source: DType) -> bool:
-    return float16 not in (target, source) and target is not source and min(target.bits, source.bits) <= 8
-
-
-def direct(target: DType, source: DType) -> bool:
-    """Whether one Cast converts between them."""
-    return not needs_half_between(target, source) and {target, source} != {float16, bfloat16}
-
-
-def between(target: DType, source: DType) -> DType:
-    return float16 if needs_half_between(target, source) else float32
-
-
-_WITHIN_A_REPEAT: dict[Operation, tuple[Any, tuple[Any, ...]]] = {
-    vector.add: (vector.whole_reduce_sum, ()),
-    vector.max: (vector.whole_reduce_max, (ReduceOrder.ORDER_ONLY_VALUE,)),
-    vector.min: (vector.whole_reduce_min, (ReduceOrder.ORDER_ONLY_VALUE,)),
-}
-
-
-def reduce_rows(operation: Operation, dst: LocalTensor, src: View, rows: int, width: int, folds: Any = None) -> None:
-    """dst[row] = the sum, maximum or minimum of each row. Rows longer than a repeat are first folded into `folds`."""
-    lanes = REPEAT_BYTES // dst.dtype.sizeof()
-    if needs_folding(src.pitch, width, dst.dtype):
-        folded = View(folds.reinterpret_cast(dst.dtype), REPEAT_BYTES, REPEAT_BYTES)
-        convert(folded._replace(period=0), src, rows, min(width, lanes))
-        if width > lanes:
-            sweep(operation, (folded, src.part(0, lanes), folded), rows, width - lanes)
-        src, width = folded, min(width, lanes)
-    reduce, order = _WITHIN_A_REPEAT[operation]
-    for row, _, _, repeats, _ in _pieces([src], rows, 1, 1):
-        reduce(dst[row:], src.at(row, 0), width, repeats, 1, 1, src.pitch // BLOCK_BYTES, *order)
-    settle()
-
-
-def needs_folding(pitch: int, width: int, dtype: DType) -> bool:
-    return width * dtype.sizeof() > REPEAT_BYTES or pitch > _MOST_STRIDE
-
-
-def reduce_columns(operation: Operation, dst: LocalTensor, src: View, rows: int, width: int) -> None:
-    total = View(dst)
-    convert(total, src, 1, width)
-    if rows > 1:
-        sweep(operation, (total, src.part(1, 0), total), rows - 1, width)
-
-
-def spread(dst: LocalTensor, src: LocalTensor, count: int) -> None:
-    """Fill one block of dst with each element of src. It works in whole eights."""
-    integers = int32 if dst.dtype.bits == 32 else int16
-    dst, src = dst.reinterpret_cast(integers), src.reinterpret_cast(integers)
-    step = 8 * (MOST_REPEATS - 1)  # which keeps src on a block boundary
-    for first in range(0, count, step):
-        blocks = dst[first * BLOCK_BYTES // integers.sizeof() :]
-        vector.brcb(blocks, src[first:], -(-min(step, count - first) // 8), BrcbRepeatParams(1, 8))
-    settle()
+def between(target: DType, source: DType) -> DType | None:
+    """The type that a conversion must pass through, if one Cast cannot make it."""
+    if float16 not in (target, source) and min(target.bits, source.bits) <= 8:
+        return float16
+    return float32 if {target, source} == {float16, bfloat16} else None

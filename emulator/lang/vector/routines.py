@@ -31,14 +31,19 @@ def barrier(core: Core) -> None:
     core.issue(sync.BARRIER, (Pipe.V,))
 
 
-def handshake(*events: HardEvent) -> None:
-    """Set each flag and wait for it, on an id that no queue holds."""
+def free_event_id(event: HardEvent) -> int:
+    """An id that no queue holds."""
     try:
         pipe = get_tpipe_ptr()
     except Fault:
-        pipe = None
+        return 0
+    return pipe.fetch_event_id(event)
+
+
+def handshake(*events: HardEvent) -> None:
+    """Set each flag and wait for it."""
     for event in events:
-        event_id = pipe.fetch_event_id(event) if pipe else 0
+        event_id = free_event_id(event)
         set_flag(event, event_id)
         wait_flag(event, event_id)
 

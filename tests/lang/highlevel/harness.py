@@ -1,9 +1,13 @@
 """Making one call on tensors in UB. The compiler adds no synchronisation, and any diagnostic fails the test."""
 
+import itertools
+
 import numpy as np
 
 import ascemu
 from ascemu import asc
+
+LAST_BLOCK = 196_448  # of the stack, in the UB of an A2
 
 
 class Temp:
@@ -18,7 +22,7 @@ def _copy(dst, src, size):
 
 
 @asc.jit(kernel_type=asc.KernelType.AIV_ONLY, auto_sync=False)
-def _kernel(addresses, arrays: asc.ConstExpr, body: asc.ConstExpr, results: asc.ConstExpr):
+def _kernel(addresses, arrays: asc.ConstExpr, kept: asc.ConstExpr, body: asc.ConstExpr, results: asc.ConstExpr):
     allocator, pairs = asc.LocalMemAllocator(), []
     for address, array in zip(addresses, arrays, strict=True):
         far, near = asc.GlobalTensor(), allocator.alloc(asc.TPosition.VECCALC, address.dtype, array.size)
@@ -29,12 +33,15 @@ def _kernel(addresses, arrays: asc.ConstExpr, body: asc.ConstExpr, results: asc.
     asc.pipe_barrier(asc.PipeID.PIPE_ALL)
     results.append(body([near for _, near, _ in pairs], allocator))
     asc.pipe_barrier(asc.PipeID.PIPE_ALL)
-    for far, near, size in pairs:
+    for far, near, size in itertools.compress(pairs, kept):
         _copy(far, near, size)
 
 
-def call(function, *arguments, **keywords):
-    """Arrays become tensors with their shapes, and are updated in place. A `Temp` becomes a buffer of bytes."""
+def call(function, *arguments, chip=None, spoiled=(), fill_ub=False, **keywords):
+    """Arrays become tensors with their shapes, and are updated in place. A `Temp` becomes a buffer of bytes.
+
+    Arrays in `spoiled` are not copied back. With `fill_ub`, no UB is left unallocated.
+    """
     arrays = list(
         {id(each): each for each in (*arguments, *keywords.values()) if isinstance(each, np.ndarray)}.values()
     )
@@ -46,11 +53,13 @@ def call(function, *arguments, **keywords):
             return next((tensor for array, tensor in zip(arrays, tensors, strict=True) if array is each), each)
 
         given, named = list(map(placed, arguments)), {name: placed(each) for name, each in keywords.items()}
+        if fill_ub:
+            asc.LocalTensor(asc.uint8, asc.TPosition.VECCALC, LAST_BLOCK, 32)
         return function(*given, **named)
 
-    results = []
-    with ascemu.Device(timing=False):
-        assert _kernel[1](arrays, arrays, body, results).diagnostics == []
+    results, kept = [], [all(array is not each for each in spoiled) for array in arrays]
+    with ascemu.Device(chip, timing=False):
+        assert _kernel[1](arrays, arrays, kept, body, results).diagnostics == []
     return results[0]
 
 
