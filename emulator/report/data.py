@@ -36,9 +36,10 @@ class Header:
 
 
 class ReportData(Header):
-    """`profile` holds the figures and `timeline` each instruction's time. Both are made on first use."""
+    """`profile` holds the figures, and `timeline` each instruction's time. They and `advice` are made on first use."""
 
     _outcome: Outcome | None = None
+    _sample: Outcome | None = None  # in its place for a long launch: the start of each core's program
 
     @cached_property
     def profile(self) -> Profile:
@@ -53,12 +54,16 @@ class ReportData(Header):
     def bottleneck(self) -> Bottleneck | None:
         return self.profile.bottleneck
 
-    @property
+    @cached_property
     def advice(self) -> list[Advice]:
-        return self.profile.advice
+        from ascemu.report.advice import advise
+
+        outcome = self._outcome or self._sample
+        return advise(outcome, self.profile) if outcome else []
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"profile": self.profile, "timeline": self.timeline, "_outcome": None}
+        made = {"profile": self.profile, "timeline": self.timeline, "advice": self.advice}
+        return vars(self) | made | {"_outcome": None, "_sample": None}
 
     def abridged(self, slices: int) -> Self:
         """A copy whose timeline is only the start of the block that ends last."""
@@ -71,7 +76,7 @@ class ReportData(Header):
     def shareable(self, *, timeline: bool = True) -> Self:
         """A copy that holds no absolute path. Whatever is saved is made from one."""
         shared, paths = object.__new__(type(self)), RelativePaths()
-        vars(shared).update(vars(self), _outcome=None, timeline=None)
+        vars(shared).update(vars(self), _outcome=None, _sample=None, timeline=None, advice=paths.within(self.advice))
         shared.profile, shared.diagnostics = paths.within(self.profile), paths.within(self.diagnostics)
         if timeline and self.timeline:
             shared.timeline = replace(self.timeline, labels=paths.within(self.timeline.labels))

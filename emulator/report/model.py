@@ -5,7 +5,7 @@ A field that is added needs a default, which is what a report stored without it 
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated
 
 from msgspec import Meta
@@ -39,13 +39,17 @@ class Bottleneck:
 
 @dataclass(frozen=True)
 class Advice:
-    """`cycles` is about how much of the launch is at stake. Pieces of advice overlap, so they do not add up."""
+    """`cycles` were saved by timing the launch again with the change made, at `where` and at the lines in `also`.
+
+    Pieces of advice overlap, so their savings do not add up.
+    """
 
     code: str
     evidence: str
     mend: str
     cycles: Count
     where: Where
+    also: list[Where] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -192,7 +196,6 @@ class Profile:
     instructions: Count
     launch_cycles: Count | None
     bottleneck: Bottleneck | None
-    advice: list[Advice]
     pipes: dict[str, PipeUse]
     paths: dict[str, PathUse]
     memories: dict[str, MemoryUse]

@@ -12,7 +12,6 @@ import numpy as np
 
 from ascemu.isa.machine import PIPES, CoreKind, Pipe
 from ascemu.isa.plan import CubeWork, MoveWork, VectorWork
-from ascemu.report.advice import advise
 from ascemu.report.bottleneck import find_bottleneck
 from ascemu.report.model import (
     Arithmetic,
@@ -66,7 +65,6 @@ def make_profile(outcome: Outcome) -> Profile:
         instructions=int(counts.count.sum()),
         launch_cycles=None,
         bottleneck=None,
-        advice=[],
         pipes={},
         paths=_paths(outcome, moved),
         memories=_memories(outcome, locate),
@@ -98,8 +96,7 @@ def make_profile(outcome: Outcome) -> Profile:
         lines=lines,
         source=excerpts(line.where for line in lines),
     )
-    profile = replace(profile, bottleneck=find_bottleneck(profile, int(timing.cycles)))
-    return replace(profile, advice=advise(profile, int(timing.cycles), outcome.chip, trace))
+    return replace(profile, bottleneck=find_bottleneck(profile, int(timing.cycles)))
 
 
 def _paths(outcome: Outcome, moved: Sequence[dict[str, int]]) -> dict[str, PathUse]:

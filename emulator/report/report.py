@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import IO, TYPE_CHECKING, Any
 
 from ascemu import files, schema
 from ascemu.errors import InputError
 from ascemu.files import FilePath
 from ascemu.report.data import Header, ReportData
-from ascemu.report.model import Profile
+from ascemu.report.model import Advice, Profile
 from ascemu.report.outcome import Outcome
 from ascemu.report.profiling import make_profile
 from ascemu.report.timeline import PackedTimeline, Timeline
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 FORMAT, VERSION = "ascemu-report", 1
 RUN_FORMAT, RUN_VERSION = "ascemu-run", 1  # what `ascemu run` saves of any number of launches but one
-# A short trace is kept until someone asks for the profile. A long one is counted at once and let go.
+# A short trace is kept until someone asks for the profile. A long one is counted at once, and only its start is kept.
 _LONGEST_KEPT_TRACE = 100_000
 
 
@@ -37,9 +37,8 @@ class Report(ReportData):
         shared = self.shareable(timeline=timeline)
         header = {field.name: getattr(shared, field.name) for field in fields(Header)}
         packed = shared.timeline.pack() if shared.timeline else None
-        return schema.plain(
-            {"format": FORMAT, "version": VERSION, **header, **vars(shared.profile), "timeline": packed}
-        )
+        body = {**header, "advice": shared.advice, **vars(shared.profile), "timeline": packed}
+        return schema.plain({"format": FORMAT, "version": VERSION, **body})
 
     def to_json(self, *, timeline: bool = True) -> str:
         return json.dumps(self.to_dict(timeline=timeline), indent=1)
@@ -54,12 +53,13 @@ class Report(ReportData):
         body = schema.unwrap(data, FORMAT, VERSION, source)
         body.pop("run", None)  # what `ascemu run` adds about the operator's inputs and checks
         header_keys, profile_keys = ([field.name for field in fields(part)] for part in (Header, Profile))
-        body = files.known_keys(body, (*header_keys, *profile_keys, "timeline"), source)
+        body = files.known_keys(body, (*header_keys, *profile_keys, "advice", "timeline"), source)
         header, profile = ({key: body[key] for key in keys if key in body} for keys in (header_keys, profile_keys))
         report = cls(**vars(schema.decode(Header, header, source)))
         if (report.cycles is None) != (report.duration_us is None):
             raise InputError(f"{source}: cycles and duration_us must be given together")
         report.profile = schema.decode(Profile, profile, source)
+        report.advice = schema.decode(list[Advice], body.get("advice", []), f"{source}, advice")
         if body.get("timeline") is not None:
             packed = schema.decode(PackedTimeline, body["timeline"], f"{source}, timeline")
             report.timeline = Timeline.unpack(packed, source)
@@ -153,10 +153,16 @@ def build_report(outcome: Outcome) -> Report:
         duration_us=None if cycles is None else cycles / chip.clock_mhz,
         diagnostics=list(outcome.diagnostics),
     )
-    if outcome.has_timeline or sum(len(each.steps) for each in outcome.trace.programs) <= _LONGEST_KEPT_TRACE:
+    steps = sum(len(each.steps) for each in outcome.trace.programs)
+    if outcome.has_timeline or steps <= _LONGEST_KEPT_TRACE:
         report._outcome = outcome
     else:
         report.profile = make_profile(outcome)
+        starts = [
+            replace(each, steps=each.steps[: -(-len(each.steps) * _LONGEST_KEPT_TRACE // steps)].copy())
+            for each in outcome.trace.programs
+        ]
+        report._sample = replace(outcome, trace=replace(outcome.trace, programs=starts))
     return report
 
 

@@ -131,12 +131,13 @@ def _lines(report: ReportData) -> Table:
 
 
 def _advice(advice: Advice, cycles: int | None) -> list[list[str | Styled]]:
-    stake = f", up to {percent(ratio(advice.cycles, cycles))} of the time"
+    stake = f" saves {whole(advice.cycles)} cycles, {percent(ratio(advice.cycles, cycles))} of the time"
+    others = f" The same goes for {', '.join(map(str, advice.also))}." if advice.also else ""
     return [
-        [Styled(advice.code, "warning"), f" at {advice.where}", Styled(stake, "dim")],
+        [Styled(advice.code, "warning"), f" at {advice.where}:", Styled(stake, "dim")],
         ["  ", Styled(advice.where.text, "code")],
         ["  ", advice.evidence],
-        ["  ", advice.mend],
+        ["  ", advice.mend + others],
     ]
 
 

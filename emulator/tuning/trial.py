@@ -64,7 +64,8 @@ def measure(job: Job, trial: Trial) -> Measurement:
         misled = bool(skipped) and quick.launches != 1
         if not device.values or not (misled or quick.status in ("not-modelled", WRONG, ERROR)):
             return replace(quick, reports=[])
-    return replace(_attempt(target, device, trial), verified=True)
+    full = _attempt(target, device, trial)
+    return replace(full, verified=True, reports=[report.abridged(_KEPT_SLICES) for report in full.reports])
 
 
 def _attempt(target: Target, device: Device, trial: Trial) -> Measurement:
@@ -111,7 +112,7 @@ def _summed(reports: list[Report], correct: bool | None) -> Measurement:
         buffer_use=use,
         correct=correct,
         diagnostics=[diagnostic for report in reports for diagnostic in report.diagnostics],
-        reports=[report.abridged(_KEPT_SLICES) for report in reports],
+        reports=reports,
     )
 
 

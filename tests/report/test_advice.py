@@ -1,74 +1,105 @@
-"""Each piece of advice is given for a kernel that has the fault, at its line, and not for its twin."""
+"""Advice is at the cause, and saves what the mended kernel really saves."""
+
+import inspect
+import pickle
 
 import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
 
 import ascemu
-from tests.report import samples
-from tests.report.samples import line_of, run_rows, run_stream
+from tests.report import pairs
+from tests.report.pairs import PAIRS
+
+SOURCE = inspect.getsourcelines(pairs)[0]
 
 
-def on_chip(kernel, *arguments, **device):
-    with ascemu.Device(l2="warm", checks=False, **device):
-        return kernel[1](*arguments)
+def marks(advice):
+    return SOURCE[advice.where.line - 1].rpartition("  # ")[2].strip()
 
 
-def rereading(span, tmp_path, **device):
-    chip = tmp_path / "small.toml"
-    chip.write_text('extends = "910B1"\n[memory]\nl2_bytes = 1048576\n[cores]\ncube = 1\nvector = 2\n')
-    return run_rows(1, 16384, 16384, copies=256, span=span, chip=chip, l2="cold", **device)
+@pytest.mark.parametrize("cause", PAIRS)
+def test_the_first_advice_is_the_twins_change(cause):
+    code, lines, launch = PAIRS[cause]
+    slow, twin = launch(True), launch(False)
+    first = slow.advice[0]
+    assert (first.code, first.where.file) == (code, pairs.__file__)
+    assert marks(first) in lines
+    assert first.cycles == pytest.approx(slow.cycles - twin.cycles, rel=0.2)
+    assert code not in [each.code for each in twin.advice]
 
 
-CASES = {
-    "no-overlap": (
-        lambda bad, _, **d: run_stream(48, tiles=32, tile=4096, work=8, buffers=1 if bad else 2, values=False, **d),
-        ("alloc", "deque", "compute"),
-        "take turns",
-    ),
-    "short-bursts": (
-        lambda bad, _, **d: run_rows(*((512, 8, 128) if bad else (1, 4096, 4096)), **d),
-        ("rows",),
-        "32 B",
-    ),
-    "misaligned-bursts": (lambda bad, _, **d: run_rows(64, 256, 256 + (7 if bad else 128), **d), ("rows",), "1 KiB"),
-    "bank-conflict": (lambda bad, _, **d: on_chip(samples.add_in_place, 0 if bad else 64, **d), ("add",), "V time"),
-    "scalar-bound": (
-        lambda bad, _, **d: on_chip(samples.one_by_one, 2000, **d) if bad else on_chip(samples.add_in_place, 64, **d),
-        ("scalar",),
-        "instructions",
-    ),
-    "idle-cores": (
-        lambda bad, _, **d: run_stream(2 if bad else 48, tiles=32, work=32, values=False, **d),
-        ("compute",),
-        "2 of 48",
-    ),
-    "unbalanced-cores": (
-        lambda bad, _, **d: run_stream(48, work=32, extra=32 if bad else 0, values=False, **d),
-        ("compute",),
-        "AIV0",
-    ),
-    "l2-misses": (lambda bad, path, **d: rereading(1 << (20 if bad else 16), path, **d), ("rows",), "4 MiB might do"),
-}
+def test_one_change_is_made_at_every_line_with_the_cause():
+    buffers, alignment = PAIRS["one buffer"][2](True).advice[0], PAIRS["misaligned start"][2](True).advice[0]
+    assert [each.text[:24] for each in (buffers.where, *buffers.also)] == [
+        "pipe.init_buffer(loads, ",
+        "pipe.init_buffer(stores,",
+    ]
+    assert {each.text.rpartition("# ")[2] for each in (alignment.where, *alignment.also)} == {"load", "store"}
 
 
-@pytest.mark.parametrize("timeline", [True, False])
-@pytest.mark.parametrize("code", CASES)
-def test_advice(code, timeline, tmp_path):
-    launch, markers, evidence = CASES[code]
-    report = launch(True, tmp_path, timeline=timeline)
-    advice = next(each for each in report.advice if each.code == code)
-    assert (advice.where.file, advice.where.line) in [(samples.__file__, line_of(marker)) for marker in markers]
-    assert evidence in advice.evidence
-    assert 0 < advice.cycles < report.cycles
-    assert code not in [each.code for each in launch(False, tmp_path, timeline=timeline).advice]
+def test_a_second_buffer_that_would_not_fit_is_not_advised():
+    assert pairs.run_stream(buffers=1, tile=16384, work=8).advice == []
 
 
 def test_a_kernel_at_the_memory_limit_is_left_alone():
-    report = run_stream(48, tiles=32, tile=8192, l2="cold", values=False)
+    report = pairs.run_stream(48 << 18, work=1, l2="cold")
     assert (report.bottleneck.resource, report.advice) == ("HBM", [])
 
 
-def test_losses_name_their_line():
-    lost = on_chip(samples.add_in_place, 0).profile.lost
-    assert lost["bank_conflict"].where.line == line_of("add")
-    assert lost["bank_conflict"].cycles == pytest.approx(200 * 96, rel=0.05)  # a cycle more for each repeat
-    assert (lost["alignment"].cycles, lost["alignment"].where) == (0, None)
+@pytest.mark.parametrize("timeline", [True, False])
+def test_a_long_launch_is_advised_from_a_sample(timeline):
+    slow, twin = (pairs.run_stream(48 << 17, tile=tile, work=1, timeline=timeline) for tile in (256, 8192))
+    assert slow.profile.instructions > 200_000
+    assert slow.advice[0].cycles == pytest.approx(slow.cycles - twin.cycles, rel=0.2)
+
+
+def test_advice_is_made_when_read_and_is_kept_with_the_report():
+    report = PAIRS["one buffer"][2](True)
+    assert report.profile.lines and "advice" not in vars(report)
+    assert pickle.loads(pickle.dumps(report)).advice == report.advice
+    (stored,) = ascemu.Report.from_json(report.to_json()).advice
+    assert (stored.cycles, [each.line for each in stored.also]) == (report.advice[0].cycles, [stored.where.line + 1])
+
+
+BUFFERS = st.sampled_from([0, 256, 512])
+WORK = st.one_of(
+    st.builds("mov.f32 ub[{}], gm[{}] count=64".format, BUFFERS, BUFFERS),
+    st.builds("mov.f32 gm[{}], ub[{}] count=64".format, BUFFERS, BUFFERS),
+    st.builds("vabs.f32 ub[{}], ub[{}] count=64".format, BUFFERS, BUFFERS),
+    st.builds("store.f32 ub[{}] value=1".format, BUFFERS),
+)
+EVENTS = ["MTE2_V", "V_MTE2", "V_MTE3", "MTE3_V", "MTE2_MTE3", "MTE3_MTE2", "S_V", "V_S", "S_MTE3", "MTE3_S", "MTE2_S"]
+SYNC = st.one_of(
+    st.sampled_from(EVENTS).map(lambda event: [f"set_flag {event} 0", f"wait_flag {event} 0"]),
+    st.sampled_from(["V", "MTE2", "MTE3"]).map(lambda pipe: [f"pipe_barrier {pipe}"]),
+)
+
+
+def run_unless_it_races(groups):
+    machine = ascemu.Machine(auto_sync=False, gm_bytes=1024)
+    machine.write("ub", 0, bytes(1024))
+    machine.load("\n".join(["# a program", *(line for group in groups for line in group)]))
+    try:
+        return machine.run()
+    except ascemu.KernelError as error:
+        assert error.diagnostics[0].code == "race"
+        return None
+
+
+@given(st.lists(st.tuples(WORK, st.lists(SYNC, max_size=3)), min_size=2, max_size=6))
+def test_needless_syncs_are_those_that_the_checker_can_do_without(turns):
+    groups = []
+    for work, syncs in turns:
+        if run_unless_it_races([*groups, [work]]) is None:
+            groups.append(["pipe_barrier_all"])
+        groups += [[work], *syncs]
+    advice = [each for each in run_unless_it_races(groups).advice if each.code == "needless-sync"]
+    needless = {place.line for each in advice for place in (each.where, *each.also)}
+    numbers = iter(range(2, 1000))
+    kept = [group for group in groups if not needless & {next(numbers) for _ in group}]
+    assert run_unless_it_races(kept) is not None
+    assume(not any("store" in group[0] for group in kept))  # a scalar store counts as its whole block
+    for index, group in enumerate(kept):
+        if group[0].startswith(("set_flag", "pipe_barrier")):
+            assert run_unless_it_races(kept[:index] + kept[index + 1 :]) is None, group

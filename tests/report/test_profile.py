@@ -156,3 +156,11 @@ def test_memory_never_runs_above_its_peak_though_cores_start_in_turn(length):
 def test_a_call_over_several_lines_is_shown_whole(tmp_path):
     (file := tmp_path / "k.py").write_text("copy(\n    dst,\n    Params(1, 2),\n)\nadd(z)  # (\n")
     assert statement_at(str(file), 1) == "copy(dst, Params(1, 2))"
+
+
+def test_losses_name_their_line():
+    with ascemu.Device(l2="warm", checks=False):
+        lost = samples.add_in_place[1](0).profile.lost
+    assert lost["bank_conflict"].where.line == line_of("add")
+    assert lost["bank_conflict"].cycles == pytest.approx(200 * 96, rel=0.05)  # a cycle more for each repeat
+    assert (lost["alignment"].cycles, lost["alignment"].where) == (0, None)
