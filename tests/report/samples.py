@@ -1,4 +1,4 @@
-"""Small kernels that each have one thing wrong with their speed, and their twins that do not."""
+"""Small kernels to make reports of."""
 
 import inspect
 from pathlib import Path
@@ -63,32 +63,10 @@ def run_stream(blocks=2, tiles=4, tile=1024, buffers=2, work=1, extra=0, **devic
 
 
 @asc.jit
-def read_rows(x, copies, rows, columns, pitch, span):
-    local, x_gm = scratch(rows * columns), in_gm(x)
-    shape = asc.DataCopyExtParams(rows, 4 * columns, 4 * (pitch - columns), 0)
-    for index in range(copies):
-        start = index * rows * pitch % span
-        asc.data_copy_pad(local, x_gm[start:], shape, asc.DataCopyPadExtParams())  # rows
-
-
-def run_rows(rows, columns, pitch, copies=32, span=None, **device):
-    span = span or copies * rows * pitch
-    with ascemu.Device(**{"l2": "warm", "values": False, "checks": False} | device):
-        return read_rows[1](ascemu.placeholder(span, np.float32), copies, rows, columns, pitch, span)
-
-
-@asc.jit
 def add_in_place(gap):
     local = scratch(40_000)
     for _ in range(200):
         asc.add(local[32768:], local, local[8192 + gap :], 8192 - 2048)  # add
-
-
-@asc.jit
-def one_by_one(count):
-    local = scratch(count)
-    for index in range(count):
-        local.set_value(index, 1.0)  # scalar
 
 
 @asc.jit(kernel_type=asc.KernelType.MIX_AIC_1_2)

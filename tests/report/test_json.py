@@ -32,6 +32,7 @@ def test_a_version_1_report_opens_whole():
     report, written = Report.load(STORED), stored()
     again = report.to_dict()
     assert again.pop("timeline")["cores"] == written.pop("timeline")["cores"]
+    assert all(advice.pop("also") == [] for advice in again["advice"])
     assert {key: again[key] for key in written} | {"version": 1} == written
     assert (report.kernel, report.blocks, report.diagnostics[0].code) == ("scale", 2, "truncated-copy")
     assert report.timeline.end.max() == pytest.approx(report.cycles, abs=1)

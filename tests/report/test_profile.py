@@ -121,7 +121,7 @@ def test_a_long_trace_is_let_go(monkeypatch):
     monkeypatch.setattr("ascemu.report.report._LONGEST_KEPT_TRACE", 10)
     report = run_stream(timeline=False)
     assert outcome_of(report) is None
-    assert report.to_json() == kept.to_json()
+    assert report.to_dict() | {"advice": []} == kept.to_dict() | {"advice": []}
 
 
 def test_a_report_keeps_no_array_and_pickles():

@@ -51,7 +51,7 @@ def test_a_failure_is_listed_with_its_reason_and_stops_nothing(kernel_file):
     assert all(each.reason and each.cycles is each.rank is None for each in ranking.candidates[2:])
     assert "KeyError" in found["raises"].reason and "double.py:" in found["raises"].reason
     overlap = next(each for each in found["last"].report.advice if each.code == "no-overlap")
-    assert "pipe_barrier" in overlap.where.text
+    assert "init_buffer" in overlap.where.text and "replace the barrier" in overlap.mend
     assert found["races"].diagnostics[0].locations
     assert "Failed\n  large: capacity: UB holds" in str(ranking)
 

@@ -89,9 +89,7 @@ def _walk(steps: int, count: int, needs: int, clocks: int, unmet: int) -> int:
     for index in range(count):
         step = _walked_at(steps, index)
         clock = now + size * step.pipe
-        of_scalar = i32(clock)[_SCALAR]
         _learn(clock, now + size * _SCALAR)  # it is issued after all that the scalar unit has waited for
-        i32(clock)[_SCALAR] = of_scalar
         for other in range(PIPES):
             if step.after >> other & 1 or step.kind == _BARRIER_ALL or (step.kind == _BARRIER and other == step.pipe):
                 _learn(clock, now + size * other)

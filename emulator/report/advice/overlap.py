@@ -216,6 +216,9 @@ class Overlap:
         else:
             mend = "Alternate between two buffers, each with flags of its own"
         mend += f", which takes {size(sum(each.size for each in chosen))} more."
+        barriers = self._with_second_buffers[1] & (self.steps.kinds == SyncKind.BARRIER_ALL)
+        if barriers.any():
+            mend += f" The flags replace the barrier at {self.baseline.locate(self.by_waiting(barriers)[0])}."
         saving, _ = self._saving(*self._with_second_buffers)
         return self.baseline.advice(
             "no-overlap", f"{self._turns()} {cause}", mend, saving, [each.site for each in chosen]
