@@ -143,6 +143,6 @@ def _conflicts(baseline: Baseline, variants: list[Steps]) -> Indices:
             plans.append(plan)
         row["plan"] = plans.index(plan)
     rows["site"] = np.arange(len(rows))
-    program = Program(replace(variants[0].cores[variants[0].owner[0]], group=0), rows)
+    program = Program(variants[0].cores[variants[0].owner[0]]._replace(group=0), rows)
     timing = baseline.time(replace(variants[0].origin, plans=plans, programs=[program], sites=len(rows), rendezvous=[]))
     return np.bincount(timing.sites["site"], timing.sites["bank_conflict"], len(rows)).reshape(len(variants), -1)

@@ -92,7 +92,7 @@ def _spread(steps: Steps, model: int, blocks: int) -> Steps | None:
     if meets[rows].any():
         numbers = dense(changed.rows["value"][chosen := np.tile(meets[rows], blocks)])
         changed.rows["value"][chosen] = numbers + block[chosen] * (numbers.max() + 1)
-    cores = [replace(steps.cores[member], group=group) for group in range(blocks) for member in members]
+    cores = [steps.cores[member]._replace(group=group) for group in range(blocks) for member in members]
     changed = replace(changed, owner=changed.owner - members[0] + block * len(members), cores=cores)
     return resized(changed, np.tile(factors, blocks))
 
