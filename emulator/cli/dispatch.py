@@ -74,7 +74,8 @@ def _dispatch(argv: list[str]) -> int:
         with Destinations(args) as destinations:
             return _fail(command, args, destinations, error)
     destinations = Destinations(args)
-    with destinations, outliving_readers() if destinations else contextlib.nullcontext([]) as pipes:
+    with destinations, contextlib.ExitStack() as stack:
+        pipes = stack.enter_context(outliving_readers()) if destinations else []
         try:
             destinations.check()
             status = command.execute(args)

@@ -48,7 +48,7 @@ def wrap(operator: Operator | FilePath) -> Callable[..., Any]:
         """A result from Python has no type in a graph, which layers such as Dense need, so it is copied to a buffer."""
         shape = ()
         for value, size in sizes:
-            shape += (size if value is None else values[value].shape[size],)
+            shape += (size if value is None else values[value].shape[size],)  # type: ignore[assignment]
         # Equal constants would be merged into one buffer, but random tensors never are.
         buffer = ms.ops.cast(ms.ops.StandardNormal(1, 1)(shape), dtype)
         return ms.ops.depend(buffer, ms.ops.auto_generate.inplace_copy_op(buffer, result))

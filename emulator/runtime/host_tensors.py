@@ -76,6 +76,6 @@ def overlaps_itself(array: np.ndarray) -> bool:
 def overlap(first: np.ndarray, second: np.ndarray) -> bool:
     """Whether two arrays have a byte in common. Views too tangled to tell quickly are taken to have one."""
     try:
-        return np.shares_memory(first, second, max_work=_OVERLAP_WORK)
+        return np.shares_memory(first, second, max_work=_OVERLAP_WORK)  # type: ignore[arg-type]
     except np.exceptions.TooHardError:
         return True
