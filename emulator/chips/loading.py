@@ -109,7 +109,9 @@ def _borrowed(chip: Chip) -> dict[str, Figure]:
 def _parse(path: Path) -> tuple[_Header, dict[str, Figure]]:
     table = files.read_toml(path)
     version = next((value for key, value in table.items() if key.lower() == "format"), FORMAT)
-    if type(version) is not int or not 1 <= version <= FORMAT:
+    if type(version) is not int:
+        raise InputError(f"{path}: format must be a whole number without quotes, not {version!r}")
+    if not 1 <= version <= FORMAT:
         raise InputError(
             f"{path} has format {version!r}, but this ascemu reads format {FORMAT}; a newer one may read it"
         )

@@ -13,6 +13,7 @@ from ascemu.errors import InputError, unknown
 from ascemu.files import known_keys
 from ascemu.ops import Operator
 from ascemu.ops.values import parse_value
+from ascemu.runtime.l2 import L2_STATES
 
 _LIMITS = [field.name for field in fields(ascemu.Limits)]
 _SWITCHES = {
@@ -26,7 +27,7 @@ _SWITCHES = {
 def add_device_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("device")
     group.add_argument("--chip", help="a name from `ascemu chips`, or a TOML file (default: 910B1)")
-    group.add_argument("--l2", choices=("cold", "warm"), default="cold", help="L2 at the launch (default: cold)")
+    group.add_argument("--l2", choices=L2_STATES, default="cold", help="L2 at the launch (default: cold)")
     for name, meaning in _SWITCHES.items():
         group.add_argument(f"--no-{name.replace('_', '-')}", dest=name, action="store_false", help=meaning)
     add_limit_option(group)

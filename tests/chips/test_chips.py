@@ -100,6 +100,7 @@ def test_a_varied_chip_is_the_chip_of_a_file_with_that_figure(chip_file):
     ("text", "message"),
     [
         ("format = 2\nfuture = 1", "has format 2, but this ascemu reads format 1"),
+        ('format = "1"', "format must be a whole number without quotes"),
         ("cores.cube = 2", "lacks cores.vector"),
         ('extends = "mine.toml"', "goes round in a circle"),
         ('extends = "910Z"', "extends an unknown chip '910Z'"),

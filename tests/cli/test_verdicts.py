@@ -99,3 +99,10 @@ def test_the_simpy_model_gives_the_same_report(command, call, monkeypatch):
     _, plain = run(command, f"run {call} --simpy")
     assert plain == compiled
     assert len(events) > sum(report["instructions"] for report in plain.get("reports", [plain]))
+
+
+def test_l2_carries_over_between_a_scripts_launches(command):
+    Path("s.py").write_text(START + "kernels.add(x, x); kernels.add(x, x)")
+    for state, is_faster in (("cold", False), ("carry", True)):
+        first, second = json.loads(command(f"run s.py --l2 {state} --json -").out)["reports"]
+        assert (second["cycles"] < first["cycles"]) == is_faster
