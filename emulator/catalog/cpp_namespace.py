@@ -6,6 +6,7 @@ import enum
 import functools
 import inspect
 import itertools
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -24,6 +25,7 @@ from ascemu.lang.tensor import LocalTensor, Tensor
 __ascemu_forwarding__ = True  # a wrong argument that these wrappers pass on is the kernel's fault
 
 _TEMPLATE_ARGUMENTS = (DType, enum.Enum)
+_HOST_FUNCTION = re.compile(r"Get\w+(TmpSize|TilingInfo)|\w+TilingFunc")
 
 
 @functools.cache
@@ -139,4 +141,10 @@ def missing(name: str) -> Lacking:
     for python, reason in {**LACKING["ascemu.asc"], **LACKING["ascemu.asc.adv"]}.items():
         if name == "".join(word[0].upper() + word[1:] for word in python.split("_")):
             return Lacking(f"AscendC.{name}", reason)
+    if _HOST_FUNCTION.fullmatch(name):
+        raise UnknownName(
+            "not-modelled",
+            f"CANN's host function {name} is not provided; leave the temporary buffer out, pass None as the tiling, "
+            "and give the shape as an argument or with SetShapeInfo",
+        )
     raise UnknownName("not-modelled", unknown("AscendC name", name, [*values(), *calls()]))

@@ -59,7 +59,8 @@ def test_show_takes_any_spelling(name, capsys):
 
 def test_show_gives_every_row_of_an_api_and_suggests_a_name(capsys):
     assert main(["isa", "show", "DataCopyPad"]) == 0
-    assert re.findall(r"^(\w+):", capsys.readouterr().out, re.MULTILINE) == ["mov_pad_in", "mov_pad_out"]
+    shown = re.findall(r"^(\w+):", capsys.readouterr().out, re.MULTILINE)
+    assert shown == ["mov_pad_in", "mov_pad_in_v2", "mov_pad_out", "mov_pad_out_v2"]
     assert main(["isa", "show", "vsqr"]) == 2
     assert "did you mean 'vsqrt'" in capsys.readouterr().err
 
