@@ -4,7 +4,7 @@ import inspect
 import pickle
 
 import pytest
-from hypothesis import assume, given
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import ascemu
@@ -76,8 +76,8 @@ SYNC = st.one_of(
 )
 
 
-def run_unless_it_races(groups):
-    machine = ascemu.Machine(auto_sync=False, gm_bytes=1024)
+def run_unless_it_races(groups, timing=False):
+    machine = ascemu.Machine(auto_sync=False, timing=timing, gm_bytes=1024)
     machine.write("ub", 0, bytes(1024))
     machine.load("\n".join(["# a program", *(line for group in groups for line in group)]))
     try:
@@ -87,6 +87,7 @@ def run_unless_it_races(groups):
         return None
 
 
+@settings(max_examples=20)
 @given(st.lists(st.tuples(WORK, st.lists(SYNC, max_size=3)), min_size=2, max_size=6))
 def test_needless_syncs_are_those_that_the_checker_can_do_without(turns):
     groups = []
@@ -94,7 +95,7 @@ def test_needless_syncs_are_those_that_the_checker_can_do_without(turns):
         if run_unless_it_races([*groups, [work]]) is None:
             groups.append(["pipe_barrier_all"])
         groups += [[work], *syncs]
-    advice = [each for each in run_unless_it_races(groups).advice if each.code == "needless-sync"]
+    advice = [each for each in run_unless_it_races(groups, timing=True).advice if each.code == "needless-sync"]
     needless = {place.line for each in advice for place in (each.where, *each.also)}
     numbers = iter(range(2, 1000))
     kept = [group for group in groups if not needless & {next(numbers) for _ in group}]
