@@ -125,6 +125,7 @@ from ascemu.lang.highlevel.tilings import (
     SoftmaxTiling,
     TopkTiling,
     UnPadTiling,
+    softmax_flash_v2_tiling,
 )
 from ascemu.lang.highlevel.welford import welford_finalize, welford_update
 from ascemu.lang.vector import concat, extract, mrg_sort, sort
@@ -247,6 +248,7 @@ __all__ = [
     "softmax",
     "softmax_flash",
     "softmax_flash_v2",
+    "softmax_flash_v2_tiling",
     "softmax_grad",
     "softmax_grad_front",
     "sort",

@@ -115,6 +115,8 @@ def elementwise(api: str, count: int, size: int, reuses_source: bool = False) ->
         return exactly(REPEAT_BYTES)
     if api == "Fmod" and size == FLOAT:  # which it asks for, but does not use
         return TempSize(REPEAT_BYTES, max(REPEAT_BYTES, count * size))
+    if api == "Acosh" and size == FLOAT:
+        return TempSize(REPEAT_BYTES, max(4 * REPEAT_BYTES, count * size), size)
     least_count = LANES if api in _LEAST_IS_ONE_FLOAT_REPEAT else REPEAT_BYTES // size
     return by_rows(count, factor(api, size, reuses_source) * size, least_rows=least_count)
 
@@ -143,11 +145,11 @@ def softmax(rows: int, width: int, size: int) -> TempSize:
     return by_rows(rows, FLOAT * (BLOCK_BYTES // size + width + LANES))
 
 
-def softmax_rows(rows: int, width: int, fitting: int, unit: int = 8) -> int:
+def softmax_rows(rows: int, width: int, fitting: int) -> int:
     """How many rows a softmax takes at a time, when its temporary space holds `fitting` rows."""
     part = min(rows, fitting)
-    if unit < part < rows:
-        part -= part % unit
+    if 8 < part < rows:
+        part -= part % 8
     if part > 8 and rows % 8 == 0 and width % LANES == 0:
         # Basic blocks are equal parts, whose repeats one instruction can count.
         part = max(each for each in range(8, part + 1, 8) if rows % each == 0)
@@ -170,6 +172,8 @@ def softmax_flash_v2(
         each, least_rows = (2 * block if size == HALF else block) + widened + LANES, 1
     if is_packed:
         least_rows = min(BLOCK_BYTES // size, rows)
+    while is_basic_block and rows % 8 == 0 and rows * width >= LANES * REPEAT_BYTES:
+        rows //= 2
     return by_rows(rows, FLOAT * each, least_rows=least_rows)
 
 
@@ -311,5 +315,5 @@ def anti_quant(count: int, scales: int, k: int, is_transpose: bool, is_to_half: 
     if is_to_half:
         return NOTHING
     if scales == 1:
-        return by_rows(count, FLOAT, least_rows=256)
+        return by_rows(count, FLOAT, least_rows=min(count, 256))
     return exactly(FLOAT * (80 * scales if is_transpose else 2 * scales + LANES * k))

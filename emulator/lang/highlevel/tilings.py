@@ -10,11 +10,17 @@ import math
 from typing import Any
 
 from ascemu.isa.dtypes import float32, int32, uint8, uint16, uint32
+from ascemu.isa.machine import BLOCK_BYTES
 from ascemu.lang.api import Task, api
+from ascemu.lang.highlevel import temp_sizes
 from ascemu.lang.highlevel.calls import Call
+from ascemu.lang.highlevel.params import SoftMaxShapeInfo
 from ascemu.lang.highlevel.program import Layout
+from ascemu.lang.highlevel.temp_sizes import LANES
 from ascemu.lang.structs import Field, Struct
 from ascemu.lang.tensor import LocalTensor
+from ascemu.lang.vector.forms import params_of
+from ascemu.lang.vector.params import Braces
 
 _COUNT = Field(uint32, 0)
 _SIGNED = Field(int32, 0)
@@ -151,6 +157,59 @@ class TopkTiling(Struct):
 SoftMaxTiling = SoftmaxTiling
 LogSoftMaxTiling = SoftmaxTiling
 DeepNormTiling = LayerNormTiling
+
+
+def softmax_tiling(rows: int, width: int, part: int, statistic_size: int) -> SoftmaxTiling:
+    """The tiling that takes `part` rows at a time."""
+    block, (rounds, tail) = BLOCK_BYTES // statistic_size, divmod(rows, part)
+    fields = {"range_m": rounds, "tail_m": tail, "tail_split_size": tail * width, "tail_reduce_size": tail * block}
+    shapes = {"src": (rows, width), "out_max": (rows, block), "split": (part, width), "reduce": (part, block)}
+    for name, (m, k) in shapes.items():
+        fields |= {f"{name}_m": m, f"{name}_k": k, f"{name}_size": m * k}
+    return SoftmaxTiling(**fields)
+
+
+def flash_v2_tiling(
+    rows: int, width: int, size: int, statistic_size: int, space: int, is_basic_block: bool, is_packed: bool
+) -> SoftmaxTiling:
+    """The tiling of `softmax_flash_v2` for `space` bytes. The sizes are those of src's and the statistics' elements."""
+    is_basic_block = is_basic_block and rows % 8 == 0 and width % LANES == 0
+    each = temp_sizes.softmax_flash_v2(rows, width, size, statistic_size, is_basic_block).each
+    part = max(1, min(rows, space // each))
+    if is_basic_block:
+        part = temp_sizes.softmax_rows(rows, width, part)
+    unit = BLOCK_BYTES // size if is_packed else 8
+    return softmax_tiling(rows, width, part - part % unit if unit < part < rows else part, statistic_size)
+
+
+@api(
+    "SoftMaxFlashV2TilingFunc",
+    Task.NORMS,
+    no_ops=("is_update",),
+    keywords={"isDataFormatNZ": "is_data_format_nz"},
+    pure=True,
+)
+def softmax_flash_v2_tiling(
+    shape_info: SoftMaxShapeInfo | Braces,
+    data_type_size1: int,
+    data_type_size2: int,
+    local_work_space_size: int,
+    is_update: bool = False,
+    is_basic_block: bool = False,
+    is_data_format_nz: bool = False,
+    is_flash_output_brc: bool = False,
+) -> SoftmaxTiling:
+    """The tiling of `softmax_flash_v2`, made in a kernel. The sizes are of src's and the statistics' elements.
+
+    Checked: that the shape and the sizes are positive, and that the data is ND.
+    """
+    info, call = params_of(shape_info, SoftMaxShapeInfo), Call("SoftMaxFlashV2TilingFunc", {})
+    call.require_nd(is_data_format_nz)
+    numbers = info.src_m, info.src_k, data_type_size1, data_type_size2
+    rows, width, size, statistic_size = (call.size("each size", each, 1) for each in numbers)
+    return flash_v2_tiling(
+        rows, width, size, statistic_size, local_work_space_size, is_basic_block, is_flash_output_brc
+    )
 
 
 def has_shape(tensor: LocalTensor) -> bool:
