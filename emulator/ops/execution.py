@@ -186,7 +186,7 @@ class Executor:
         first = [int(index) for index in np.unravel_index(places[0], output.shape)]
         message = (
             f"{self.operator.name} never writes {places.size:,} of the {output.size:,} elements of its output {name}, "
-            f"the first at {first}; check the last tile and the last core's share"
+            f"the first at {first}; check the last tile and the last core's share, and zero what atomics add to"
         )
         code = getattr(inspect.unwrap(self.operator.kernel), "__code__", None)
         locations = (Location.read(code.co_filename, code.co_firstlineno, "the kernel"),) if code else ()
@@ -195,6 +195,7 @@ class Executor:
     def _launch(self, workspace: Any) -> tuple[Result, dict[str, np.ndarray]]:
         """Also returns the flat indices of each output's elements that were never written."""
         prototype, kernel = self.operator.prototype, self.operator.kernel
+        is_host_code = not hasattr(kernel, "__getitem__")
         if not self.tiling.blocks and prototype.inputs and not self._input_tensors():
             self.poison_outputs()  # as in aclnn, an empty list of inputs is a call that does nothing
             return Result(self.outputs, (), self.tiling), dict.fromkeys(self._outputs, NO_PLACES)
@@ -206,12 +207,12 @@ class Executor:
             note_write(owner)  # now, since a launch that fails has written too
         with watch_outputs(targets), self._device, keep_l2(), collect_reports() as reports, keep_traces() as traces:
             if self.tiling.blocks:
-                (kernel[self.tiling.blocks] if hasattr(kernel, "__getitem__") else kernel)(*arguments)
+                (kernel if is_host_code else kernel[self.tiling.blocks])(*arguments)
         self._deliver(targets)
         unwritten = dict.fromkeys(targets, NO_PLACES)
         for tensor in prototype.outputs:
             if self._device.values and not tensor.partial and tensor.name not in prototype.in_place:
-                unwritten[tensor.name] = unwritten_elements(targets[tensor.name], traces)
+                unwritten[tensor.name] = unwritten_elements(targets[tensor.name], traces, is_host_code)
         return Result(self.outputs, tuple(reports), self.tiling), unwritten
 
     def _target(self, name: str) -> Any:

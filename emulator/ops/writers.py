@@ -32,15 +32,18 @@ def poison(output: np.ndarray) -> None:
     output.reshape(-1).view(np.uint8).fill(_poison_byte(output.dtype))
 
 
-def unwritten_elements(output: np.ndarray, traces: Sequence[Trace]) -> NDArray[np.intp]:
+def unwritten_elements(output: np.ndarray, traces: Sequence[Trace], host_may_write: bool) -> NDArray[np.intp]:
     """The flat indices of the elements that are still poison, other than those to which a launch stored that value."""
     parts = 2 if output.dtype.kind == "c" else 1
     size = output.itemsize // parts
     words = output.reshape(-1).view(f"u{size}")
     pattern = int.from_bytes([_poison_byte(output.dtype)] * size)
-    if words.max(initial=0) < pattern:  # the floats' pattern is the highest, so this one quick pass clears most outputs
+    if not host_may_write and any(_global_accesses(trace, (record.ATOMIC,)) for trace in traces):
+        suspects = np.arange(words.size)  # an atomic write changes the poison into something else that is wrong
+    elif words.max(initial=0) < pattern:  # the floats' pattern is the highest, so this quick pass clears most outputs
         return NO_PLACES
-    suspects = np.flatnonzero(words == pattern)
+    else:
+        suspects = np.flatnonzero(words == pattern)
     if not suspects.size:
         return suspects
     hosts, launched = output.ctypes.data + suspects * size, False

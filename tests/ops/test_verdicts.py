@@ -191,3 +191,24 @@ def test_infinities_agree_with_the_references():
     x, coefficient = np.ones((1, 2, 8), np.complex64), np.full((1, 3, 2), 1 + 2j, np.complex64)
     x[0, 0, 0] = np.inf
     assert kernels.interp_with_coeff.verify(x, coefficient).passed
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int32"])
+def test_an_atomic_add_needs_a_store_before_it(dtype):
+    @asc.jit
+    def accumulate(x, y, workspace, tiling):
+        tile = scratch(asc.TPipe(), x.dtype, 64)
+        copy_exact(tile, global_tensor(x), 64)
+        asc.pipe_barrier(asc.PipeID.PIPE_ALL)
+        copy_exact(global_tensor(y), tile, tiling.workspace)  # the count of elements that are stored first
+        asc.pipe_barrier(asc.PipeID.PIPE_ALL)
+        asc.set_atomic_add(x.dtype)
+        copy_exact(global_tensor(y), tile, 64)
+        asc.set_atomic_none()
+
+    def doubling(stored):
+        return replace(operator(None, dtype), kernel=accumulate, tiling=lambda: ops.Tiling(blocks=1, workspace=stored))
+
+    assert doubling(64)(np.ones(64, dtype)).tolist() == [2] * 64
+    with pytest.raises(ascemu.KernelError, match="never writes 8 of the 64"):
+        doubling(56)(np.ones(64, dtype))
