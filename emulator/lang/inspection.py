@@ -6,7 +6,7 @@ import math
 import os
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,19 +14,29 @@ from numpy.typing import NDArray
 from ascemu.errors import unknown
 from ascemu.files import replacing
 from ascemu.isa import record
-from ascemu.isa.dtypes import unpacked
+from ascemu.isa.dtypes import DType, unpacked
 from ascemu.isa.fault import Fault
 from ascemu.isa.machine import BLOCK_BYTES, Space
+from ascemu.isa.plan import OperandType
 from ascemu.lang.core import current, operand_type
 from ascemu.lang.integers import whole_number
-
-if TYPE_CHECKING:
-    from ascemu.lang.tensor import Tensor
 
 _FRACTAL_ROWS = 16
 # A matrix is cut into fractals. These are the axes of its memory, outermost first: R and C count fractals down and
 # across, and r and c count elements within one. The last axis spans 32 bytes, or 16 elements in L0C.
 _LAYOUTS = {"NZ": "CRrc", "ZZ": "RCrc", "ZN": "RCcr", "NN": "CRcr"}
+
+
+class Viewed(Protocol):
+    """What is read here of a tensor."""
+
+    _type: OperandType
+    _ref: int
+
+    @property
+    def dtype(self) -> DType: ...
+
+    def get_size(self) -> int: ...
 
 
 def here() -> str:
@@ -36,13 +46,13 @@ def here() -> str:
     return f"{core.core_id} at {os.path.basename(file)}:{line}"
 
 
-def is_reachable(tensor: Tensor) -> bool:
+def is_reachable(tensor: Viewed) -> bool:
     """False in a mixed kernel, for a memory of the block's other kind of core."""
     core = current()
     return operand_type(tensor, "the tensor").space in (Space.GM, *core.launch.spec.spaces_of(core.core_id.kind))
 
 
-def length_of(tensor: Tensor) -> int:
+def length_of(tensor: Viewed) -> int:
     """A tensor that was given no size reaches to the end of its array or memory."""
     if tensor.get_size():
         return tensor.get_size()
@@ -50,14 +60,14 @@ def length_of(tensor: Tensor) -> int:
     return max(0, end - record.address_of(tensor._ref)) * 8 // tensor.dtype.bits
 
 
-def contents(tensor: Tensor, count: int) -> bytes:
+def contents(tensor: Viewed, count: int) -> bytes:
     """The bytes of the first `count` elements, after all that the core has issued."""
     core = current()
     core.flush()
     return core.sink.peek(tensor._type.space, tensor._ref, -(-count * tensor.dtype.bits // 8))
 
 
-def values(tensor: Tensor, shape: Any, layout: str) -> NDArray[Any]:
+def values(tensor: Viewed, shape: Any, layout: str) -> NDArray[Any]:
     core, layout = current(), str(getattr(layout, "name", layout)).upper()
     if layout != "ND" and layout not in _LAYOUTS:
         raise Fault("dtype", f"numpy: {unknown('layout', layout, ['ND', *_LAYOUTS])}")
@@ -76,11 +86,11 @@ def values(tensor: Tensor, shape: Any, layout: str) -> NDArray[Any]:
     return _decoded(tensor, sizes[0], sizes[1], _LAYOUTS[layout])
 
 
-def _flat(tensor: Tensor, count: int) -> NDArray[Any]:
+def _flat(tensor: Viewed, count: int) -> NDArray[Any]:
     return unpacked(contents(tensor, count), tensor.dtype, count)
 
 
-def _decoded(tensor: Tensor, rows: int, columns: int, axes: str) -> NDArray[Any]:
+def _decoded(tensor: Viewed, rows: int, columns: int, axes: str) -> NDArray[Any]:
     innermost = _FRACTAL_ROWS if tensor._type.space is Space.L0C else BLOCK_BYTES * 8 // tensor.dtype.bits
     sizes = {axes[-1]: innermost, axes[-2]: _FRACTAL_ROWS}
     sizes |= {"R": -(-rows // sizes["r"]), "C": -(-columns // sizes["c"])}
@@ -89,7 +99,7 @@ def _decoded(tensor: Tensor, rows: int, columns: int, axes: str) -> NDArray[Any]
     return padded.reshape(sizes["R"] * sizes["r"], sizes["C"] * sizes["c"])[:rows, :columns].copy()
 
 
-def described(tensor: Tensor, count: int | None = None) -> str:
+def described(tensor: Viewed, count: int | None = None) -> str:
     """The core, the line and the values, with `--` for an element that was never written."""
     core, heading = current(), f"{tensor!r} on {here()}"
     if not is_reachable(tensor):
@@ -108,7 +118,7 @@ def described(tensor: Tensor, count: int | None = None) -> str:
     return f"{heading}:\n{np.array2string(np.arange(elements.size), formatter={'int': shown}, threshold=threshold)}"
 
 
-def save(tensor: Tensor, file_name: str) -> None:
+def save(tensor: Viewed, file_name: str) -> None:
     """The first core to save under a name has it. Each other core puts its own before the suffix."""
     core, path = current(), Path(file_name)
     if not is_reachable(tensor):
