@@ -18,6 +18,7 @@ from ascemu.cpp.spelling import in_cpp_words
 from ascemu.cpp.values import Caller
 from ascemu.isa.dtypes import uint8, uint16, uint32, uint64
 from ascemu.isa.fault import Fault
+from ascemu.isa.machine import Space
 from ascemu.lang.blocks import KernelType, ascend_is_aic, ascend_is_aiv, get_task_ratio
 from ascemu.lang.core import Core, operand_type
 from ascemu.lang.dialect import ASCEMU
@@ -138,7 +139,7 @@ class CoreReplay(Caller):
         budget = min(launch.max_loop_iterations * _BLOCKS_PER_ITERATION, 1 << 62)
         self._core.pinned_site = 0
         self.process.start(
-            slot, (budget, True, kind, place.block_idx, launch.blocks, place.sub_block, get_task_ratio())
+            slot, (budget, True, kind, place.group, place.block_idx, launch.blocks, place.sub_block, get_task_ratio())
         )
         while True:
             chunk = self.process.receive()
@@ -209,6 +210,12 @@ def _write(core: CoreReplay, address: int, size: int, bits: int, callers: Sequen
 def _pointer_to(core: CoreReplay, tensor: LocalTensor) -> LocalTensor:
     operand_type(tensor, "the tensor")
     return tensor
+
+
+@builtin("pointer_into_ub")
+def _pointer_into_ub(core: CoreReplay, address: int) -> int:
+    start = core.operands.tensor_at(uint8, address, is_local=True)
+    return core.operands.pointers.to_local(Space.UB, start._ref)
 
 
 @builtin("matmul", Mode.RUNS_ON)

@@ -85,7 +85,7 @@ __global__ __aicore__ void axpy(__gm__ float* x, __gm__ float* y, float alpha, u
 
 // Rows of 64: out[0:64] = row 0 * row 2, then the sums of the four rows, then row 1 as halves.
 __global__ __aicore__ void by_address(__gm__ float* x, __gm__ float* out) {
-    auto rows = (__ubuf__ float*)get_imm(0), results = (__ubuf__ float*)get_imm(1024);
+    auto rows = (__ubuf__ float*)get_imm(0), results = (__ubuf__ float*)1024;
     copy_gm_to_ubuf(rows, x, 0, 1, 32, 0, 0);
     vector_dup(results, 0.0f, 2, 1, 1, 8, 0);
     pipe_barrier(PIPE_ALL);

@@ -31,7 +31,7 @@ struct Site {
 
 // What the running core knows without asking. On the host, `on_device` is 0.
 struct Core {
-    Word on_device, kind /* as g_coreType */, block_index, block_count, sub_block_index, sub_block_count;
+    Word on_device, kind /* as g_coreType */, block, block_index, block_count, sub_block_index, sub_block_count;
     Word objects, tensors;  // how many it has made; Python counts them too, so making one needs no reply
     void* pipe;
 };

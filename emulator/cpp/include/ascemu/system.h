@@ -24,14 +24,20 @@
 #undef assert
 #define assert ascendc_assert
 #define PRINTF printf
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
 
 // The index and count of blocks, whichever of its cores asks.
-inline int64_t get_block_idx() { return ascemu::core.block_index / ascemu::core.sub_block_count; }
+inline const int64_t &block_idx = ascemu::core.block, &block_num = ascemu::core.block_count;
+inline int64_t get_block_idx() { return ascemu::core.block; }
 inline int64_t get_block_num() { return ascemu::core.block_count; }
 inline int64_t get_subblockid() { return ascemu::core.sub_block_index; }
 inline int64_t get_subblockdim() { return ascemu::core.sub_block_count; }
 
-constexpr uint64_t get_imm(uint64_t address) { return address; }
+// An address in UB, as a pointer that can also be read and written through.
+inline uint64_t get_imm(uint64_t address, ascemu::Site site = ASCEMU_HERE) {
+    return ascemu::Call<uint64_t>(site, "ascemu::pointer_into_ub", {}, {address});
+}
 constexpr uint64_t sbitset0(uint64_t word, int64_t bit) { return word & ~(uint64_t{1} << bit); }
 constexpr uint64_t sbitset1(uint64_t word, int64_t bit) { return word | (uint64_t{1} << bit); }
 
@@ -113,6 +119,12 @@ To Cast(From value, ascemu::Site site = ASCEMU_HERE) {
 }
 constexpr bfloat16_t Cast(float value) { return value; }
 constexpr float Cast(bfloat16_t value) { return value; }
+
+// This core's share of an array, in kernels of 2023.
+template <class T>
+uint8_t* ParamOffset(uint8_t* array, uint64_t elements) {
+    return array + GetBlockIdx() * elements * sizeof(T);
+}
 
 class TPipe : public ascemu::methods::TPipeMethods<ascemu::Object, void> {
 public:
