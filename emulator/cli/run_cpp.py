@@ -52,13 +52,14 @@ def accepts(args: argparse.Namespace) -> bool:
 
 
 def load_module(args: argparse.Namespace) -> Module:
-    from ascemu import cpp
+    from ascemu.cpp import Module
+    from ascemu.cpp.build import Request
 
     for word in args.flags:
         if not word.lower().endswith(CPP_SUFFIXES):
             raise InputError(f"{word} is neither an option nor a C++ file; a program's own arguments go after --")
     defines = {name: value if equals else "1" for name, equals, value in (each.partition("=") for each in args.define)}
-    return cpp.load([args.target, *args.flags], defines, args.include_dir)
+    return Module(Request.of([args.target, *args.flags], defines, args.include_dir), args.arguments)
 
 
 def run(args: argparse.Namespace, record: RunRecord) -> None:
@@ -67,7 +68,7 @@ def run(args: argparse.Namespace, record: RunRecord) -> None:
         return _run_entry(_chosen_entry(module, args), args, record)
     if flags := run_operator.options_in_use(args) + run_operator.options_in_use(args, _OF_AN_ENTRY):
         raise InputError(f"{flags[0]} is for running one kernel, but {args.target} has a main; name it with --entry")
-    if status := module.run_main(args.arguments):
+    if status := module.run_main():
         record.fail(Failure("exit", f"the program ended with status {status}"), FAILED)
     record.checked = bool(record.reports) and args.values and args.checks
     return None

@@ -119,9 +119,11 @@ def _match(overload: Overload, templates: Sequence[Node], arguments: Sequence[No
     open_names = [name for name in by_position if name not in (given if as_arguments else template)]
     required = [name for name in open_names if parameters[name].default is inspect.Parameter.empty]
     results = [name for name in overload.api.results if name not in parameters]
-    # Results come after the arguments that were given, and may be left out from the end.
+    # Results come after the arguments that were given, and may be left out from the end. Keyword-only
+    # parameters follow them.
     count = max(len(required), min(len(open_names), len(arguments) - len(results)))
-    names = [*open_names[:count], *results]
+    last = [name for name, each in parameters.items() if each.kind is each.KEYWORD_ONLY and name not in template]
+    names = [*open_names[:count], *results, *(last if results else ())]
     rest = arguments[len(names) :]
     if rest and not any(each.kind is each.VAR_POSITIONAL for each in parameters.values()):
         return refusal(f"it takes at most {len(names)} arguments in this form, not {len(arguments)}")

@@ -9,6 +9,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ascemu.cpp.arguments import ArrayPlacer, EntryPoint, pack_arguments
@@ -47,7 +48,7 @@ def run(
     include_dirs: Paths = (),
 ) -> int:
     """Run a program's `main` with these arguments, and return its exit status. `collect_reports` gets its reports."""
-    return Module(Request.of(sources, defines, include_dirs)).run_main(arguments)
+    return Module(Request.of(sources, defines, include_dirs), arguments).run_main()
 
 
 class Module:
@@ -56,8 +57,10 @@ class Module:
     The files are built for each architecture that they are launched on, since `__NPU_ARCH__` tells them which.
     """
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: Request, arguments: Sequence[str] = ()) -> None:
+        """`arguments` are for `main`."""
         self._request = request
+        self._command_line = [Path(request.sources[0]).stem, *map(os.fspath, arguments)]
         self._builds: dict[Arch, Build] = {}
         self._instances: dict[str, Module] = {}
         self._threads = threading.local()  # a child ends with the thread that started it, so each has its own
@@ -106,23 +109,21 @@ class Module:
         """This thread's process for the current device, which is started anew after a failure."""
         arch, hosts = current_device().chip.arch, vars(self._threads)
         if arch.name not in hosts or not hosts[arch.name].process.is_running():
-            hosts[arch.name] = self._start(())
+            hosts[arch.name] = self._start()
         return hosts[arch.name]
 
-    def run_main(self, arguments: Sequence[str] = ()) -> int:
-        """Run the files' `main` in a process of its own, and return its exit status."""
-        host = self._start([os.fspath(each) for each in arguments])
+    def run_main(self) -> int:
+        """Run the files' `main`, and return its exit status."""
+        host = self._host()
         if not host.has_main:
-            host.process.close()
             raise InputError(f"{self._request.sources[0]} has no main; launch one of its kernels instead")
         return host.run_main()
 
-    def _start(self, arguments: Sequence[str]) -> Host:
+    def _start(self) -> Host:
         arch = current_device().chip.arch
         if arch not in self._builds or not self._builds[arch].executable.exists():
             self._builds[arch] = build(self._request, SPECS[arch])
-        name = os.path.splitext(os.path.basename(self._request.sources[0]))[0]
-        return Host(self._builds[arch], [name, *arguments])
+        return Host(self._builds[arch], self._command_line)
 
 
 def _unpickled(request: Request, digest: str) -> Module:

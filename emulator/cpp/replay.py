@@ -46,7 +46,7 @@ _CRASHES = {
 
 def crash(cause: str) -> Fault:
     """The diagnostic for one of the causes that runtime/hooks.cpp gives."""
-    if cause != "budget":
+    if cause not in ("budget", "spin"):
         return Fault("crash", _CRASHES[cause])
     return Fault(
         "deadlock",

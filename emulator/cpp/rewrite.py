@@ -163,12 +163,13 @@ class Source:
         return f'{{"{marker[1]}", {line}}}'
 
     def _kernel_type(self, kernel: _Kernel, twin: Source | None) -> tuple[str, bool]:
-        """A C++ expression for the name of the kernel's type, and whether that was inferred."""
-        declared = None
+        """A C++ expression for the name of the kernel's type, and whether it gets the flags that it uses."""
+        declared, has_flags = None, False
         if mixed := re.search(r"\b__mix__\s*(\((?:[^()]|\([^()]*\))*\))", kernel.head):
             declared = f"::ascemu::MixedType{' '.join(mixed[1].split())}"
         elif only := re.search(r"\b__(vector|cube)__\b", kernel.head):
             declared = '"AIV_ONLY"' if only[1] == "vector" else '"AIC_ONLY"'
+            has_flags = True  # the vendor's own examples call SyncAll in such kernels
         by_key = ""
         for found in re.compile(r"\b__ascemu_kernel_type__\s*\(").finditer(self._code, kernel.opening, kernel.closing):
             key, _, name = self._code[found.end() : self._closing(found.end() - 1)].rpartition(",")
@@ -178,9 +179,9 @@ class Source:
             if key:
                 by_key += f'::ascemu::tiling_key == ({" ".join(key.split())}) ? "{_TYPES[name]}" : '
             else:
-                declared = f'"{_TYPES[name]}"'
+                declared, has_flags = f'"{_TYPES[name]}"', False
         if declared:
-            return by_key + declared, False
+            return by_key + declared, has_flags
         reached = self._names_reached(kernel.name) | ({CORE_KIND, *twin._names_reached(kernel.name)} if twin else set())
         return f'{by_key}"{infer_kernel_type(reached, self._cube_only).name}"', True
 

@@ -53,6 +53,14 @@ def test_each_core_of_a_mixed_kernel_knows_its_kind(library):
     assert out[:, 0].tolist() == [2, 12, 2, 12, -1, -1]
 
 
+def test_high_level_calls(library):
+    x = np.random.default_rng(0).standard_normal((8, 64), np.float32)
+    y = np.zeros_like(x)
+    assert library.activations[1](x, y).kernel_type == "AIV_ONLY"
+    powers = np.exp(np.tanh(x))
+    np.testing.assert_allclose(y, powers / powers.sum(axis=1, keepdims=True), rtol=1e-4)
+
+
 def test_a_kernel_that_asks_the_preprocessor_for_its_core_is_built_for_both(load):
     for sent in (40, 50):
         out = np.zeros((2, 16), np.int32)

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/time.h>
 #include <unwind.h>
 
 #include "runtime.h"
@@ -17,6 +18,7 @@ int64_t budget = INT64_MAX;
 
 namespace {
 
+constexpr long kTickMicroseconds = 400000;
 constexpr uintptr_t kPageBytes = 1 << 16;
 constexpr size_t kMostFrames = 48, kCallers = 12, kMostAccessBytes = 1 << 30;
 
@@ -60,6 +62,8 @@ void Stop(const char* cause) {
         trace.addresses[trace.count++] = SiteOf(address + is_exact).line;
         return trace.count < kMostFrames ? _URC_NO_REASON : _URC_END_OF_STACK;
     };
+    // g++ gives a block's hook no line of its own, so take that of the instruction after it.
+    if (strcmp(cause, "budget") == 0) trace.addresses[trace.count++] = SiteOf(last_block).line + 1;
     if (strcmp(cause, "jump") != 0) _Unwind_Backtrace(add, &trace);
     trace.addresses[trace.count++] = SiteOf(last_block).line;
     budget = INT64_MAX;
@@ -74,6 +78,14 @@ void OnSignal(int number, siginfo_t* info, void*) {
     if (IsDevice(info->si_addr)) return Stop(core.on_device ? "unseen" : "host");
     bool is_null = info->si_code != SI_KERNEL && reinterpret_cast<uintptr_t>(info->si_addr) < kPageBytes;
     Stop(IsStackGuard(info->si_addr) ? "stack" : is_null ? "null" : "address");
+}
+
+// g++ puts no hook into `for (;;) {}`, so a timer looks for a core whose budget stands still.
+void OnTick(int) {
+    static int64_t seen[2];
+    if (core.on_device && seen[0] == budget && seen[1] == budget) Stop("spin");
+    seen[0] = seen[1];
+    seen[1] = budget;
 }
 
 void MapScratch(const void* address, size_t size) {
@@ -157,6 +169,9 @@ void CatchSignals() {
     action.sa_sigaction = OnSignal;
     action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER;
     for (int number : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT}) sigaction(number, &action, nullptr);
+    signal(SIGVTALRM, OnTick);
+    itimerval ticks = {{0, kTickMicroseconds}, {0, kTickMicroseconds}};
+    setitimer(ITIMER_VIRTUAL, &ticks, nullptr);
 }
 
 }  // namespace ascemu

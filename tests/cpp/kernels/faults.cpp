@@ -41,6 +41,7 @@ __global__ __aicore__ void faulty(__gm__ float* x, __gm__ float* nothing, int wh
         case 21: Abs(tile, tile, 64, 300, {1, 1, 0, 0}); break;  // field range
         case 22: for (;;) PipeBarrier<PIPE_V>();  // endless calls
         case 23: gm.SetGlobalBuffer((float*)&which); DataCopy(tile, gm, 8); break;  // stack pointer
+        case 24: for (;;) {}  // empty loop
     }
     if (which != 6) queue.FreeTensor(tile);
 }

@@ -53,3 +53,18 @@ __global__ __mix__(1, 2) void kinds(__gm__ int32_t* out) {
         out[16 * GetBlockIdx()] = 10 * GetSubBlockIdx() + GetTaskRatio();
     }
 }
+
+__global__ __aicore__ void activations(GM_ADDR x, GM_ADDR y) {
+    TPipe pipe;
+    TBuf<> buffer;
+    pipe.InitBuffer(buffer, 3 * 512 * sizeof(float));
+    LocalTensor<float> tile = buffer.Get<float>(), squashed = tile[512], result = tile[1024];
+    DataCopy(tile, Global<float>(x), 512);
+    PipeBarrier<PIPE_ALL>();
+    Tanh(squashed, tile, 512);
+    PipeBarrier<PIPE_V>();
+    SoftMaxTiling tiling;
+    SoftMax<float>(result, squashed, tiling, {8, 64, 8, 64});
+    PipeBarrier<PIPE_ALL>();
+    DataCopy(Global<float>(y), result, 512);
+}

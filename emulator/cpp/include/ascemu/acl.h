@@ -203,5 +203,9 @@ inline aclError aclrtMemsetAsync(void* to, size_t room, int32_t value, size_t si
     return aclrtMemset(to, room, value, size, site);
 }
 
-inline float aclFloat16ToFloat(aclFloat16 bits) { return __builtin_bit_cast(ascemu::Float16<5>, bits); }
+inline float aclFloat16ToFloat(aclFloat16 bits) {
+    ascemu::Float16<5> value;
+    value.bits = bits;
+    return value;
+}
 inline aclFloat16 aclFloatToFloat16(float value) { return ascemu::Float16<5>(value).bits; }

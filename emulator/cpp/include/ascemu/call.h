@@ -16,8 +16,7 @@
 #endif
 
 // As a default argument, this is the caller's line.
-#define ASCEMU_HERE \
-    ::ascemu::Site { __builtin_FILE(), __builtin_LINE() }
+#define ASCEMU_HERE ::ascemu::Here()
 
 namespace ascemu {
 
@@ -28,6 +27,10 @@ struct Site {
     const char* file;
     Word line;
 };
+
+ASCEMU_UNTRACED constexpr Site Here(const char* file = __builtin_FILE(), Word line = __builtin_LINE()) {
+    return {file, line};
+}
 
 // What the running core knows without asking. On the host, `on_device` is 0.
 struct Core {

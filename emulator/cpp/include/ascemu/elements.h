@@ -13,6 +13,11 @@ struct Float16 {
     uint16_t bits;
 
     Float16() = default;
+#ifndef __clang__
+    // g++ would pass or return a trivial class straight through a device pointer, without calling the hooks.
+    constexpr Float16(const Float16& other) : bits(other.bits) {}
+    constexpr Float16& operator=(const Float16& other) { return bits = other.bits, *this; }
+#endif
     template <class T, class = std::enable_if_t<std::is_convertible_v<T, double> && !std::is_same_v<T, Float16>>>
     constexpr Float16(T value) : bits(Round(static_cast<double>(value))) {}
 
