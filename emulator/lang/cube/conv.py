@@ -175,7 +175,8 @@ def _accumulate(
 ) -> None:
     dtype, width, strips = feature_map.dtype, tiling.c0_size, p.cout // FRACTAL_ROWS
     left, right = LocalTensor(dtype, TPosition.A2), LocalTensor(dtype, TPosition.B2)
-    window = LoadData3DParamsV2(p.pad_list, *p.img_shape, channel_size=p.cin, m_extension=tiling.howo)
+    window = LoadData3DParamsV2(p.pad_list, channel_size=p.cin, m_extension=tiling.howo)
+    window.l1_h, window.l1_w = p.img_shape
     window.stride_h, window.stride_w = p.stride
     window.filter_h, window.filter_w = p.kernel_shape
     window.dilation_filter_h, window.dilation_filter_w = p.dilation

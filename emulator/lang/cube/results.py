@@ -112,7 +112,7 @@ def fixpipe(dst: Tensor, src: LocalTensor, *args: Any, **named: Any) -> None:
         set_fixpipe_pre_quant_flag(p.deq_scalar)
     if target.space is Space.GM:
         core.issue(BARRIER, _FIX)
-    if move.dual:
+    if move.dual and isinstance(p, FixpipeParamsArch3510):
         _move_halves(core, dst, src, move, p.dual_dst_ctl)
     else:
         _issue(core, dst, src, move)

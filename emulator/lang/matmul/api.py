@@ -374,8 +374,8 @@ class Matmul(BatchSettings):
             raise Fault("field-range", "Matmul.iterate_batch writes a C in UB only with sync")
         if given["en_partial_sum"]:
             raise Fault("not-modelled", "Matmul: en_partial_sum in iterate_batch is not modelled; add with en_atomic=1")
-        batches = (given["batch_a"], given["batch_b"]) if "batch_a" in given else self._batches
-        (sums,) = self._batched(1, *batches, (given["matrix_stride_a"], given["matrix_stride_b"]))
+        batch_a, batch_b = (given["batch_a"], given["batch_b"]) if "batch_a" in given else self._batches
+        (sums,) = self._batched(1, batch_a, batch_b, (given["matrix_stride_a"], given["matrix_stride_b"]))
         output = self._output(given["tensor"][0], given["en_atomic"], packed=False)
         output, arrive = self._reaching(output, self._extent_of(sums, output))
         self._order_sums(sums, output)

@@ -163,7 +163,7 @@ def _copy_otherwise(core: Core, dst: Tensor, src: Tensor, args: tuple[Any, ...],
         copy_cube(dst, src, params, given.get("enhanced_params"))
     elif (source, target) == (Space.UB, Space.L1) and not _joins_ub_to_l1(core):
         _through_gm(core, "DataCopy", dst, lambda area: _stage(area, src, params), params)
-    elif isinstance(params, Dn2NzParams) or given.get("enable_small_c0"):
+    elif isinstance(params, Dn2NzParams) or (isinstance(params, Nd2NzParams) and given.get("enable_small_c0")):
         copy_to_nz(core, dst, src, params, bool(given.get("enable_small_c0")))
     elif target in core.registers.loops and {source, target} == {Space.GM, Space.UB}:
         data_copy_pad(dst, src, _in_bytes(dst, params))
