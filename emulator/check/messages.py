@@ -60,7 +60,12 @@ def race(earlier: Side, later: Side, where: str, has_event: Callable[[Pipe, Pipe
     if earlier.core_id == later.core_id and later.core_id.kind is CoreKind.AIC and Pipe.S in (earlier.pipe, later.pipe):
         mend += " (auto-sync does nothing on a cube core)"
     unordered = f"{later.who} {later.verb} them, but nothing orders that after {earlier.who}'s {first}"
-    return _finding("race", f"{hazard} on {where}: {unordered}; {mend}", earlier, later)
+    finding = _finding("race", f"{hazard} on {where}: {unordered}; {mend}", earlier, later)
+    # The vendor asks for this barrier on MTE2 and MTE3 only, and its own samples load L0 twice without one.
+    reloads = (
+        earlier.core_id == later.core_id and earlier.pipe is later.pipe is Pipe.MTE1 and earlier.writes and later.writes
+    )
+    return dataclasses.replace(finding, harmless=reloads)
 
 
 def harmless(race: Finding) -> Finding:

@@ -24,6 +24,7 @@ from ascemu.isa.trace import STEP, CoreId
 _RECORD_BYTES = record.LAYOUT.size
 # What a core can write of the block's other kind of core. It does so by way of a copy of its own.
 _REMOTE_SPACES: dict[CoreKind, tuple[Space, ...]] = {CoreKind.AIC: (Space.UB,), CoreKind.AIV: (Space.L1,)}
+_PLACED_FREELY = (Space.L0A, Space.L0B, Space.L0C)  # where the vendor's samples leave the padding out of sizes
 
 
 class Engine:
@@ -188,6 +189,8 @@ class CoreEngine:
             if status == layout.JOURNAL_FULL:
                 self.engine.journal.grow()
                 continue
+            if status == layout.OUT_OF_BOUNDS and self._passes_stated_size():
+                continue
             if status == layout.SHARED_READ:
                 status = self._run_shared_read(records, index)
             if status == layout.FLAG_SET_TWICE:
@@ -225,6 +228,18 @@ class CoreEngine:
         bound = self.bound[index]
         table = (self.engine.memory if bound["space"] == Space.GM else self.memory).regions
         return (int(bound["region"]) - table.address) // layout.REGION.itemsize
+
+    def _passes_stated_size(self) -> bool:
+        """Warn of an access past a size that the chip does not know, and from now on let it through."""
+        index = self.state["culprit"]
+        space, _, low, high, *_ = self.bound[index].item()
+        if space not in _PLACED_FREELY:
+            return False
+        code, message = self._bad_operand(layout.OUT_OF_BOUNDS)
+        if not self.memory.extend(self.region_number(index), low, high):
+            return False
+        self.engine.report(self.finding(code, message, harmless=True))
+        return True
 
     def _bad_operand(self, status: int) -> tuple[str, str]:
         index = self.state["culprit"]

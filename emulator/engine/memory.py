@@ -201,6 +201,19 @@ class LocalMemory(_Regions):
             ref = self._refs[space, start, size, label] = self.reference(number)
         return ref
 
+    def extend(self, number: int, low: int, high: int) -> bool:
+        """Let a tensor that was placed by its address reach to its memory's end, if that takes in these bytes."""
+        space, start, _, label, _ = self.buffers[number]
+        capacity = self._capacity[space]
+        if (
+            not label.startswith("LocalTensor")
+            or low < start
+            or not self.regions.array["end"][number] < high <= capacity
+        ):
+            return False
+        self.regions.array["end"][number] = capacity
+        return True
+
     def _overflow(self, buffer: Buffer, end: int, capacity: int) -> str:
         others = [each for each in self.buffers if each.space is buffer.space and each.size]
         rows = [f"\n    {each.start:>9}{each.size or 0:>9}  {each.label}" for each in (*others[-_TABLE_ROWS:], buffer)]

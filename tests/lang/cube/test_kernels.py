@@ -249,7 +249,7 @@ def multiply(dst, params):
     ("call", "code", "words"),
     [
         (lambda: multiply(sums()[16], asc.MmadParams(16, 16, 16)), "misaligned", "1024"),
-        (lambda: multiply(sums(), asc.MmadParams(16, 16, 32)), "out-of-bounds", "fm"),
+        (lambda: multiply(sums(), asc.MmadParams(16, 16, 4000)), "out-of-bounds", "fm"),
         (lambda: multiply(sums(), asc.LoadData2DParams()), "dtype", "takes MmadParams"),
         (lambda: asc.data_copy(tile(TPosition.A2), tile(TPosition.A1), 256), "dtype", "LoadData"),
         (
