@@ -37,7 +37,9 @@ def stream(x, y, share, tile, buffers, work, barrier, offset, extra):
             asc.exp(result, source, tile)  # compute
         loads.free_tensor(source)
         stores.enque(result)
-        if barrier:
+        if barrier == 2:
+            asc.sync_all()  # meeting
+        elif barrier:
             asc.pipe_barrier(asc.PipeID.PIPE_ALL)  # needless barrier
         result = stores.deque(F32)
         asc.data_copy(gm(y)[at + offset :], result, tile)  # store
@@ -172,6 +174,49 @@ def run_reread(blocked, **device):
     return launch(reread, CORES << 21, 2, 128, 16384, blocked, checks=False, **device | {"l2": "cold"})
 
 
+@asc.jit
+def multiply(x, y, turns, buffers):
+    pipe = asc.TPipe()
+    a1, a2, b1, b2 = (asc.TQue(position, 1) for position in (Position.A1, Position.A2, Position.B1, Position.B2))
+    for queue in (a1, b1):
+        pipe.init_buffer(queue, buffers, 4 * 128 * 64)  # one L1 buffer
+    for queue in (a2, b2):
+        pipe.init_buffer(queue, 2, 4 * 128 * 64)
+    sums = asc.LocalTensor(F32, Position.CO1, 0, 128 * 128)
+    for turn in range(turns):
+        for source, in_l1, in_l0 in ((x, a1, a2), (y, b1, b2)):
+            staged = in_l1.alloc_tensor(F32)
+            asc.data_copy(staged, gm(source)[(asc.get_block_idx() * turns + turn) * 8192 :], 8192)
+            in_l1.enque(staged)
+            staged, ready = in_l1.deque(F32), in_l0.alloc_tensor(F32)
+            asc.load_data(ready, staged, asc.LoadData2DParams(0, 64, 1))
+            in_l1.free_tensor(staged)
+            in_l0.enque(ready)
+        left, right = a2.deque(F32), b2.deque(F32)
+        asc.mmad(sums, left, right, asc.MmadParams(128, 128, 16, cmatrix_init_val=turn == 0))
+        a2.free_tensor(left)
+        b2.free_tensor(right)
+
+
+@asc.jit
+def gather_rows(x, y, tiles, rows, each_row):
+    _, loads, stores = queues(2, rows * 128)
+    for index in range(asc.get_block_idx() * tiles, (asc.get_block_idx() + 1) * tiles):
+        source = loads.alloc_tensor(F32)
+        for row in range(rows * each_row):
+            asc.data_copy(source[row * 128 :], gm(x)[(index * rows + row) * 256 :], 128)  # one row
+        if not each_row:
+            asc.data_copy(source, gm(x)[index * rows * 256 :], asc.DataCopyParams(rows, 16, 16, 0))
+        loads.enque(source)
+        source, result = loads.deque(F32), stores.alloc_tensor(F32)
+        asc.abs(result, source, rows * 128)
+        loads.free_tensor(source)
+        stores.enque(result)
+        result = stores.deque(F32)
+        asc.data_copy(gm(y)[index * rows * 128 :], result, rows * 128)
+        stores.free_tensor(result)
+
+
 def unchecked(kernel, *arguments, **device):
     return launch(kernel, 1 << 14, *arguments, checks=False, **device)
 
@@ -181,6 +226,7 @@ PAIRS = {
     "one buffer": ("no-overlap", ["one buffer"], lambda slow, **d: run_stream(buffers=1 if slow else 2, work=8, **d)),
     "one static buffer": ("no-overlap", ["static buffer"], lambda slow, **d: run_by_hand(2 if slow else 3, **d)),
     "needless barrier": ("needless-sync", ["needless barrier"], lambda slow, **d: run_stream(barrier=slow, **d)),
+    "needless meeting": ("needless-sync", ["meeting"], lambda slow, **d: run_stream(barrier=2 * slow, **d)),
     "needless wait": ("needless-sync", ["needless wait"], lambda slow, **d: run_by_hand(1 if slow else 3, **d)),
     "wide barrier": ("no-overlap", ["wide barrier"], lambda slow, **d: run_by_hand(0 if slow else 3, **d)),
     "late load": ("no-overlap", ["get_value"], lambda slow, **d: run_normalise(int(not slow), **d)),
@@ -216,6 +262,17 @@ PAIRS = {
         ["element"],
         lambda slow, **d: unchecked(each_row, 32, "elements" if slow else "whole", **d),
     ),
+    "one L1 buffer": (
+        "no-overlap",
+        ["one L1 buffer"],
+        lambda slow, **d: launch(multiply, 24 << 18, 32, 2 - slow, blocks=24, **d),
+    ),
+    "a copy for each row": (
+        "short-bursts",
+        ["one row"],
+        lambda slow, **d: launch(gather_rows, CORES << 17, 8, 64, slow, **d),
+    ),
+    "a second wave": ("unbalanced-cores", ["compute"], lambda slow, **d: run_stream(48 * 49 << 13, 48 + slow, **d)),
     "shared lines": (
         "contention",
         ["shared line"],

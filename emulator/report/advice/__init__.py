@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from ascemu.report.advice import banks, cores, sizes, transfers
 from ascemu.report.advice.experiment import Baseline
+from ascemu.report.advice.meetings import needless_meetings
 from ascemu.report.advice.overlap import Overlap
 from ascemu.report.model import Advice, Profile
 from ascemu.report.outcome import Outcome
@@ -24,5 +25,8 @@ def advise(outcome: Outcome, profile: Profile) -> list[Advice]:
     offered += overlap.experiments()
     promising = sorted((each for each in offered if baseline.is_worth(each.stake)), key=lambda each: -each.stake)
     found = [advice for each in promising[:_MOST_EXPERIMENTS] for advice in each.run()]
-    kept = [each for each in found if baseline.is_worth(each.cycles)] + list(overlap.needless_sync())
+    kept = [each for each in found if baseline.is_worth(each.cycles)] + [
+        *overlap.needless_sync(),
+        *needless_meetings(baseline),
+    ]
     return sorted(kept, key=lambda each: -each.cycles)
