@@ -82,7 +82,7 @@ def _rearrange(baseline: Baseline, sites: list[int], lost: float) -> Iterator[Ad
     steps = baseline.steps
     samples, weights = _samples(steps[steps.at_sites(sites) & steps.by_plan(lambda p: isinstance(p.work, VectorWork))])
     candidates = list(_candidates(baseline, samples))
-    mends = []
+    mends: list[str] = []
     while candidates and len(mends) < _MOST_CHANGES:
         now, *after = _conflicts(baseline, [samples, *(each.apply(samples) for each in candidates)]) @ weights
         best = int(np.argmin(after))

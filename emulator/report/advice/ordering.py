@@ -16,7 +16,7 @@ from ascemu.isa import native
 from ascemu.isa.instructions import sync
 from ascemu.isa.machine import BLOCK_BYTES, PIPES, Arch, Pipe, Space
 from ascemu.isa.native import i32, i64, u8
-from ascemu.isa.plan import Plan, ScalarWork, SyncKind
+from ascemu.isa.plan import Plan, ScalarWork, SyncKind, SyncWork
 from ascemu.isa.record import OPERANDS, READ
 from ascemu.isa.trace import STEP
 from ascemu.report.advice.steps import Indices, Mask, Steps, gm_accesses, sync_kind
@@ -227,7 +227,7 @@ class Order:
                 places.append(2 * at + (instruction is sync.WAIT_FLAG))  # at one place, the sets go first
                 owners.append(steps.owner[waits])
                 added.append(rows)
-        of_queue = dropped & steps.by_plan(lambda plan: bool(sync_kind(plan) and plan.work.from_queue))
+        of_queue = dropped & steps.by_plan(lambda plan: isinstance(plan.work, SyncWork) and plan.work.from_queue > 0)
         steps.rows["plan"][of_queue] = len(plans)
         plans.append(sync.QUEUE_STEP.decode((), (0,), arch))
         kept = ~dropped | of_queue

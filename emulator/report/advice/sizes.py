@@ -35,7 +35,9 @@ def experiments(baseline: Baseline) -> Iterator[Experiment]:
         busy, issue = baseline.per_core("busy"), baseline.per_core("issue")
         sites = np.zeros(len(counts), np.int64)
         sites[steps.calls] = steps.rows["site"]
-        costs = {call: busy.get(sites[call], 0) + issue.get(sites[call], 0) for call in np.flatnonzero(is_small)}
+        costs = {
+            call: busy.get(sites[call], 0) + issue.get(sites[call], 0) for call in np.flatnonzero(is_small).tolist()
+        }
         calls = sorted(costs, key=lambda call: -costs[call])
         body = (counts >= _IN_THE_LOOP * counts[calls[0]])[steps.calls]
         named = [sites[call] for call in calls if counts[call] >= _IN_THE_LOOP * counts[calls[0]]]

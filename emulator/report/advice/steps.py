@@ -40,6 +40,10 @@ def sync_kind(plan: Plan) -> int:
     return plan.work.kind if isinstance(plan.work, SyncWork) else 0
 
 
+def _pipes_of_flag(plan: Plan) -> int:
+    return plan.work.source * PIPES + plan.work.target if isinstance(plan.work, SyncWork) else 0
+
+
 def dense(numbers: NDArray[Any]) -> Indices:
     """Small natural numbers, renumbered without gaps."""
     return (np.cumsum(np.bincount(numbers) > 0) - 1)[numbers]
@@ -130,7 +134,7 @@ class Steps:
     def flags(self) -> Indices:
         """For a set or a wait, a number for its two pipes and its id. Other rows have -1."""
         is_flag = (self.kinds == SyncKind.SET) | (self.kinds == SyncKind.WAIT)
-        pair = self.by_plan(lambda plan: plan.work.source * PIPES + plan.work.target if sync_kind(plan) else 0)
+        pair = self.by_plan(_pipes_of_flag)
         return np.where(is_flag, pair * EVENT_IDS + self.rows["value"] % EVENT_IDS, -1)
 
     @cached_property
@@ -166,8 +170,8 @@ class Steps:
             combined = combined * len(values) + inverse
         _, firsts, inverse = np.unique(combined, return_index=True, return_inverse=True)
         rows["plan"][chosen] = len(plans) + inverse
-        for number, *values in zip(*(column[firsts].tolist() for column in columns), strict=True):
-            plans.append(make(self.plans[number], *values))
+        for number, *given in zip(*(column[firsts].tolist() for column in columns), strict=True):
+            plans.append(make(self.plans[number], *given))
         return replace(self, rows=rows, plans=plans)
 
     def with_inserted(self, places: Indices, owner: Indices, rows: NDArray[np.void], plans: Sequence[Plan]) -> Steps:
