@@ -211,7 +211,8 @@ def _class(name: str, overloads: Sequence[Overload]) -> Iterator[str]:
     count = max(len(each.parameters.keys() - set(each.api.template)) for each in overloads)
     if heads:
         yield f"template <{', '.join(heads)}>"
-    yield f"struct {name} : ascemu::methods::{name}Methods<ascemu::Object, void> {{"
+    base = "Buffered" if issubclass(interface().classes[name], asc.TQueBind | asc.TBuf) else "Object"
+    yield f"struct {name} : ascemu::methods::{name}Methods<ascemu::{base}, void> {{"
     yield f"    ASCEMU_UNTRACED {'explicit ' if count else ''}{name}({_parameters(count)}) {{"
     yield f'        ascemu::Call(site, "{name}", {{{", ".join(values)}}}, {{{_arguments(count, "*this")}}});'
     yield "    }\n};"

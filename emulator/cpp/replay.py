@@ -22,12 +22,14 @@ from ascemu.isa.machine import Space
 from ascemu.lang.blocks import KernelType, ascend_is_aic, ascend_is_aiv, get_task_ratio
 from ascemu.lang.core import Core, operand_type
 from ascemu.lang.dialect import ASCEMU
+from ascemu.lang.pipe import TBufPool
 from ascemu.lang.sites import Sites
 from ascemu.lang.tensor import LocalTensor, load_element, store_element
 from ascemu.runtime.arrays import LaunchArrays
 from ascemu.runtime.kernel import LaunchOptions
 
-CPP = replace(ASCEMU, reword=in_cpp_words)
+# The vendor's own mixed kernels often let a block's second vector core redo the work of the first.
+CPP = replace(ASCEMU, reword=in_cpp_words, surplus_cores=True)
 
 _BLOCKS_PER_ITERATION = 1000  # a core may run this many basic blocks for each of `Limits.loop_iterations`
 _UNSIGNED = {1: uint8, 2: uint16, 4: uint32, 8: uint64}
@@ -216,6 +218,16 @@ def _pointer_to(core: CoreReplay, tensor: LocalTensor) -> LocalTensor:
 def _pointer_into_ub(core: CoreReplay, address: int) -> int:
     start = core.operands.tensor_at(uint8, address, is_local=True)
     return core.operands.pointers.to_local(Space.UB, start._ref)
+
+
+@builtin("pool_start")
+def _pool_start(core: CoreReplay, pool: TBufPool) -> int:
+    return pool._first_address()
+
+
+@builtin("place_buffers", Mode.RUNS_ON)
+def _place_buffers(core: CoreReplay, pool: TBufPool, user: Any, addresses: Sequence[int], length: int) -> None:
+    pool._place(user, addresses, length)
 
 
 @builtin("matmul", Mode.RUNS_ON)

@@ -303,6 +303,21 @@ class TBufPool(_Allocator):
             )
         return self._start + offset
 
+    def _first_address(self) -> int:
+        self._take(self._space, 0)  # which refuses a pool that has no memory
+        return self._start
+
+    def _place(self, user: TQueBind | TBuf, addresses: Sequence[int], length: int) -> None:
+        """Give a queue or a TBuf buffers at addresses that the kernel has chosen, as C++'s custom pools do."""
+        start, size = self._first_address(), _length(length, "the buffers' length")
+        if space_of(user._position) is not self._space:
+            raise Fault("dtype", f"a TBufPool in {self._space.name} cannot hold a {user._name}")
+        for address in addresses:
+            if not start <= address <= start + self._size - size:
+                message = f"bytes {address}..{address + size} lie outside this pool's {start}..{start + self._size}"
+                raise Fault("capacity", message)
+        self._give(user, [(address, size) for address in addresses])
+
     @api(cpp="Reset")
     def reset(self) -> None:
         """Take back the pool's buffers. It waits for their queues' last flags, but drains no pipe."""

@@ -207,6 +207,13 @@ def test_calls_change_their_arguments_and_return_values_by_reference(vector):
     assert y[64:67].tolist() == [7, 56, 32]
 
 
+def test_a_kernels_own_pool_places_buffers_within_its_memory(vector):
+    address = np.zeros(1, np.uint32)
+    vector.pooled[1](address, 192)
+    assert address[0] == 512 + 192
+    assert only(vector.pooled, address, 224).code == "capacity"
+
+
 def test_values_can_be_off(vector):
     x, y, z = operands(8 * TILE)
     with ascemu.Device(values=False):

@@ -10,6 +10,9 @@ GlobalTensor<T> Global(GM_ADDR address) {
     return tensor;
 }
 
+constexpr auto kLayout = MakeLayout(MakeShape(MakeShape(4, 2), 3), MakeStride(MakeStride(1, 100), 10));
+static_assert(kLayout(MakeCoord(MakeCoord(3, 1), 2)) == 123 && Crd2Idx(7 + 8 * 2, kLayout) == 123);
+
 // One fractal: c = a × bᵀ.
 __global__ __aicore__ void fractal(GM_ADDR a, GM_ADDR b, GM_ADDR c) {
     LocalTensor<half> a1(TPosition::A1, 0, 256), b1(TPosition::B1, 512, 256);

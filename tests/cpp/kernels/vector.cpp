@@ -153,6 +153,26 @@ __global__ __aicore__ void neighbours(__gm__ int32_t* slots, __gm__ int32_t* see
     seen[16 * GetBlockIdx()] = slots[16 * ((GetBlockIdx() + 1) % GetBlockNum())];
 }
 
+// It puts a buffer wherever it is told to.
+class OwnPool {
+public:
+    void InitBuffer(TBuf<>& buffer, uint32_t fromStart) {
+        buffer.InitStartBufHandle(GetBufHandle(0), 1, 64);
+        buffer.InitBufHandle(this, 0, GetBufHandle(0), GetCurAddr() + fromStart, 64);
+    }
+    EXTERN_IMPL_BUFPOOL(OwnPool, TPosition::VECCALC, 4);
+};
+
+__global__ __aicore__ void pooled(__gm__ uint32_t* address, uint32_t fromStart) {
+    TPipe pipe;
+    TBuf<> first, second;
+    OwnPool pool;
+    pipe.InitBuffer(first, 512);
+    pipe.InitBufPool(pool, 256);
+    pool.InitBuffer(second, fromStart);
+    *address = second.Get<float>().GetPhyAddr();
+}
+
 void Masked(const LocalTensor<float>& tile, const uint64_t mask[]) { Duplicate(tile, 0.0f, mask, 1, 1, 8); }
 
 __global__ __aicore__ void notes(GM_ADDR x, GM_ADDR y) {

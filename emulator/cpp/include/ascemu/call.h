@@ -168,6 +168,9 @@ struct Arg {
             type = &kListOf<std::remove_reference_t<decltype(*given.data())>>;
             value = given.data();
             count = given.size();
+        } else if constexpr (kIsObject<T>) {
+            type = &kType<T>;
+            value = &given.number_;
         } else {
             type = &kType<T>;
             value = const_cast<const void*>(static_cast<const volatile void*>(__builtin_addressof(given)));

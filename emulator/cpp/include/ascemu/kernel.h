@@ -5,9 +5,8 @@
 
 #include <cstdint>
 #include <limits>
-#include <tuple>
-#include <utility>
 
+#include "ascemu/layouts.h"
 #include "ascemu/matmul.h"
 #include "ascemu/names.h"
 #include "ascemu/system.h"

@@ -64,8 +64,8 @@ struct RA {
 };
 }  // namespace Pattern::Reduce
 
-namespace Std {
-using namespace std;
+namespace Impl {
+constexpr int32_t QUEUE_DEPTH = 1;
 }
 
 }  // namespace AscendC

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ascemu/generated/methods.h"
+#include "ascemu/pools.h"
 
 namespace AscendC {
 
