@@ -26,7 +26,7 @@ from benchmarks.silicon.solver import Prior, Problem, Unknown
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = parser_for("benchmarks.silicon.fit", __doc__)
-    parser.add_argument("--rounds", type=int, default=3, help="how often the slopes are found afresh (default 3)")
+    parser.add_argument("--rounds", type=int, default=1, help="how often the slopes are found afresh (default 1)")
     where = parser.add_mutually_exclusive_group()
     where.add_argument(
         "--out",
@@ -79,7 +79,7 @@ def _fit(problem: Problem, cases: Sequence[Case], base: Chip, rounds: int) -> di
     # A figure on which no case depends has not been fitted, and keeps its origin.
     values = {unknown: value for unknown, value in problem.values(point).items() if unknown in problem.felt()}
     for (chip, key), value in values.items():
-        print(f"  {chip.name:11} {key:30} {chip[key]:10g} -> {value:g}")
+        print(f"  {chip.name:11} {key:30} {chip[key]:10g} -> {value:g}", flush=True)
     predicted = problem.predictions(point)
     print("\nFitted error:", *summary(cases, predicted), sep="\n", flush=True)
 

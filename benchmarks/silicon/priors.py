@@ -67,7 +67,9 @@ SPREADS = {key: spread for key, (_, spread) in _A2.items()} | {"l2.bytes_per_cyc
 PRIORS: dict[object, dict[str, dict[str, float]]] = {
     PUBLISHED.resolve(): {
         "910B1": {key: value for key, (value, _) in _A2.items()},
-        "910B4": {"l2.bytes_per_cycle": 2200},
+        # These have a slower clock, so about the same time is fewer cycles.
+        "910B4": {"l2.bytes_per_cycle": 2200, "l2.read_latency": 175},
+        "910B4-1": {"l2.read_latency": 175},
     },
     PUBLISHED_950.resolve(): {"950PR_9589": _950},
 }

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -19,9 +19,11 @@ Vector = NDArray[np.float64]
 
 _NOISE = 0.05  # the relative error at which a measurement starts to count as an outlier
 _PIPE_WEIGHT = 0.15  # of a pipe's busy time, beside a total
-_FITTED_PIPES = ("mte2", "mte3", "fixpipe", "scalar")
+_COPY_PIPES = ("mte2", "mte3", "fixpipe")
 _LEAST_PIPE_SHARE = 0.2  # a pipe that is busy for less of its kernel's time is not fitted to
-_NUDGE = 0.1  # times move in small jumps, so a slope needs a wide step
+_LEAST_SCALAR_US = 50  # the profiler's scalar time includes fetching the code, which dominates in a shorter kernel
+_LEAST_RATIO = 1e-3
+_NUDGE = 0.15  # times move in small jumps, so a slope needs a wide step
 _SHORT_EFFORT = 400_000  # enough for a streaming kernel to fill L2
 _MOST_EVALUATIONS = 3  # of each solve
 
@@ -52,12 +54,12 @@ class Problem:
         self._observed = [_observations(each) for each in recordings]
         self._cases = np.array([index for index, observed in enumerate(self._observed) for _ in observed])
         rungs = Counter(each.case.ladder for each in recordings)
-        weights = [  # rungs of a ladder err together, so many count for less than their number
-            (_PIPE_WEIGHT if pipe else 1) * rungs[recording.case.ladder] ** -0.25
+        weights = [  # the rungs of a ladder err together, so together they count as one
+            (_PIPE_WEIGHT if pipe else 1) / rungs[recording.case.ladder]
             for recording, observed in zip(recordings, self._observed, strict=True)
             for pipe in observed
         ]
-        self._scales = np.sqrt(weights) / _NOISE
+        self._weights = np.array(weights)
         self._all = np.arange(len(recordings))
 
     def values(self, point: Vector) -> dict[Unknown, float]:
@@ -85,7 +87,7 @@ class Problem:
             predicted = recordings[index].predict(chips[recordings[index].case.chip])
             for pipe, measured in self._observed[index].items():
                 ratios.append((predicted.pipes_us.get(pipe, 0) if pipe else predicted.us) / measured)
-        return np.log(np.maximum(ratios, 1e-3))
+        return np.log(np.maximum(ratios, _LEAST_RATIO))
 
     def anchor(self, point: Vector) -> None:
         """Time the whole runs at `point`, and find the slopes there."""
@@ -99,28 +101,42 @@ class Problem:
         """The figures on which some case depends."""
         return [unknown for unknown, slopes in zip(self.unknowns, self._slopes.T, strict=True) if slopes.any()]
 
+    def _estimate(self, point: Vector, rows: NDArray[np.bool_]) -> tuple[Vector, Vector]:
+        """The errors and their slopes, were each time a sum of parts that go with one figure or with its inverse."""
+        slopes = self._slopes[rows]
+        factors = np.exp(np.sign(slopes) * (point - self._point))
+        ratios = np.maximum(_LEAST_RATIO, 1 + (np.abs(slopes) * (factors - 1)).sum(axis=1))
+        return self._whole[rows] + np.log(ratios), slopes * factors / ratios[:, None]
+
     def solve(self, without: str | None = None) -> Vector:
         """The best point for all the cases but those of the ladder `without`."""
         cases = [index for index, each in enumerate(self.recordings) if each.case.ladder != without]
         rows = np.isin(self._cases, cases)
-        jacobian = np.vstack([self._slopes[rows] * self._scales[rows, None], np.diag(self._stiffness)])
+        weights = self._weights[rows]
 
-        def residuals(point: Vector) -> Vector:
-            errors = self._whole[rows]
-            if not np.array_equal(point, self._point):
-                errors = self._errors(point, self._short, cases) + self._correction[rows]
-            return np.concatenate([errors * self._scales[rows], (point - self.start) * self._stiffness])
+        def loss(squares: Vector) -> Vector:
+            """Soft L1 for the measurements and plain squares for the priors, each with two derivatives."""
+            root, priors = np.sqrt(1 + squares[: len(weights)]), squares[len(weights) :]
+            soft = weights * np.array([2 * (root - 1), 1 / root, -0.5 / root**3])
+            return np.hstack([soft, [priors, np.ones_like(priors), np.zeros_like(priors)]])
 
-        def linear(point: Vector) -> Vector:
-            return at_anchor + jacobian @ (point - self._point)
+        def minimise(errors: Callable[[Vector], Vector], start: Vector, evaluations: int) -> Vector:
+            return least_squares(
+                lambda point: np.concatenate([errors(point) / _NOISE, (point - self.start) * self._stiffness]),
+                start,
+                lambda point: np.vstack([self._estimate(point, rows)[1] / _NOISE, np.diag(self._stiffness)]),
+                bounds=self._limits,
+                loss=loss,
+                x_scale=1 / self._stiffness,
+                ftol=1e-3,
+                max_nfev=evaluations,
+            ).x
 
-        def minimise(function: object, start: Vector, evaluations: int) -> Vector:
-            options = {"bounds": self._limits, "loss": "soft_l1", "x_scale": 1 / self._stiffness, "ftol": 1e-3}
-            return least_squares(function, start, lambda _: jacobian.copy(), max_nfev=evaluations, **options).x
-
-        # The linear problem costs nothing to solve, and brings the simulated one close to its optimum.
-        at_anchor = residuals(self._point)
-        return minimise(residuals, minimise(linear, self._point, 200), _MOST_EVALUATIONS)
+        # The estimate costs nothing to minimise, and brings the simulated problem close to its optimum.
+        close = minimise(lambda point: self._estimate(point, rows)[0], self.start, 200)
+        return minimise(
+            lambda point: self._errors(point, self._short, cases) + self._correction[rows], close, _MOST_EVALUATIONS
+        )
 
     def predictions(self, point: Vector, ladder: str | None = None) -> dict[str, float]:
         """The times of the whole runs, of one ladder or of all."""
@@ -131,7 +147,6 @@ class Problem:
 def _observations(recording: Recording) -> dict[str | None, float]:
     """The measured total, under None, and the busy times of the pipes that are fitted to."""
     total = recording.case.measured_us or 1
+    fitted = (*_COPY_PIPES, "scalar") if total > _LEAST_SCALAR_US else _COPY_PIPES
     pipes = recording.case.pipes_us.items()
-    return {None: total} | {
-        pipe: us for pipe, us in pipes if pipe.endswith(_FITTED_PIPES) and us > _LEAST_PIPE_SHARE * total
-    }
+    return {None: total} | {pipe: us for pipe, us in pipes if pipe.endswith(fitted) and us > _LEAST_PIPE_SHARE * total}
