@@ -108,6 +108,7 @@ MODEL = native.words(
     "load_time",  # when the two loads were last brought up to date
     "hbm_read_bytes",
     "hbm_write_bytes",
+    "hbm_turnarounds",  # how many write-backs came among reads
     # The compiled scheduler's own.
     "queues",
     "queue_bits",  # log2 of the rows in a pipe's ring

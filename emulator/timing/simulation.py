@@ -101,7 +101,7 @@ def run_model(
         _site_rows(state),
         state.model.hbm_read_bytes,
         state.model.hbm_write_bytes,
-        dict(costs.peak_rates(chip)),
+        costs.peak_rates(chip) | {"HBM": _hbm_peak(chip, state)},
     )
 
 
@@ -136,6 +136,13 @@ def _fill_l2(state: State, trace: Trace, waves: list[list[list[int]]]) -> None:
             for address, count, size in extents:
                 first, last = count * turn // slices, count * (turn + 1) // slices
                 cache.replay(state.address, address + first * size, last - first)
+
+
+def _hbm_peak(chip: Chip, state: State) -> float:
+    """The bytes a cycle that HBM can carry of this launch's mix of reads and writes."""
+    moved = state.model.hbm_read_bytes + state.model.hbm_write_bytes
+    lost = state.model.hbm_turnarounds * layout.LINE_BYTES * chip["hbm.turnaround"]
+    return costs.hbm_bytes_per_cycle(chip) * (moved / (moved + lost) if lost else 1)
 
 
 def _with_critical(sites: NDArray[np.void], other: NDArray[np.void]) -> NDArray[np.void]:

@@ -75,6 +75,7 @@ def _request(model: Row, cost: Row, owner: int, address: int, size: int, now: in
             model.hbm_free += _SECTORS * model.hbm_sector
             if now < model.hbm_reading:  # HBM has to turn from reading to writing and back
                 model.hbm_free += model.hbm_turnaround
+                model.hbm_turnarounds += 1
             model.hbm_write_bytes += LINE_BYTES
             served = max(served, model.hbm_free - model.write_back_slack)
         if fetches:

@@ -58,13 +58,15 @@ def test_waiting_for_a_line_that_the_same_core_is_fetching_is_not_contention():
 
 
 def test_a_write_back_among_reads_takes_hbm_longer():
-    def cycles(turnaround):
+    def timing(turnaround):
         program = [p.store(64 * KIB, MIB), p.barrier(), p.load(8 * KIB)]
         changes = {"memory__l2_bytes": 8 * KIB, "hbm__gb_per_s": 8, "hbm__turnaround": turnaround}
-        return p.time(program, l2="cold", **changes).cycles
+        return p.time(program, l2="cold", **changes)
 
     # Each line that is read evicts a dirty one, which takes 64 cycles. All but the first follow a read.
-    assert cycles(0.5) - cycles(0) == 15 * 32
+    assert timing(0.5).cycles - timing(0).cycles == 15 * 32
+    lines = 128 + 16  # written back, and read
+    assert timing(0.5).peak_bytes_per_cycle["HBM"] == pytest.approx(8 * lines / (lines + 15 * 0.5))
 
 
 def test_short_bursts_use_up_the_window():

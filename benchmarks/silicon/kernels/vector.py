@@ -72,7 +72,9 @@ def flagged_add(
             flags.before_compute(index)
             if scalar:
                 for element in range(count):
-                    z_local.set_value(element, x_local.get_value(element) + y_local.get_value(element))
+                    left = x_local.get_value(element).cast(asc.float32)
+                    right = y_local.get_value(element).cast(asc.float32)
+                    z_local.set_value(element, (left + right).cast(asc.float16))
             else:
                 asc.add(z_local, x_local, y_local, count)
             flags.before_store(index)
