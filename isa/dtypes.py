@@ -47,6 +47,8 @@ class DType(metaclass=_ByName):
 
     def __call__(self, value: Any = 0) -> Any:
         """Convert a scalar as a C cast does: `half(0.1)`, `int32(2.7)`. See `scalar`."""
+        if self is int64 and type(value) is int and 0 <= value < 1 << 63:  # as kernels widen every offset
+            return np.int64(value)
         if isinstance(value, Overflowed) and self.name in ("int32", "int64", "uint64"):
             return value  # widening comes too late
         return self.scalar(self.encode(value))
@@ -58,7 +60,7 @@ class DType(metaclass=_ByName):
 
     def sizeof(self) -> int:
         """Bytes in one element; 1 for the types that share a byte."""
-        return max(1, self.bits // 8)
+        return self.bits // 8 or 1
 
     @property
     def bitwidth(self) -> int:

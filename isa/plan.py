@@ -10,7 +10,7 @@ import numbers
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -251,6 +251,13 @@ class Plan:
 
     def runs_on(self, kind: CoreKind) -> bool:
         """False where the vendor's headers compile it to nothing: vector work on a cube core, and the reverse."""
+        return kind in self._kinds
+
+    @cached_property
+    def _kinds(self) -> list[CoreKind]:
+        return list(filter(self._fits, CoreKind))
+
+    def _fits(self, kind: CoreKind) -> bool:
         spec, own = self.form.spec, self.form.operands if self.remote is None else self.form.operands[1:]
         pipes = (self.work.source, self.work.target) if isinstance(self.work, SyncWork) else (self.pipe,)
         return all(pipe in spec.pipes_of(kind) for pipe in pipes) and all(

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ascemu import asc
-from ascemu.kernels.common import MAX_REPEATS, ceil_div
+from ascemu.kernels.common import MAX_REPEATS
 
 __ascemu_helpers__ = True  # reports and diagnostics name the line that called these
 
@@ -29,10 +29,12 @@ def sweep(operation: Callable[..., None], dst: Walk, src0: Walk, src1: Walk, row
     down = dst.per_row // PER_BLOCK, src0.per_row // PER_BLOCK, src1.per_row // PER_BLOCK
     if rows > strips and max(down) <= MAX_REPEATS:
         strides = asc.BinaryRepeatParams(dst.block_stride, src0.block_stride, src1.block_stride, *down)
-        for strip in range(ceil_div(width, LANES)):
-            a, b, c = dst.tensor, src0.tensor, src1.tensor
+        a, b, c = dst.tensor, src0.tensor, src1.tensor
+        for strip in range(strips + 1 if tail else strips):
             if strip:
-                a, b, c = a[strip * dst.per_strip], b[strip * src0.per_strip], c[strip * src1.per_strip]
+                a = a[dst.per_strip] if dst.per_strip else a
+                b = a if src0 is dst else b[src0.per_strip]
+                c = c[src1.per_strip] if src1.per_strip else c
             operation(a, b, c, LANES if strip < strips else tail, rows, strides)
         return
     across = dst.per_strip // PER_BLOCK, src0.per_strip // PER_BLOCK, src1.per_strip // PER_BLOCK

@@ -67,7 +67,7 @@ class Checker:
         tables.attach("unknown_waits", np.empty((PIPES, PIPES), np.int64), layout.NEVER)
         tables.attach("offsets", np.array([offsets.get(space, 0) for space in Space], np.int64), None)
         tables.attach("pages", np.empty(size // history.PAGE_BYTES * history.CELL_WORDS, np.int64))
-        tables.attach("last_page", np.empty(history.CELL_WORDS, np.int64), None)
+        tables.attach("last_cell", np.empty(history.CELL_WORDS, np.int64), None)
         if self.engine.values:
             tables.attach("shadow", aligned(size), 0xFF)
             tables.attach("register_shadow", np.empty(record.REGISTER_BYTES, np.uint8))

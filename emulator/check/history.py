@@ -81,8 +81,8 @@ def _hardware_orders(clock_address: int, plan_address: int, stamp: int) -> bool:
 
 
 @native.function
-def _copy_to_like_pages(cell: int, before: int, most: int) -> int:
-    """The pages of a buffer nearly always share one history, and so one outcome. Returns how many more did."""
+def _copy_to_like_cells(cell: int, before: int, most: int) -> int:
+    """Neighbouring cells nearly always share one history, and so one outcome. Returns how many more did."""
     for count in range(most):
         following, differences = cell + (count + 1) * _CELL_BYTES, 0
         for index in range(CELL_WORDS):
@@ -112,7 +112,7 @@ def visit(state_address: int, core_address: int, operand: int, mode: int, base: 
             shift -= 5
             parent, cell = cell, _node(state.nodes, cell) + (at >> shift & (_FAN_OUT - 1)) * _CELL_BYTES
         stamps, raced = i64(cell), False
-        memmove(state.last_page, cell, _CELL_BYTES)
+        memmove(state.last_cell, cell, _CELL_BYTES)
         # A write need only follow the reads since the last write, if there are any: they were held against that one.
         read_since = 0
         for index in range(1, 1 if mode == READ else CELL_WORDS):
@@ -134,8 +134,11 @@ def visit(state_address: int, core_address: int, operand: int, mode: int, base: 
         else:
             native.memset(cell, 0, _CELL_BYTES)
             stamps[0] = own
-        if shift == 10 and not raced:
-            at += PAGE_BYTES * _copy_to_like_pages(cell, state.last_page, (end - at) >> 10)
+        if not raced and at < end:
+            siblings = (end - at) >> shift
+            if shift < 10:
+                siblings = min(siblings, -(at >> shift) & (_FAN_OUT - 1))
+            at += _copy_to_like_cells(cell, state.last_cell, siblings) << shift
         if mode == READ:
             continue
         if shift == 0 and at & (_FAN_OUT - 1) == 0 and at - _FAN_OUT >= start:

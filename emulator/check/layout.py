@@ -18,7 +18,7 @@ STATE = native.words(
     "flag_clocks",
     "offsets",  # of each memory within the core's bytes
     "pages",
-    "last_page",  # a copy of the page cell just judged, as it was before
+    "last_cell",  # a copy of the cell just judged, as it was before
     "nodes",
     "node_count",
     "node_capacity",

@@ -53,6 +53,7 @@ class Engine:
         self.cores = cores
         self.core_ids: list[CoreId] = []  # by number, which is the order in which they start
         self.traces: list[Rows] = []
+        self.last_length: dict[CoreKind, int] = {}  # of a finished core's trace, as a guess at the next one's
         self.journal = Journal()
         self.queue_depth = queue_depth
         self.values = values
@@ -96,7 +97,7 @@ class CoreEngine:
         self.state = state = engine.tables(core_id.kind)  # laid out as `layout.CORE`
         offsets, _ = engine.offsets[core_id.kind]
         self.memory = LocalMemory(engine.capacity, offsets, state["memory"], engine.memory.first_region)
-        self.steps = Rows(STEP, 0)
+        self.steps = Rows(STEP, engine.last_length.get(core_id.kind, 0))
         self.number = state["number"] = len(engine.core_ids)
         engine.core_ids.append(core_id)
         engine.traces.append(self.steps)
@@ -334,6 +335,7 @@ class CoreEngine:
         self.on_observed = self._held = None
         vars(self).pop("showing", None)
         self.steps.trim()
+        self.engine.last_length[self.core_id.kind] = self.steps.count
 
 
 def flag_name(source: Pipe, target: Pipe, event_id: int) -> str:

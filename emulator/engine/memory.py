@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import itertools
+import struct
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -36,7 +37,7 @@ class Array:
     stale: bool = False  # an earlier launch, without values, should have written it
 
 
-_UNTOUCHED = (0,) * (len(layout.REGION) - 5)
+_FIRST_WORDS = struct.Struct("5q")  # of a region; the others start at 0
 
 
 class _Regions:
@@ -46,8 +47,12 @@ class _Regions:
         self._extents: list[tuple[int, int, int]] = []  # the table's start, end and host, quicker to read here
 
     def _append(self, space: int, start: int, end: int, host: int, read_only: bool = False) -> int:
+        number = self.regions.count
         self._extents.append((start, end, host))
-        return self.regions.append((space, start, end, host, read_only, *_UNTOUCHED))
+        self.regions.reserve(number + 1)
+        _FIRST_WORDS.pack_into(self.regions.array, number * layout.REGION.itemsize, space, start, end, host, read_only)
+        self.regions.count += 1
+        return number
 
     def reference(self, number: int) -> int:
         """That of an allocation's first byte."""

@@ -42,4 +42,5 @@ class Rows:
 
     def trim(self) -> None:
         """Drop the unused rows, once no more will be added."""
-        self.array.resize(self.count, refcheck=False)
+        if self.count < len(self.array):
+            self.array.resize(self.count, refcheck=False)

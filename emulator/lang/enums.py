@@ -167,11 +167,14 @@ _SPACES = {
     TPosition.VECOUT: Space.UB,
     TPosition.VECCALC: Space.UB,
 }
+_FIXED_SPACES = {position: space for position, space in _SPACES.items() if position is not TPosition.CO2}
 _PIPES = {PipeID[f"PIPE_{pipe.name}"]: pipe for pipe in Pipe}
 EVENT_PIPES = {event: (Pipe[event.name.split("_")[0]], Pipe[event.name.split("_")[1]]) for event in HardEvent}
 
 
 def space_of(position: TPosition) -> Space:
+    if type(position) is TPosition and position in _FIXED_SPACES:
+        return _FIXED_SPACES[position]
     if not isinstance(position, int) or position not in _SPACES:
         raise Fault("dtype", f"{position!r} is not a position in memory; use a TPosition such as TPosition.VECIN")
     if position == TPosition.CO2 and isinstance(core := current(), Core) and core.launch.spec.has(Feature.ONE_CORE):

@@ -79,6 +79,8 @@ class _Allocator:
         pyasc calls a TBuf's length `num`. A TPipe can also give a queue buffers at (address, length) pairs. Memory's
         capacity and the limit of 64 buffers are checked, and a length of 0 gets a warning.
         """
+        if len(args) == 3 and isinstance(args[0], TQueBind) and type(args[1]) is int is type(args[2]) and not named:
+            return self._give_to_queue(*args)
         if args[1:] and all(type(each) is tuple for each in args[1:]):
             return self._give(args[0], [self._placed(*extent) for extent in args[1:]])
         given = bind(_Allocator.init_buffer, args, named, skip=1)
@@ -86,11 +88,13 @@ class _Allocator:
             return self._give(
                 given["buf"], [(None, _length(given.get("len", given.get("num")), "the buffer's length"))]
             )
-        count = whole_number(given["num"], "the number of buffers")
+        return self._give_to_queue(given["que"], whole_number(given["num"], "the number of buffers"), given["len"])
+
+    def _give_to_queue(self, queue: TQueBind, count: int, length: int) -> bool:
         if count < 1:
             raise Fault("field-range", f"the number of buffers is {count}, but must be at least 1")
         self._require_room(count)
-        return self._give(given["que"], [(None, _length(given["len"], "the buffers' length"))] * count)
+        return self._give(queue, [(None, _length(length, "the buffers' length"))] * count)
 
     def _placed(self, address: int, length: int) -> tuple[int | None, int]:
         raise Fault("dtype", "a TBufPool places buffers itself; give a count and a length")

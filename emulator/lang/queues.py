@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Sequence
+from functools import cache
 from typing import TYPE_CHECKING, Any, NoReturn, overload
 
 from ascemu.isa.dtypes import DType, uint8
@@ -69,6 +70,7 @@ def _forward_event(source: TPosition, target: TPosition) -> HardEvent:
     return event
 
 
+@cache
 def _reverse(event: HardEvent) -> HardEvent:
     source, target = EVENT_PIPES[event]
     return HardEvent[f"{target.name}_{source.name}"]
@@ -132,7 +134,7 @@ class TQueBind:
 
     @property
     def _name(self) -> str:
-        return f"{type(self).__name__} {self._position.name}"
+        return f"{type(self).__name__} {self._position._name_}"
 
     def _attach(self, core: Core, events: EventPools, extents: Sequence[Extent]) -> None:
         forward, backward = events(self._event), events(_reverse(self._event))
@@ -216,7 +218,8 @@ class TQueBind:
 
     def _misuse(self, tensor: Any, call: str) -> Fault:
         self._require_buffers()
-        slot = self._slot_of(tensor, call)
+        operand_type(tensor, f"{call}: the argument")
+        slot = self._slot_of(tensor)
         if slot is None:
             return Fault("queue", f"{call}: the tensor did not come from this {self._name}; use the queue that made it")
         if slot.state == _QUEUED:
@@ -224,8 +227,8 @@ class TQueBind:
         twice = "a double free" if call == "free_tensor" else "a use after free"
         return Fault("queue", f"{call}: the tensor has already been freed, so this is {twice}; allocate it again first")
 
-    def _slot_of(self, tensor: Any, call: str) -> _Slot | None:
-        ours = operand_type(tensor, f"{call}: the argument").space is space_of(self._position)
+    def _slot_of(self, tensor: Any) -> _Slot | None:
+        ours = getattr(tensor, "_type", None) is not None and tensor._type.space is space_of(self._position)
         return self._slots.get(tensor._ref >> REGION_SHIFT) if ours else None
 
     def _flag_between(self, source: TPosition | None, target: TPosition | None) -> _Flag:
@@ -291,11 +294,10 @@ class TQueBind:
 
         A full queue, a tensor that is queued or freed already, and running out of event ids are errors.
         """
-        plain = type(tensor) is LocalTensor
-        slot = self._slots.get(tensor._ref >> REGION_SHIFT) if plain else self._slot_of(tensor, "enque")
+        slot = self._slots.get(tensor._ref >> REGION_SHIFT) if type(tensor) is LocalTensor else self._slot_of(tensor)
         if slot is None or slot.state != _HELD:
             raise self._misuse(tensor, "enque")
-        if 0 < self._depth <= len(self._queued):
+        if self._queued and 0 < self._depth <= len(self._queued):
             raise Fault(
                 "deadlock",
                 f"enque waits for room in this {self._name}, which is full at its depth of {self._depth}; deque "
@@ -305,7 +307,8 @@ class TQueBind:
         ids = flag.ids
         event_id = LOWEST_FREE[ids.taken] if ids.taken < ALL_TAKEN else ids.lowest()
         ids.taken |= 1 << event_id
-        slot.state, slot.event_id, slot.flag, slot.notes = _QUEUED, event_id, flag, tensor._notes
+        slot.state, slot.event_id = _QUEUED, event_id
+        slot.flag, slot.notes = flag, tensor._notes
         self._queued.append(slot)
         self._core.emit(flag.set, slot.ref, event_id)
         return True
@@ -364,8 +367,7 @@ class TQueBind:
     @api(cpp="FreeTensor", template=("T",))
     def free_tensor(self, tensor: LocalTensor) -> None:
         """Give a buffer back. Its next producer waits for this consumer. A double free is an error."""
-        plain = type(tensor) is LocalTensor
-        slot = self._slots.get(tensor._ref >> REGION_SHIFT) if plain else self._slot_of(tensor, "free_tensor")
+        slot = self._slots.get(tensor._ref >> REGION_SHIFT) if type(tensor) is LocalTensor else self._slot_of(tensor)
         if slot is None or slot.state != _HELD:
             raise self._misuse(tensor, "free_tensor")
         flag = self._backward

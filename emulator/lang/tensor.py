@@ -24,12 +24,15 @@ from ascemu.lang.shapes import ShapeInfo
 __all__ = ["GlobalAddress", "GlobalTensor", "LocalTensor"]
 
 _INT32_LIMIT = 1 << 31
+_SMALL_OFFSETS = (1 << 30) - 1  # Python compares integers of one digit quickest
 _ADDRESS_LIMIT = 1 << 43
 _new = object.__new__
 
 
 def _byte_offset(elements: Any, kind: OperandType) -> int:
     """The general case of turning an element offset into bytes."""
+    if type(elements) is np.int64 and kind.itemsize and 0 <= (size := int(elements) * kind.itemsize) < _ADDRESS_LIMIT:
+        return size
     if isinstance(elements, Overflowed):
         mend = "compute it in 64 bits from the start, as in asc.int64(row) * stride"
         raise Fault("int-overflow", f"this offset is {elements} on the chip, because {elements.cause}; {mend}")
@@ -98,19 +101,15 @@ class Tensor:
 
     def __getitem__(self, index: int | slice) -> Self:
         """`t[n:]` and `t[n]` are both the view that starts n elements in."""
-        start: Any = index
-        if type(index) is slice:
-            if index.stop is not None or index.step is not None:
-                raise Fault("dtype", "a tensor slice takes a start only, as in t[n:]; give the length to the operation")
-            start = index.start
-            if start is None:
-                start = 0
+        start: Any = index.start if type(index) is slice and index.stop is index.step is None else index
         view = _new(type(self))
         kind = view._type = self._type
-        if type(start) is int and 0 <= start < _INT32_LIMIT and kind is not None and kind.itemsize:
+        if type(start) is int and 0 <= start < _SMALL_OFFSETS and kind and kind.itemsize:
             view._ref = self._ref + start * kind.itemsize
+        elif type(start) is slice:
+            raise Fault("dtype", "a tensor slice takes a start only, as in t[n:]; give the length to the operation")
         else:
-            view._ref = self._ref + _byte_offset(start, operand_type(self, "the tensor"))
+            view._ref = self._ref + _byte_offset(0 if start is None else start, operand_type(self, "the tensor"))
         view._end = self._end
         view._position = self._position
         view._notes = None

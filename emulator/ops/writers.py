@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from ascemu.report import Report
     from ascemu.report.outcome import Outcome
 
+_WORTH_THE_TRACE = 8 << 20  # bytes
+_BYTES_A_STEP = 500  # of an output that can be scanned in the time that one step of a trace can
 _INTEGER_POISON = 0xA5  # all ones, the floats' NaN, would be the common -1
 
 
@@ -40,6 +42,8 @@ def unwritten_elements(output: np.ndarray, traces: Sequence[Trace], host_may_wri
     pattern = int.from_bytes([_poison_byte(output.dtype)] * size)
     if not host_may_write and any(_global_accesses(trace, (record.ATOMIC,)) for trace in traces):
         suspects = np.arange(words.size)  # an atomic write changes the poison into something else that is wrong
+    elif output.nbytes > _WORTH_THE_TRACE and any(_fills(trace, output) for trace in traces):
+        return NO_PLACES
     elif words.max(initial=0) < pattern:  # the floats' pattern is the highest, so this quick pass clears most outputs
         return NO_PLACES
     else:
@@ -55,6 +59,22 @@ def unwritten_elements(output: np.ndarray, traces: Sequence[Trace], host_may_wri
     if not launched and output.dtype.kind in "iu" and size < 4 and len(hosts) < max(2, output.size):
         return NO_PLACES  # host code filled it, and in so narrow a type the poison is an ordinary value
     return np.unique((hosts - output.ctypes.data) // output.itemsize)
+
+
+def _fills(trace: Trace, output: np.ndarray) -> bool:
+    """Whether a few long stores cover all of an output, which is quicker to see than that no poison is left."""
+    stores = _global_accesses(trace, (record.WRITE,))
+    lengths = np.zeros(len(trace.plans), np.int64)
+    for number, (access, *_) in stores.items():
+        lengths[number] = 0 if access.dims or access.offset else access.length
+    place = (output.ctypes.data, output.nbytes)
+    starts = [start for (start, size), host in zip(trace.arrays, trace.hosts, strict=True) if (host, size) == place]
+    if not starts or sum(len(program.steps) for program in trace.programs) * _BYTES_A_STEP > output.nbytes:
+        return False
+    plans, lows = (np.concatenate([each.steps[name] for each in trace.programs]) for name in ("plan", "value"))
+    own = (lengths[plans] > 0) & (starts[0] <= lows) & (lows < starts[0] + output.nbytes)
+    lows, highs = np.sort(lows[own]), np.sort((lows + lengths[plans])[own])
+    return np.array_equal(np.append(lows, starts[0] + output.nbytes), np.append(starts[0], highs))
 
 
 def _stored_to(trace: Trace, addresses: NDArray[np.intp]) -> NDArray[np.bool_]:

@@ -4,6 +4,10 @@ The table has a row for each way, most recently used first, so a small launch to
 0 if empty, and otherwise holds a tag and a dirty bit.
 """
 
+from __future__ import annotations
+
+import copy
+
 import numpy as np
 
 from ascemu.chips import Chip
@@ -39,6 +43,12 @@ class L2Contents:
         self.ways = max(1, min(int(chip["l2.ways"]), lines))
         self.sets = max(1, lines // self.ways)
         self.tags = np.zeros(self.ways * (self.sets + _ROW_PADDING), L2_TAG)
+        self.is_empty = True  # until a simulation has had it
+
+    def copy(self) -> L2Contents:
+        twin = copy.copy(self)
+        twin.tags = np.zeros(len(self.tags), L2_TAG) if self.is_empty else self.tags.copy()
+        return twin
 
 
 @native.shared

@@ -154,6 +154,7 @@ class Cost:
         row.details, row.detail_count = self.address + COST.itemsize, len(details)
 
 
+@lru_cache(maxsize=4096)
 def hit_and_miss(plan: Plan, chip: Chip) -> tuple[Cost, Cost]:
     """A plan's cost, and its cost in a step that misses the scalar unit's data cache."""
     work = plan.work

@@ -116,7 +116,7 @@ class TimedLaunch:
         end = max(zip(pipes["free"] + pipes["drained"], pipes["free_by"] + pipes["drained_by"], strict=True))
         program, programs = core.program, self._trace.programs
         alike = [each for each in group if programs[each].core_id.kind is programs[program].core_id.kind]
-        busy, waiting, stalled = (tuple([each // TICKS for each in pipes[n]]) for n in ("busy", "waiting", "stalled"))
+        busy, waiting, stalled = self._state.pipe_cycles(index)
         spans = issues = None
         if self._step_times is not None:
             times = self._step_times[self.first_steps[program] : self.first_steps[program + 1]] // TICKS

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -46,7 +45,7 @@ def simulate(
     for what, name, known in (("L2 state", l2, L2_STATES), ("scheduler", scheduler, SCHEDULERS)):
         if name not in known:
             raise InputError(unknown(what, name, known))
-    warm, before = l2 == "warm", copy.deepcopy(contents)
+    warm, before = l2 == "warm", contents and contents.copy()
     cost = costs.launch_cost(chip, trace, cold=not warm)
     timing = run_model(trace, chip, cost, warm, contents, timeline, scheduler, progress)
     blocks = trace.programs[-1].core_id.group + 1 if trace.programs else 1

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,7 @@ Stamp = tuple[int, int]  # a time, and the node whose work it is due to
 
 _PIPE_FIELDS = layout.PIPE.names or ()
 _FREE = _PIPE_FIELDS.index("free")  # the fields before it name the pipe, and the one after it is `free_by`
+_TOTALS = np.array([_PIPE_FIELDS.index(name) for name in ("busy", "waiting", "stalled")])
 _IDLE = (0,) * (len(_PIPE_FIELDS) - _FREE - 2)
 
 
@@ -31,6 +32,7 @@ class State:
 
     def __init__(self, chip: Chip, l2: L2Contents, cores: int, steps: int, gm_bytes: int) -> None:
         self.chip, self.l2 = chip, l2
+        l2.is_empty = False
         self.tables: dict[str, NDArray[Any]] = {"model": np.zeros(1, layout.MODEL)}
         self.address: int = self.tables["model"].ctypes.data
         self.model = model = layout.model_at(self.address, 0)
@@ -88,6 +90,10 @@ class State:
     def pipe_columns(self, core: int) -> dict[str, list[int]]:
         """Each field of a core's PIPE rows."""
         return dict(zip(_PIPE_FIELDS, self._pipe_words[core].T.tolist(), strict=True))
+
+    def pipe_cycles(self, core: int) -> Iterator[tuple[int, ...]]:
+        """The cycles for which each of a core's pipes was busy, then waiting, then stalled."""
+        return map(tuple, (self._pipe_words[core].T[_TOTALS] // layout.TICKS).tolist())
 
     def start_program(self, index: int, program: int, first_step: int, start: Stamp) -> None:
         """Make a core ready to run a program from `start`."""

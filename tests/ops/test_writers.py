@@ -3,10 +3,14 @@ import re
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from ascemu import asc, kernels, ops
 from ascemu.kernels.common import copy_exact, copy_rows, global_tensor, scratch
+from ascemu.ops.writers import poison, unwritten_elements
+from ascemu.runtime.traces import keep_traces
 from tests.cli.commands import command  # noqa: F401
+from tests.support import drain, gm, ub
 
 
 @asc.jit
@@ -61,3 +65,21 @@ def test_a_golden_mismatch_names_the_last_launch(command):  # noqa: F811
     assert "copy_rows(global_tensor(y" in linecache.getline(
         str(Path(kernels.__file__).with_name(found[1])), int(found[2])
     )
+
+
+@pytest.mark.parametrize("skipped", [None, 0, 40, 79])
+def test_a_large_output_is_judged_by_its_stores(skipped):
+    tile, output = 32768, np.empty(80 * 32768, np.float32)
+
+    @asc.jit
+    def fill(y):
+        asc.duplicate(ub(0, tile), 1.0, tile)
+        for number in range(80):
+            drain()
+            asc.data_copy(gm(y)[(number if number != skipped else 1) * tile], ub(0, tile), tile)
+
+    poison(output)
+    with keep_traces() as traces:
+        fill[1](output)
+    expected = [] if skipped is None else range(skipped * tile, (skipped + 1) * tile)
+    assert np.array_equal(unwritten_elements(output, traces), expected)

@@ -9,7 +9,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from enum import Enum, EnumType
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType, NoneType
 from typing import Any
 
 from ascemu.isa.dtypes import DType
@@ -21,6 +21,7 @@ from ascemu.lang.api import declaration
 
 UNKNOWN: Any = object()
 
+_LEAVES = {int, float, bool, str, NoneType, object, ModuleType, BuiltinFunctionType, DType}
 _LARGEST_TABLE = 256  # a longer container is data, not a table of helpers
 
 
@@ -50,9 +51,9 @@ def attribute(owner: Any, name: str) -> Any:
         return UNKNOWN
 
 
-def _home(thing: Any) -> str:
-    """The module that defines a function, a class, or an object's class."""
-    return str(getattr(thing if isinstance(thing, FunctionType | type) else type(thing), "__module__", ""))
+@functools.cache
+def _may_hold_kernels(module: str | None) -> bool:
+    return str(module).partition(".")[0] not in LIBRARIES and not is_emulator_module(str(module))
 
 
 @functools.lru_cache(maxsize=4096)
@@ -105,6 +106,8 @@ def _named_by(function: FunctionType) -> Iterator[Any]:
 
 def _parts(thing: Any, members: dict[str, list[Any]]) -> Iterable[Any]:
     """What `thing` leads to. The members of a class or an object go into `members`, to wait until code names them."""
+    if type(thing) is FunctionType:
+        return _named_by(thing) if _may_hold_kernels(thing.__module__) else []
     if isinstance(thing, Wrapper):
         return [thing.original]
     if isinstance(thing, ConstExpr):
@@ -119,11 +122,8 @@ def _parts(thing: Any, members: dict[str, list[Any]]) -> Iterable[Any]:
         return [thing.func, *thing.args, *thing.keywords.values()]
     if isinstance(thing, tuple | list | dict) and len(thing) <= _LARGEST_TABLE:
         return list(thing.values() if isinstance(thing, dict) else thing)
-    module = _home(thing)
-    if module.partition(".")[0] in LIBRARIES or is_emulator_module(module):
+    if not _may_hold_kernels(str(getattr(thing if isinstance(thing, type) else type(thing), "__module__", ""))):
         return []
-    if isinstance(thing, FunctionType):
-        return _named_by(thing)
     for name, member in getattr(thing, "__dict__", {}).items():
         members[name].append(member)
     return thing.__bases__ if isinstance(thing, type) else [type(thing)]
@@ -140,8 +140,9 @@ def reachable(*roots: Any) -> Iterator[Any]:
         if id(thing) not in seen:
             seen[id(thing)] = thing
             yield thing
-            waiting.extend(_parts(thing, members))
-            if isinstance(thing, FunctionType):
+            if type(thing) not in _LEAVES:
+                waiting.extend(_parts(thing, members))
+            if type(thing) is FunctionType:
                 named |= _names(thing.__code__)
         if not waiting:
             for name in [each for each in members if each in named or each.startswith("__")]:
