@@ -23,7 +23,6 @@ class FrameSites(Sites):
         super().__init__(shown_name(kernel.co_filename), kernel.co_firstlineno)
         self._starts: list[int] = []
         self._codes: list[CodeType] = []
-        self._without_sites: dict[int, CodeType] = {}
         self._add(kernel)
 
     def _add(self, code: CodeType) -> int:
@@ -40,12 +39,12 @@ class FrameSites(Sites):
         """The site of the innermost caller outside the emulator."""
         while frame is not None:
             key = id(frame.f_code)
-            if key not in self._without_sites:
+            if key not in self.passed_over:
                 if key in self.bases:
                     return self.bases[key] + frame.f_lasti
                 if _has_sites(frame):
                     return self._add(frame.f_code) + frame.f_lasti
-                self._without_sites[key] = frame.f_code
+                self.passed_over[key] = frame.f_code
             frame = frame.f_back
         return 0
 

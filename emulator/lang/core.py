@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cached_property
-from types import CodeType, FrameType
+from types import FrameType
 from typing import Any, NoReturn, TypeVar, cast
 
 from ascemu.isa import record
@@ -90,7 +90,7 @@ class Core:
     __slots__ = (
         "_base",
         "_batch",
-        "_code",
+        "_frame",
         "_numbers",
         "_records",
         "_sites",
@@ -116,7 +116,8 @@ class Core:
         self.pinned_site: int | None = None  # while set, the site of all that is issued
         self.at_exit: list[Callable[[], object]] = []  # run, last first, when the kernel returns
         self._numbers = launch._numbers[core_id.kind]
-        self._code: CodeType | None = None  # of the kernel's function that called last, whose sites start at `_base`
+        # The kernel's frame that called last, whose sites start at `_base`. Reading a frame's code is audited, and slow.
+        self._frame: FrameType | None = None
         self._base = 0
         self._sites = launch.sites
         self._batch = launch.batch
@@ -150,7 +151,7 @@ class Core:
         site = self.pinned_site
         if site is None:
             frame = _getframe(2)
-            site = self._base + frame.f_lasti if frame.f_code is self._code else self._site_of(frame)
+            site = self._base + frame.f_lasti if frame is self._frame else self._site_of(frame)
         records = self._records
         if d is _ABSENT:
             records.append(_pack_three(number, site, a._ref, b._ref, c._ref, immediate))
@@ -166,7 +167,7 @@ class Core:
             site = self.pinned_site
             if site is None:
                 frame = _getframe(2)
-                site = self._base + frame.f_lasti if frame.f_code is self._code else self._site_of(frame)
+                site = self._base + frame.f_lasti if frame is self._frame else self._site_of(frame)
             records = self._records
             records.append(_pack_one(number, site, ref, immediate))
             if len(records) >= self._batch:
@@ -179,12 +180,11 @@ class Core:
             self.flush()
 
     def _site_of(self, frame: FrameType) -> int:
-        code = frame.f_code
-        base = self._sites.bases.get(id(code))
-        if base is None:
-            return self._sites.above(frame)
-        self._code, self._base = code, base
-        return base + frame.f_lasti
+        key = id(frame.f_code)
+        if key in self._sites.bases:
+            self._frame, self._base = frame, self._sites.bases[key]
+            return self._base + frame.f_lasti
+        return self._sites.above(frame.f_back if key in self._sites.passed_over else frame)
 
     def plan(self, instruction: Instruction, fields: tuple[Any, ...], *operands: OperandType) -> int:
         """The number of a form's plan, or SKIPPED."""
@@ -240,7 +240,7 @@ class Core:
 
     def close(self) -> None:
         """From now on each record goes straight to the sink, which refuses it."""
-        self._batch = 1
+        self._batch, self._frame = 1, None
         self._states.clear()
         self.at_exit.clear()
 

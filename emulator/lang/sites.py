@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from types import FrameType
+from types import CodeType, FrameType
 
 
 class Sites:
@@ -15,6 +15,7 @@ class Sites:
     def __init__(self, file: str, line: int) -> None:
         self.count = 0
         self.bases: dict[int, int] = {}  # by id(code), the first site of each Python function that has sites
+        self.passed_over: dict[int, CodeType] = {}  # likewise, the functions whose callers' sites stand for them
         self._numbers: dict[tuple[str, int], int] = {}
         self._lines: dict[int, tuple[str, int]] = {}
         self.register(file, line)

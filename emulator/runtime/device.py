@@ -59,6 +59,7 @@ class Device:
         l2: str = "cold",
         auto_sync: bool = True,
         timeline: bool = True,
+        source_lines: bool = True,
         silence: Iterable[str] = (),
         limits: Limits | None = None,
         scheduler: str = "compiled",
@@ -75,6 +76,7 @@ class Device:
         self.carried_l2 = SharedL2()  # what L2 holds between launches under l2="carry"
         self.auto_sync = bool(auto_sync)
         self.timeline = bool(timeline)
+        self.source_lines = bool(source_lines)
         codes = [silence] if isinstance(silence, str) else silence
         self.silence = frozenset(_choice("diagnostic code", code, CODES) for code in codes)
         self.limits = Limits() if limits is None else limits
@@ -85,6 +87,8 @@ class Device:
         self.trap_nonfinite = bool(trap_nonfinite)
         if self.trap_nonfinite and not self.values:
             raise InputError("trap_nonfinite looks at values, so it cannot be used with values off")
+        if self.checks and not self.source_lines:
+            raise InputError("the checks tell accesses apart by their lines, so source_lines=False needs checks=False")
         if not isinstance(self.limits, Limits):
             raise InputError(f"limits must be an ascemu.Limits, not {type(limits).__name__}")
         if not isinstance(assume_value, numbers.Real | None):

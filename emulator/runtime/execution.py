@@ -133,6 +133,8 @@ class Execution:
         physical = core_id.kind, core_id.group % self.launch.wave, core_id.sub_block
         if physical in self._watch.modes_left_on:
             core.registers.inherit(self._watch.modes_left_on[physical])
+        if not self.device.source_lines:
+            core.pinned_site = 0
         RUNNING.set(core)
         RAISED.set(sink.faults)
         try:

@@ -57,8 +57,11 @@ def measure(job: Job, trial: Trial) -> Measurement:
     params = {name: job.objects[v.index] if isinstance(v, Reference) else v for name, v in trial.params.items()}
     trial = replace(trial, params=params)
     if trial.quick:
+        lean = device.replace(values=False, checks=False, timeline=False)
         with watch_skipped_writes() as skipped:
-            quick = _attempt(target, device.replace(values=False, checks=False, timeline=False), trial)
+            quick = _attempt(target, lean.replace(source_lines=False), trial)
+            if quick.diagnostics:  # these need their lines
+                quick = _attempt(target, lean, trial)
         # It may have failed only for want of values: by reading one, or by checking its own result. And where a
         # launch left an array unwritten, the host code may have gone by the old contents for the next one.
         misled = bool(skipped) and quick.launches != 1

@@ -82,4 +82,4 @@ def test_a_large_output_is_judged_by_its_stores(skipped):
     with keep_traces() as traces:
         fill[1](output)
     expected = [] if skipped is None else range(skipped * tile, (skipped + 1) * tile)
-    assert np.array_equal(unwritten_elements(output, traces), expected)
+    assert np.array_equal(unwritten_elements(output, traces, host_may_write=False), expected)

@@ -214,3 +214,18 @@ def test_an_interrupt_stops_the_launch_and_unwinds_every_core():
         signal.signal(signal.SIGINT, previous)
     assert sorted(unwound) == [0, 1, 2]
     assert codes(increment, floats()) == []
+
+
+def test_source_lines_can_be_left_out_only_without_the_checks():
+    @asc.jit
+    def work():
+        asc.scalar_work(10)
+        asc.scalar_work(20)
+
+    with ascemu.Device(checks=False, source_lines=False):
+        lean = work[1]()
+    full = work[1]()
+    assert lean.cycles == full.cycles
+    assert [len(report.profile.lines) for report in (lean, full)] == [1, 2]
+    with pytest.raises(ascemu.InputError, match="needs checks=False"):
+        ascemu.Device(source_lines=False)
