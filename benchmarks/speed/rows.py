@@ -17,6 +17,7 @@ from benchmarks.speed.measure import Unavailable, against_process, best_of, peak
 from benchmarks.speed.workloads import MILLION, WORKLOADS, Work
 
 LARGE = 16 * MILLION
+_ONE_BUFFER = partial(workloads.add, LARGE, 8192, buffers=1)
 Pair = tuple[float, float]
 
 
@@ -74,6 +75,17 @@ def _schedulers() -> Pair:
     return best_of(2, partial(run, scheduler="compiled"), partial(run, scheduler="reference"))
 
 
+def _advice(make: Callable[[], Work]) -> Pair:
+    """The first reading of a report's advice, against the launch."""
+    work, times = make(), []
+    for _ in range(4):
+        with ascemu.collect_reports() as reports:
+            launch = seconds(work)
+        _ = reports[0].profile
+        times.append((seconds(partial(getattr, reports[0], "advice")), launch))
+    return min(first for first, _ in times), min(second for _, second in times)
+
+
 def _run_add(**environment: str) -> str:
     return python("-m", "ascemu", "run", "add", **environment).stderr
 
@@ -119,6 +131,9 @@ ROWS = [
     Row("tuning the 16M add, 200 tilings", "1,000 NumPy adds", 1, _tuning),
     Row("checks on: 16M add, tile 8192", "checks off", 1.25, partial(_checks, "16M fp32 add, tile 8192", 9)),
     Row("checks on: 2048³ matmul", "checks off", 1.25, partial(_checks, "2048³ fp16 matmul", 5)),
+    Row("advice: 16M add, one buffer", "the launch", 1, partial(_advice, _ONE_BUFFER)),
+    Row("advice: 4M add, tile 128", "the launch", 1, partial(_advice, WORKLOADS["4M add, tile 128"])),
+    Row("advice: attention", "the launch", 1, partial(_advice, WORKLOADS["attention, 6 × 2048 × 128"])),
     Row("compiled scheduler, speed-up", "reference scheduler", 15, _schedulers, at_least=True),
     Row("warm start of ascemu run add", "import numba", 3, partial(best_of, 7, _run_add, _import_numba)),
     Row("cold start of ascemu run add", "import numba", 40, _cold_start),

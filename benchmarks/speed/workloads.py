@@ -28,8 +28,8 @@ def on_device(work: Work, **settings: Any) -> Work:
     return run
 
 
-def add(length: int, tile: int, dtype: Any = np.float32) -> Work:
-    return partial(kernels.add, *inputs(length, dtype), tile=tile)
+def add(length: int, tile: int, dtype: Any = np.float32, buffers: int = 2) -> Work:
+    return partial(kernels.add, *inputs(length, dtype), tile=tile, buffers=buffers)
 
 
 def numpy_add(length: int, dtype: Any = np.float32) -> Work:

@@ -109,7 +109,8 @@ class Tensor:
         elif type(start) is slice:
             raise Fault("dtype", "a tensor slice takes a start only, as in t[n:]; give the length to the operation")
         else:
-            view._ref = self._ref + _byte_offset(0 if start is None else start, operand_type(self, "the tensor"))
+            start = 0 if start is None and index is not None else start
+            view._ref = self._ref + _byte_offset(start, operand_type(self, "the tensor"))
         view._end = self._end
         view._position = self._position
         view._notes = None
