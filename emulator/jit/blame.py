@@ -13,6 +13,8 @@ from collections.abc import Iterator
 from types import FrameType
 from typing import Any
 
+import numpy as np
+
 from ascemu.errors import InputError, InternalError
 from ascemu.isa.fault import Fault
 from ascemu.jit.ownership import is_emulator_code, is_kernel_code
@@ -68,8 +70,8 @@ def _wrong_argument(call: FrameType, error: Exception) -> str | None:
 
 def _is_suspect(value: Any, error: Exception) -> bool:
     is_ours = type(value).__module__.startswith("ascemu.")
-    if isinstance(error, OverflowError | ValueError) and isinstance(value, int | float | str):
-        return True  # infinite, too large, or no number
+    if isinstance(error, OverflowError | ValueError) and isinstance(value, int | float | str | np.ndarray):
+        return True  # infinite, too large, or no single number
     return not is_ours and re.search(rf"\b{type(value).__name__}\b", str(error)) is not None
 
 

@@ -116,7 +116,7 @@ class Core:
         self.pinned_site: int | None = None  # while set, the site of all that is issued
         self.at_exit: list[Callable[[], object]] = []  # run, last first, when the kernel returns
         self._numbers = launch._numbers[core_id.kind]
-        # The kernel's frame that called last, whose sites start at `_base`. Reading a frame's code is audited, and slow.
+        # The kernel's frame that called last, whose sites start at `_base`. Reading its code each time would be slow.
         self._frame: FrameType | None = None
         self._base = 0
         self._sites = launch.sites

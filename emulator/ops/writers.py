@@ -42,10 +42,8 @@ def unwritten_elements(output: np.ndarray, traces: Sequence[Trace], host_may_wri
     pattern = int.from_bytes([_poison_byte(output.dtype)] * size)
     if not host_may_write and any(_global_accesses(trace, (record.ATOMIC,)) for trace in traces):
         suspects = np.arange(words.size)  # an atomic write changes the poison into something else that is wrong
-    elif output.nbytes > _WORTH_THE_TRACE and any(_fills(trace, output) for trace in traces):
-        return NO_PLACES
-    elif words.max(initial=0) < pattern:  # the floats' pattern is the highest, so this quick pass clears most outputs
-        return NO_PLACES
+    elif any(_fills(trace, output) for trace in traces) or words.max(initial=0) < pattern:
+        return NO_PLACES  # the floats' pattern is the highest, so a quick pass clears most outputs
     else:
         suspects = np.flatnonzero(words == pattern)
     if not suspects.size:
@@ -63,6 +61,8 @@ def unwritten_elements(output: np.ndarray, traces: Sequence[Trace], host_may_wri
 
 def _fills(trace: Trace, output: np.ndarray) -> bool:
     """Whether a few long stores cover all of an output, which is quicker to see than that no poison is left."""
+    if output.nbytes < _WORTH_THE_TRACE:
+        return False
     stores = _global_accesses(trace, (record.WRITE,))
     lengths = np.zeros(len(trace.plans), np.int64)
     for number, (access, *_) in stores.items():
