@@ -12,7 +12,7 @@ import numpy as np
 import ascemu
 from ascemu.report.report import outcome_of
 from ascemu.timing import simulate
-from benchmarks.speed import workloads
+from benchmarks.speed import cpp, workloads
 from benchmarks.speed.measure import Unavailable, against_process, best_of, peak_mebibytes, python, seconds
 from benchmarks.speed.workloads import MILLION, WORKLOADS, Work
 
@@ -33,6 +33,10 @@ class Row:
 
 def _add(dtype: Any, tile: int, rounds: int) -> Pair:
     return best_of(rounds, workloads.add(LARGE, tile, dtype), workloads.numpy_add(LARGE, dtype))
+
+
+def _cpp_add(length: int, tile: int, baseline: Callable[[], Work], rounds: int) -> Pair:
+    return best_of(rounds, cpp.add(length, tile), baseline())
 
 
 def _matmul() -> Pair:
@@ -124,6 +128,21 @@ ROWS = [
     Row("16M fp32 add, tile 8192", "NumPy x + y", 6, partial(_add, np.float32, 8192, 9)),
     Row("16M fp16 add, tile 8192", "NumPy x + y", 0.6, partial(_add, np.float16, 8192, 9)),
     Row("16M fp32 add, tile 128", "NumPy x + y", 250, partial(_add, np.float32, 128, 2)),
+    Row(
+        "C++ 16M fp32 add, tile 8192",
+        "NumPy x + y",
+        4,
+        partial(_cpp_add, LARGE, 8192, partial(workloads.numpy_add, LARGE), 9),
+    ),
+    Row(
+        "C++ 4M add, tile 128, speed-up",
+        "its Python twin",
+        3,
+        partial(_cpp_add, 4 * MILLION, 128, WORKLOADS["4M add, tile 128"], 3),
+        at_least=True,
+    ),
+    Row("C++ build of a small kernel", "three standard headers", 2, partial(cpp.building, cached=False)),
+    Row("C++ cached build", "three standard headers", 0.05, partial(cpp.building, cached=True)),
     Row("2048³ fp16 matmul", "one-thread fp32 np.matmul", 2, _matmul),
     Row("1M add, tile 1024, speed-up", "Triton interpreter", 10, partial(_triton_add, 1024), at_least=True),
     Row("1M add, tile 8192, speed-up", "Triton interpreter", 10, partial(_triton_add, 8192), at_least=True),
@@ -138,6 +157,7 @@ ROWS = [
     Row("warm start of ascemu run add", "import numba", 3, partial(best_of, 7, _run_add, _import_numba)),
     Row("cold start of ascemu run add", "import numba", 40, _cold_start),
     *growth("instructions", lambda tiles: workloads.add(128 * tiles, 128), 6000, 11),
+    *growth("C++ instructions", lambda tiles: cpp.add(128 * tiles, 128), 6000, 11),
     *growth("chained blocks", workloads.chained_blocks, 100, 12),
     *growth("polled handshakes", workloads.handshakes, 300, 12),
     *growth("column strips", workloads.column_strips, 4096, 12),

@@ -39,7 +39,7 @@ _FORMS, _BUCKETS, _POOL_WORDS, _MOST_RECORDS, _MOST_KEY_WORDS = 1 << 12, 1 << 15
 _MOST_RECORDS_OF_CALL = 256
 
 # The memo starts once a launch has made so many calls, and stops if it costs more calls' time than it has saved.
-_WARM_UP, _CREDIT, _COST_OF_SNAPSHOT, _COST_OF_MISS = 600, 6000, 3, 12
+_WARM_UP, _CREDIT, _COST_OF_SNAPSHOT, _COST_OF_MISS = 100, 6000, 3, 12
 
 _FORM = native.words("size", "roles")  # `roles` is an index into the pool; a size of 0 keeps the form out
 _FRAME = native.words(

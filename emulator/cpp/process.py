@@ -55,7 +55,7 @@ class Ended(Exception):
 
 
 class Process:
-    """It runs only between a command and the chunk that answers it, so the two sides never run at once."""
+    """It runs only between a command and the chunk that answers it."""
 
     def __init__(self, build: Build, command_line: Sequence[str]) -> None:
         self.build = build
@@ -64,6 +64,8 @@ class Process:
         self._socket.settimeout(None)
         self._inbox = memoryview(bytearray(_INBOX_BYTES))
         self._outbox = b""  # small commands wait for the next that needs an answer
+        self._running_ahead: int | None = None  # the slot whose next chunk is on its way
+        self._early: dict[int, Chunk] = {}
         self._outputs = [_Output(sys.stdout), _Output(sys.stderr)]
         try:
             with theirs:
@@ -89,7 +91,15 @@ class Process:
         for output in self._outputs:
             output.flush()
 
-    def receive(self) -> Chunk:
+    def run_ahead(self, slot: int) -> None:
+        """Resume a core that needs no reply, so that it works on its next chunk while Python replays the last."""
+        self.resume(slot)
+        self._running_ahead = slot
+
+    def receive(self, slot: int = HOST) -> Chunk:
+        if slot in self._early:
+            return self._early.pop(slot)
+        self._running_ahead = None
         inbox = self._inbox
         have = self._receive_into(inbox, _HEADER.size)
         is_last, count, asked, text_size = _HEADER.unpack_from(inbox)
@@ -108,6 +118,8 @@ class Process:
 
     def start(self, slot: int, words: Sequence[int]) -> None:
         """Run the kernel that was last launched, on a new core."""
+        self._set_aside_early_chunk()
+        self._early.pop(slot, None)  # of a core that was ended from Python
         self._send(_Order.START, slot, _packed(words))
 
     def invoke(self, invoker: int, kernel: int, arguments: bytes) -> None:
@@ -131,6 +143,7 @@ class Process:
         self._flush()
 
     def _flush(self, more: bytes | memoryview = b"") -> None:
+        self._set_aside_early_chunk()
         data, self._outbox = self._outbox, b""
         try:
             self._socket.sendall(data, socket.MSG_NOSIGNAL)
@@ -138,6 +151,10 @@ class Process:
                 self._socket.sendall(more, socket.MSG_NOSIGNAL)
         except ConnectionError:
             raise self._ended() from None
+
+    def _set_aside_early_chunk(self) -> None:
+        if (slot := self._running_ahead) is not None:
+            self._early[slot] = self.receive(slot)
 
     def _receive_into(self, target: memoryview, least: int) -> int:
         have = 0

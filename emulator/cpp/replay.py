@@ -144,11 +144,15 @@ class CoreReplay(Caller):
             slot, (budget, True, kind, place.group, place.block_idx, launch.blocks, place.sub_block, get_task_ratio())
         )
         while True:
-            chunk = self.process.receive()
+            chunk = self.process.receive(slot)
+            is_asking = chunk.asked < len(chunk.words)
+            if not is_asking and not chunk.is_last:
+                self.process.run_ahead(slot)
             reply = self._replay(chunk)
             if chunk.is_last:
                 return self._memo.leave()
-            self.process.resume(slot, reply)
+            if is_asking:
+                self.process.resume(slot, reply)
 
     def _replay(self, chunk: Chunk) -> list[int]:
         words, calls, memo, at = chunk.words, self._side.calls, self._memo, 0

@@ -149,7 +149,10 @@ __global__ __aicore__ void listed(GM_ADDR list, GM_ADDR y) {
 __global__ __aicore__ void neighbours(__gm__ int32_t* slots, __gm__ int32_t* seen) {
     slots[16 * GetBlockIdx()] = GetBlockIdx() + 100;
     DataCacheCleanAndInvalid<int32_t, CacheLine::ENTIRE_DATA_CACHE>(Global<int32_t>((GM_ADDR)slots));
-    SyncAll();
+    for (int i = 0; i < 2; ++i) {  // long enough for the barrier to come in the middle of a full log
+        SyncAll();
+        for (int j = 0; j < 5000; ++j) PipeBarrier<PIPE_V>();
+    }
     seen[16 * GetBlockIdx()] = slots[16 * ((GetBlockIdx() + 1) % GetBlockNum())];
 }
 
