@@ -189,9 +189,8 @@ def _calls(on_host: bool) -> Iterator[str]:
     library, compiler = [], []
     for name, overloads in interface().calls.items():
         is_function = "::" not in name and name not in interface().classes and name not in presets.NAMES
-        own = [each for each in overloads if _is_of_host(each.function) == on_host]
-        if is_function and own:
-            (compiler if own[0].function in INTRINSICS else library).extend(_functions(name, own))
+        if is_function and all(_is_of_host(each.function) for each in overloads) == on_host:
+            (compiler if overloads[0].function in INTRINSICS else library).extend(_functions(name, overloads))
     yield from (*_within("AscendC", library), *compiler)
 
 

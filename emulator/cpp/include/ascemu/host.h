@@ -1,6 +1,7 @@
 // The host's side of the library: the platform, the Matmul tiler and the sizes of temporary buffers.
 #pragma once
 
+#include <errno.h>
 #include <stdio.h>
 
 #include <algorithm>
@@ -15,6 +16,15 @@
 #include "ascemu/kernel.h"
 // Generated declarations go on from those of kernels.
 #include "ascemu/generated/host.h"
+
+// The bounded copies of securec.h, which the vendor's host headers include.
+constexpr int EOK = 0;
+inline int memcpy_s(void* to, size_t room, const void* from, size_t size) {
+    return size > room || !to || !from ? ERANGE : (memmove(to, from, size), EOK);
+}
+inline int memset_s(void* to, size_t room, int value, size_t size) {
+    return size > room || !to ? ERANGE : (memset(to, value, size), EOK);
+}
 
 namespace ge {
 
