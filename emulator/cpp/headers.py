@@ -186,7 +186,7 @@ def _calls(on_host: bool) -> Iterator[str]:
                 _class(name, interface().calls[name]) if name == cpp_name(cls) else [f"using {name} = {cpp_name(cls)};"]
             )
             yield from _within("ascemu::host" if on_host else "AscendC", lines)
-    library, compiler = [], []
+    library, compiler = list[str](), list[str]()
     for name, overloads in interface().calls.items():
         is_function = "::" not in name and name not in interface().classes and name not in presets.NAMES
         if is_function and all(_is_of_host(each.function) for each in overloads) == on_host:

@@ -8,7 +8,7 @@ import functools
 import inspect
 import types
 import typing
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
@@ -98,7 +98,8 @@ def interface() -> Interface:
 
 
 def _overloads(function: Any, declared: Api, skip: int) -> Iterator[Overload]:
-    written = typing.get_overloads(function.__init__ if isinstance(function, type) else function) or [None]
+    defined = inspect.getattr_static(function, "__init__") if isinstance(function, type) else function
+    written: Sequence[Any] = typing.get_overloads(defined) or [None]
     for signature, form in zip(forms(function), written, strict=True):
         own = declaration(form)
         api = dataclasses.replace(declared, template=own.template, results=own.results) if own else declared
@@ -118,8 +119,8 @@ def _methods(cls: type) -> list[tuple[Callable[..., Any], Api]]:
     return [(method, declared) for method in methods if (declared := declaration(method))]
 
 
-def cpp_name(cls: type) -> str:
-    return getattr(declaration(cls), "cpp", None) or cls.__name__
+def cpp_name(thing: Any) -> str:
+    return next(iter(cpp_names(thing)), thing.__name__)
 
 
 def alternatives(annotation: Any) -> tuple[Any, ...]:
@@ -129,7 +130,7 @@ def alternatives(annotation: Any) -> tuple[Any, ...]:
 
 
 @functools.cache
-def members(structure: type) -> tuple[Member, ...]:
+def members(structure: Any) -> tuple[Member, ...]:
     """The fields of a structure, in order. One that is a template parameter in C++ is no field there."""
     if issubclass(structure, Struct):
         return tuple(
@@ -141,7 +142,7 @@ def members(structure: type) -> tuple[Member, ...]:
     for each in dataclasses.fields(structure):
         if each.name not in declared.template or structure is asc.adv.MatmulType:
             default = each.default if each.default_factory is dataclasses.MISSING else each.default_factory()
-            if default is dataclasses.MISSING and not structure.__dataclass_params__.init:  # type: ignore[attr-defined]
+            if default is dataclasses.MISSING and not structure.__dataclass_params__.init:
                 default = getattr(structure(), each.name)  # its own constructor has the defaults
             found.append(Member(each.name, _spellings(structure, declared, each.name), hints[each.name], default))
     return tuple(found)

@@ -6,7 +6,8 @@ lengths and gaps, count 32-byte blocks. The arguments are in the order that publ
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from ascemu import asc
@@ -126,58 +127,98 @@ def _conversion(name: str, source: DType, target: DType) -> Call:
     return convert
 
 
+_TWO_SOURCES: dict[str, Call] = {
+    "vadd": asc.add,
+    "vsub": asc.sub,
+    "vmul": asc.mul,
+    "vdiv": asc.div,
+    "vmax": asc.max,
+    "vmin": asc.min,
+    "vand": asc.bitwise_and,
+    "vor": asc.bitwise_or,
+    "vaddrelu": asc.add_relu,
+    "vsubrelu": asc.sub_relu,
+    "vmla": asc.mul_add_dst,
+    "vmadd": asc.fused_mul_add,
+    "vmaddrelu": asc.fused_mul_add_relu,
+}
+_ONE_SOURCE: dict[str, Call] = {
+    "vexp": asc.exp,
+    "vln": asc.ln,
+    "vabs": asc.abs,
+    "vrec": asc.reciprocal,
+    "vsqrt": asc.sqrt,
+    "vrsqrt": asc.rsqrt,
+    "vrelu": asc.relu,
+    "vnot": asc.bitwise_not,
+}
+_WITH_SCALAR: dict[str, Call] = {
+    "vadds": asc.adds,
+    "vmuls": asc.muls,
+    "vmaxs": asc.maxs,
+    "vmins": asc.mins,
+    "vaxpy": asc.axpy,
+    "vlrelu": asc.leaky_relu,
+    "vshl": asc.shift_left,
+    "vshr": asc.shift_right,
+}
+_REDUCTIONS: dict[str, Call] = {
+    "vcadd": asc.whole_reduce_sum,
+    "vcmax": asc.whole_reduce_max,
+    "vcmin": asc.whole_reduce_min,
+    "vcgadd": asc.block_reduce_sum,
+    "vcgmax": asc.block_reduce_max,
+    "vcgmin": asc.block_reduce_min,
+    "vcpadd": asc.pair_reduce_sum,
+}
 _TYPES = {"f16": asc.float16, "f32": asc.float32, "bf16": asc.bfloat16, "u8": asc.uint8}
 _TYPES |= {"s4": asc.int4, "s8": asc.int8, "s16": asc.int16, "s32": asc.int32, "s64": asc.int64}
 _ROUNDINGS = {"r": "RINT", "f": "FLOOR", "c": "CEIL", "a": "ROUND", "z": "TRUNC", "o": "ODD", "": "NONE"}
-_EXACT = (("f16", "f32"), ("bf16", "f32"), ("s8", "f16"), ("u8", "f16"), ("s4", "f16"), ("s16", "f32"), ("s32", "s16"))
-_EXACT += (("s32", "s64"), ("s64", "s32"))  # type: ignore[assignment]
+# The targets of each source type, without a rounding mode in the name and with one.
+_EXACT = {
+    "f16": "f32",
+    "bf16": "f32",
+    "s8": "f16",
+    "u8": "f16",
+    "s4": "f16",
+    "s16": "f32",
+    "s32": "s16 s64",
+    "s64": "s32",
+}
 _ROUNDED = {
-    "f32": ("f16", "bf16", "f32", "s16", "s32", "s64"),
-    "f16": ("s4", "s8", "u8", "s16", "s32"),
-    "bf16": ("s32",),
-    "s16": ("f16",),
-    "s32": ("f32",),
-    "s64": ("f32",),
+    "f32": "f16 bf16 f32 s16 s32 s64",
+    "f16": "s4 s8 u8 s16 s32",
+    "bf16": "s32",
+    "s16": "f16",
+    "s32": "f32",
+    "s64": "f32",
 }
 
 
 def _declare_vector_intrinsics() -> None:
-    for name, call in {
-        **{"vadd": asc.add, "vsub": asc.sub, "vmul": asc.mul, "vdiv": asc.div, "vmax": asc.max, "vmin": asc.min},
-        **{"vand": asc.bitwise_and, "vor": asc.bitwise_or, "vaddrelu": asc.add_relu, "vsubrelu": asc.sub_relu},
-        **{"vmla": asc.mul_add_dst, "vmadd": asc.fused_mul_add, "vmaddrelu": asc.fused_mul_add_relu},
-    }.items():
+    for name, call in _TWO_SOURCES.items():
         _two_sources(name, call)
-    for name, call in {
-        **{"vexp": asc.exp, "vln": asc.ln, "vabs": asc.abs, "vrec": asc.reciprocal, "vsqrt": asc.sqrt},
-        **{"vrsqrt": asc.rsqrt, "vrelu": asc.relu, "vnot": asc.bitwise_not},
-    }.items():
+    for name, call in _ONE_SOURCE.items():
         _one_source(name, call)
-    for name, call in {
-        **{"vadds": asc.adds, "vmuls": asc.muls, "vmaxs": asc.maxs, "vmins": asc.mins, "vaxpy": asc.axpy},
-        **{"vlrelu": asc.leaky_relu, "vshl": asc.shift_left, "vshr": asc.shift_right},
-    }.items():
+    for name, call in _WITH_SCALAR.items():
         _with_scalar(name, call)
-    for name, call in {
-        **{"vcadd": asc.whole_reduce_sum, "vcmax": asc.whole_reduce_max, "vcmin": asc.whole_reduce_min},
-        **{"vcgadd": asc.block_reduce_sum, "vcgmax": asc.block_reduce_max, "vcgmin": asc.block_reduce_min},
-        "vcpadd": asc.pair_reduce_sum,
-    }.items():
+    for name, call in _REDUCTIONS.items():
         _reduction(name, call, has_order=name in ("vcmax", "vcmin"))
     for mode in asc.CMPMODE:
         _two_sources(f"vcmpv_{mode.name.lower()}", asc.compare, mode)
         _with_scalar(f"vcmpvs_{mode.name.lower()}", asc.compares, mode)
-    rounded = (
-        (source, target, suffix) for source, targets in _ROUNDED.items() for target in targets for suffix in _ROUNDINGS
-    )
-    for source, target, suffix in (*rounded, *((*pair, "") for pair in _EXACT)):
-        name = f"vconv_{source}2{target}{suffix}"
-        _one_source(
-            name, _conversion(name, _TYPES[source], _TYPES[target]), asc.RoundMode[f"CAST_{_ROUNDINGS[suffix]}"]
-        )
+
+
+def _declare_conversions(pairs: dict[str, str], suffixes: Iterable[str]) -> None:
+    for source, targets in pairs.items():
+        for target, suffix in itertools.product(targets.split(), suffixes):
+            name, mode = f"vconv_{source}2{target}{suffix}", asc.RoundMode[f"CAST_{_ROUNDINGS[suffix]}"]
+            _one_source(name, _conversion(name, _TYPES[source], _TYPES[target]), mode)
 
 
 _declare_vector_intrinsics()
+_declare_conversions(_EXACT, [""])
+_declare_conversions(_ROUNDED, _ROUNDINGS)
 
 
 @_intrinsic("vector_dup", Task.REARRANGING)

@@ -81,9 +81,9 @@ class Source:
         code = self._code
         tail = "".join(self._kernel(kernel, instances, twin) for kernel in self._kernels())
         for found in re.finditer(r"(?<!operator)<<<(.*?)>>>\s*\(", code, re.DOTALL):
-            start = f", ::ascemu::Start({self._site(found.start())}, {' '.join(found[1].split())})"
+            launch = f", ::ascemu::Start({self._site(found.start())}, {' '.join(found[1].split())})"
             self._remove(found.start(), found.end() - 1)
-            self._insert(self._closing(found.end() - 1) + 1, start)
+            self._insert(self._closing(found.end() - 1) + 1, launch)
         for found in re.finditer(r"\bif\s*(constexpr)\s*\(", code):
             if "ascemu::core" in code[found.end() : self._closing(found.end() - 1)]:
                 self._remove(*found.span(1))  # the kind of core is known only at run time
@@ -91,7 +91,8 @@ class Source:
             self._remove(*found.span())
         for found in _WITH_ARGUMENTS.finditer(code):
             self._remove(found.start(), self._closing(found.end() - 1) + 1)
-        pieces, done = [], 0
+        pieces: list[str] = []
+        done = 0
         for start, end, replacement in sorted(self._edits, key=lambda edit: edit[:2]):
             pieces += self._text[done:start], replacement
             done = max(done, end)

@@ -12,7 +12,7 @@ from typing import Annotated, Any
 
 from ascemu.cpp.interface import alternatives, cpp_name, interface, is_structure, members
 from ascemu.isa.dtypes import DType
-from ascemu.lang.api import declaration
+from ascemu.lang.api import Api, declaration
 from ascemu.lang.tensor import GlobalAddress
 
 _FLOATS = {"float16": "half", "bfloat16": "bfloat16_t", "float32": "float", "float64": "double"}
@@ -53,11 +53,12 @@ def literal(value: Any) -> str:
         return str(value).lower()
     if isinstance(value, Sequence):
         return f"{{{', '.join(map(literal, value))}}}"
-    if is_structure(type(value)) and getattr(declaration(type(value)), "template", ()):
+    cls: Any = type(value)
+    if is_structure(cls) and (declaration(cls) or Api()).template:
         return "{}"
-    if is_structure(type(value)):
-        fields = (f"made.{each.spellings[0]} = {literal(getattr(value, each.name))};" for each in members(type(value)))
-        return f"[] {{ {cpp_name(type(value))} made{{}}; {' '.join(fields)} return made; }}()"
+    if is_structure(cls):
+        fields = (f"made.{each.spellings[0]} = {literal(getattr(value, each.name))};" for each in members(cls))
+        return f"[] {{ {cpp_name(cls)} made{{}}; {' '.join(fields)} return made; }}()"
     return repr(value)
 
 

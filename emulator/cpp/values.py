@@ -235,4 +235,5 @@ def _parts(value: Any) -> Sequence[Any]:
     if isinstance(value, ShapeInfo):
         shape, original = value._shape, value._original_shape
         return len(shape), shape, len(original), original, value.data_format
-    return [getattr(value, each.name) for each in members(type(value))] if is_structure(type(value)) else value
+    cls: Any = type(value)
+    return [getattr(value, each.name) for each in members(cls)] if is_structure(cls) else value

@@ -16,7 +16,8 @@ _KERNEL_PARTS = "operator|struct|utils|tpipe|tensor|type|common|log|macros|event
 _OURS = {
     r"acl/acl(_rt|_base)?": "acl.h",
     r"kernel_tiling/kernel_tiling|register/tilingdata_base": "tiling_data.h",
-    r"securec|tiling/tiling_api|(tiling/)?platform/platform_ascendc|graph/(tensor|types)|(lib|adv_api)/[\w/]*tiling": "host.h",
+    r"securec|tiling/tiling_api|(tiling/)?platform/platform_ascendc|graph/(tensor|types)": "host.h",
+    r"(lib|adv_api)/[\w/]*tiling": "host.h",
     rf"kernel_({_KERNEL_PARTS})(_\w+)?|(lib|adv_api|(ascendc/)?basic_api|utils/(debug|std))/[\w/]+": "kernel.h",
 }
 _LAUNCHER = re.compile(r"aclrtlaunch_(\w+)\.h", re.ASCII)
