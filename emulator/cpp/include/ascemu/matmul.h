@@ -73,6 +73,8 @@ ASCEMU_MATMUL_POLICY(MatmulPolicy);
 ASCEMU_MATMUL_POLICY(TrianUpperMatmulPolicy);
 ASCEMU_MATMUL_POLICY(TrianLowerMatmulPolicy);
 ASCEMU_MATMUL_POLICY(NBuffer33MatmulPolicy);
+ASCEMU_MATMUL_POLICY(SplitMMatmulPolicy);
+ASCEMU_MATMUL_POLICY(SplitNMatmulPolicy);
 }  // namespace Impl::Detail
 
 template <class A, class B, class C, class Bias = C, const auto& config = CFG_NORM,
