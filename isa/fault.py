@@ -19,6 +19,7 @@ class Fault(Exception):
         super().__init__(code, message)
         self.code = code
         self.message = message
+        self.site: int | None = None  # for work done on behalf of another line than the one that is running
         if (raised := RAISED.get()) is not None:
             raised.append(self)
 

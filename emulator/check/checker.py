@@ -204,8 +204,11 @@ class CoreChecker:
             core_id, _, pipe = self._knowledge.writers[pipe]
         return Side(core_id, pipe, history.stamp_site(stamp), bool(writes))
 
-    def written_by(self, other: CoreChecker, runs: Iterable[tuple[int, int]]) -> None:
-        """Check and record the write to this core's memory that another core has just made."""
+    def written_by(self, other: CoreChecker, runs: Iterable[tuple[int, int]], unchanged: bool) -> None:
+        """Check and record the write to this core's memory that another core has just made.
+
+        `unchanged` says that the bytes held those values already, as when both vector cores run the same copy.
+        """
         checker, source, pipe = self._checker, other._core, other._core.plan.pipe
         column = self._knowledge.expect(Writer(source.core_id, source.number, pipe))
         # The stand-in pipe takes the writer's knowledge for as long as the check lasts.
@@ -224,7 +227,10 @@ class CoreChecker:
         later = Side(source.core_id, pipe, source.state["site"], writes=True)
         for *_, low, high, stamp, writes in checker.shared.arrays["notes"][: checker.shared["note_count"]].tolist():
             where = f"{self._core.core_id}'s {self._core.memory.describe(space, low, high)}"
-            checker.engine.report(messages.race(self._side_of(stamp, writes), later, where, checker.has_event))
+            earlier = self._side_of(stamp, writes)
+            race = messages.race(earlier, later, where, checker.has_event)
+            repeated = unchanged and earlier.writes and earlier.site == later.site and earlier.core_id != later.core_id
+            checker.engine.report(messages.harmless(race, "one vector core is enough") if repeated else race)
         checker.shared["note_count"] = 0
 
     def _time_known_to(self, pipe: Pipe, writer: Writer) -> int:

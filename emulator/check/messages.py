@@ -68,8 +68,8 @@ def race(earlier: Side, later: Side, where: str, has_event: Callable[[Pipe, Pipe
     return dataclasses.replace(finding, harmless=reloads)
 
 
-def harmless(race: Finding) -> Finding:
-    note = "The cores write the same values, so the result is right, but a mixed launch needs only half as many blocks"
+def harmless(race: Finding, advice: str = "a mixed launch needs only half as many blocks") -> Finding:
+    note = f"The cores write the same values, so the result is right, but {advice}"
     return dataclasses.replace(race, message=f"{race.message}. {note}", harmless=True)
 
 

@@ -150,7 +150,7 @@ class Execution:
             with our_own_work():
                 sink.finish(core.registers)
         except Fault as fault:
-            site = core.pinned_site or self.launch.sites.of_error(fault) or 0
+            site = fault.site or core.pinned_site or self.launch.sites.of_error(fault) or 0
             raise Halt(Finding(fault.code, fault.message, core_id, None, ((site, ""),))) from fault
         finally:
             core.close()

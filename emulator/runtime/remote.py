@@ -35,9 +35,12 @@ def deliver(writer: Stage, target: Stage) -> None:
     plan, address = source.plan, int(source.bound[0]["address"])
     marks, runs = _written(plan)
     place = (plan.form.operands[0].space, address, len(marks))
+    unchanged = False
     if source.engine.values:
-        np.copyto(owner.bytes_at(*place), source.bytes_at(*place), where=marks)
+        old, new = owner.bytes_at(*place), source.bytes_at(*place)
+        unchanged = not np.any(old != new, where=marks)
+        np.copyto(old, new, where=marks)
     if source_checker is not None and owner_checker is not None:
         if source.engine.values:
             np.copyto(owner_checker.shadow(*place), source_checker.shadow(*place), where=marks)
-        owner_checker.written_by(source_checker, [(address + low, address + high) for low, high in runs])
+        owner_checker.written_by(source_checker, [(address + low, address + high) for low, high in runs], unchanged)

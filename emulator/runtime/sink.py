@@ -100,7 +100,7 @@ class CoreSink:
         while self.faults and self._halt is None:
             fault = self.faults.popleft()
             # Looking for a name that is missing breaks no rule, and ascemu catches some faults itself.
-            site = None if isinstance(fault, AttributeError) else self._stages.sites.of_error(fault)
+            site = None if isinstance(fault, AttributeError) else fault.site or self._stages.sites.of_error(fault)
             if site is not None:
                 self._halt = Halt(Finding(fault.code, fault.message, self._core_id, None, ((site, ""),)))
                 self._halt.__cause__ = fault

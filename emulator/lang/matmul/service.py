@@ -80,8 +80,13 @@ def drives_cube() -> bool:
 def _on_behalf_of(site: int) -> Iterator[None]:
     core = current()
     before, core.pinned_site = core.pinned_site, site
-    yield
-    core.pinned_site = before  # not after a fault, which is then reported at `site`
+    try:
+        yield
+    except Fault as fault:
+        fault.site = fault.site or site
+        raise
+    finally:
+        core.pinned_site = before
 
 
 class Runner:

@@ -179,6 +179,19 @@ def test_writes_into_l1_race_with_the_cube_and_with_each_other(broken, who):
     assert "AIV0 MTE3's write" in diagnostic.message
 
 
+@pytest.mark.parametrize(("values", "severity"), [(np.ones(128), "warning"), (np.arange(128), "error")])
+def test_both_vector_cores_may_copy_the_same_values_to_l1(values, severity):
+    @asc.jit(kernel_type=MIXED)
+    def kernel(x):
+        if asc.ascend_is_aiv():
+            asc.data_copy(ub(), gm(x)[64 * asc.get_sub_block_idx()], 64)
+            sync(Event.MTE2_MTE3)
+            asc.data_copy(asc.LocalTensor(asc.float32, Position.A1, 0, 64), ub(), 64)
+
+    diagnostic = only(kernel, values.astype(np.float32), chip="950")
+    assert (diagnostic.code, diagnostic.severity) == ("race", severity)
+
+
 @pytest.mark.parametrize(("filled", "expected"), [(64, []), (32, ["uninitialized"])])
 def test_l1_reaches_one_vector_core_with_its_garbage(filled, expected):
     x, y = np.arange(64, dtype=np.float32), np.zeros(64, np.float32)

@@ -59,6 +59,14 @@ def test_a_broken_rule_is_named_at_the_kernels_line(message, options):
     assert "test_rules.py" in str(caught.value)
 
 
+def test_an_error_on_the_cube_names_the_vector_cores_call():
+    types, tiling = (*HALVES[:2], kind(asc.float32, asc.CubeFormat.NZ)), by_hand((32, 15, 32), (32, 16, 32))
+    arrays = *operands(32, 15, 32)[:2], np.zeros((32, 16), np.float32)
+    with pytest.raises(ascemu.KernelError, match="AIC0") as caught:
+        launch(shared_out(types, tiling), types, tiling, *arrays, kernel_type=MIXED)
+    assert "iterate_all" in caught.value.diagnostics[0].locations[0].text
+
+
 @pytest.mark.parametrize("dual_master", [False, True])
 def test_vector_cores_that_share_a_and_b_get_one_product(dual_master):
     types, config = (SHARED, SHARED, HALVES[2]), Config(enable_mix_dual_master=dual_master)
