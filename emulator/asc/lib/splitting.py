@@ -15,7 +15,9 @@ from typing import TypeVar
 from ascemu.chips import Chip
 from ascemu.isa.fault import Fault
 from ascemu.isa.instructions.cube.rules import FRACTAL_ROWS, ceil_div, round_up
+from ascemu.isa.machine import Space
 from ascemu.lang.cube.formats import CubeFormat
+from ascemu.lang.enums import space_of
 from ascemu.lang.matmul.config import MatmulType
 from ascemu.lang.matmul.tiler import Base, Request, Triple, base_sizes, bases_for, buffered, fitting_bases, within
 from ascemu.lang.matmul.tiling import TCubeTiling
@@ -118,7 +120,11 @@ def _as_cann_would(request: Request, share: Triple) -> tuple[int, ...]:
     elif deep and share[0] >= usual_m:
         leaning = -parts[0]
     ragged = any(total % size for total, size in zip(request.shape, share, strict=True))
-    return too_narrow, -prod(parts), parts[2], leaning, ragged, share[0] + share[1], -parts[0]
+    cuts_l1 = any(
+        space_of(kind.position) is Space.L1 and part > 1
+        for kind, part in zip((request.a, request.b), parts[:2], strict=True)
+    )
+    return cuts_l1, too_narrow, -prod(parts), parts[2], leaning, ragged, share[0] + share[1], -parts[0]
 
 
 def _best_cycles(chip: Chip, request: Request, share: Triple) -> float:
@@ -131,6 +137,13 @@ def _best_cycles(chip: Chip, request: Request, share: Triple) -> float:
     return min((estimated_cycles(chip, request, share, base) for base in bases), default=inf)
 
 
+def _is_tiny(request: Request) -> bool:
+    """CANN's tiler gives one core a product that fits L0 and has no more fractals of C than there are cores."""
+    m, n, k = (round_up(size, FRACTAL_ROWS) for size in request.shape)
+    fits = max(m, n) * k * request.a.dtype.bits // 8 <= request.capacity[Space.L0A]
+    return fits and not request.split_k and m * n <= request.cores * FRACTAL_ROWS**2
+
+
 def _choose_share(chip: Chip, request: Request) -> Triple:
     options = list(product(_share_sizes(request, 0), _share_sizes(request, 1), _share_sizes(request, 2)))
     fitting = [share for share in options if prod(parts_of(request.shape, share)) <= request.cores]
@@ -140,6 +153,8 @@ def _choose_share(chip: Chip, request: Request) -> Triple:
         raise Fault(
             "field-range", f"no split of {request.shape} over {request.cores} cores meets the single-core limits"
         )
+    if request.shape in fitting and _is_tiny(request):
+        return request.shape
     fitting.sort(key=partial(_as_cann_would, request))
     return _first_near_best(
         fitting, partial(_best_cycles, chip, request), _NEAR_BEST_IN_TWO if request.cores == 2 else _NEAR_BEST

@@ -333,6 +333,12 @@ class MatmulSettings:
         return (columns, rows) if self._transposed[name] else (rows, columns)
 
     def _whole_shape(self, name: str) -> tuple[int, int]:
+        """UB holds only this core's share of a matrix. The 950 copies it out in rows of whole blocks."""
+        kind = self._types[name]
+        if space_of(kind.position) is Space.UB and self._types["A"].layout == LayoutMode.NONE:
+            rows, columns = self._stored_shape(name, *self._single)
+            in_blocks = self._spec.has(Feature.DIRECT_CUBE_VECTOR_PATHS)
+            return rows, round_up(columns, block_elements(kind.dtype)) if in_blocks else columns
         org_m, org_n, k_a, k_b, _ = self._org
         return self._stored_shape(name, org_m, org_n, k_a if name == "A" else k_b)
 

@@ -139,3 +139,29 @@ def test_the_310p_says_what_it_needs(n, workspace, message):
     (a, b, _), tiling = operands(32, n, 32), by_hand((32, n, 32), (32, 32, 32), trans_length=8192)
     with ascemu.Device("310P"), pytest.raises(ascemu.KernelError, match=message):
         on_the_310p(HALVES, tiling, a, b, np.zeros((32, n), np.float32), workspace=workspace)
+
+
+@pytest.mark.parametrize(("chip", "pitch"), [("910B", 24), ("950", 32)])
+def test_a_matrix_in_ub_has_the_rows_of_the_cores_share(chip, pitch):
+    (a, b, _), c = operands(16, 40, 32), np.zeros((16, 40), np.float32)
+    share = np.zeros((32, pitch), np.float16)
+    share[:, :24] = b[:, :24]
+
+    @asc.jit(kernel_type=asc.KernelType.MIX_AIC_1_1)
+    def kernel(a, share, c):
+        pipe, queue = asc.TPipe(), asc.TQueBind(Position.VECIN, Position.VECOUT, 1)
+        matmul = asc.adv.Matmul(HALVES[0], kind(asc.half, position=Position.VECOUT), HALVES[2])
+        asc.adv.register_matmul(pipe, None, matmul, by_hand((16, 40, 32), (16, 32, 32), single_core_n=24))
+        pipe.init_buffer(queue, 1, 64 * pitch)
+        local = queue.alloc_tensor(asc.half)
+        asc.data_copy(local, in_gm(share), 32 * pitch)
+        queue.enque(local)
+        matmul.set_tensor_a(in_gm(a))
+        matmul.set_tensor_b(queue.deque(asc.half))
+        matmul.iterate_all(in_gm(c))
+        queue.free_tensor(local)
+        matmul.end()
+
+    with ascemu.Device(chip):
+        assert not kernel[1](a, share, c).diagnostics
+    assert (c[:, :24] == a.astype(np.float32) @ b[:, :24]).all()

@@ -115,3 +115,8 @@ def test_the_platform_describes_the_current_chip(chip, cubes, vectors, l0c):
     assert (platform.get_core_num_aic(), platform.get_core_num_aiv()) == (cubes, vectors)
     assert platform.get_core_mem_size(host.CoreMemType.L0_C) == l0c * KIB
     assert platform.get_lib_api_work_space_size() == 16 * KIB * KIB
+
+
+@pytest.mark.parametrize(("shape", "cores"), [((31, 31, 31), 48), ((64, 64, 64), 24)])
+def test_a_tiny_product_stays_on_one_core(shape, cores):
+    assert tiling_from(tiler_for(TYPES, shape, cores)).used_core_num == 1
