@@ -22,7 +22,7 @@ RUNTIME = (*LANGUAGE, "-O2", "-g0", "-fno-omit-frame-pointer", "-fno-threadsafe-
 _INSTRUMENTED = (
     *("-O0", "-gdwarf-4", "-g1", "-ffp-contract=off", "-fno-threadsafe-statics", "-fno-builtin", "-fwrapv"),
     *("-fno-omit-frame-pointer", "-fno-sanitize=all", "-fsanitize=thread,integer-divide-by-zero"),
-    *("-fsanitize-coverage=trace-pc", "-fdiagnostics-color=never"),
+    *("-fsanitize-coverage=trace-pc", "-fstack-clash-protection", "-fdiagnostics-color=never"),
 )
 _FOR_CLANG = (
     *("-Wno-c++11-narrowing", "-Wno-non-pod-varargs", "-fno-strict-return", "-ferror-limit=10"),
@@ -109,7 +109,7 @@ def _summary(output: str, is_users: Callable[[str], bool]) -> str:
         needed = [each for each in lines[before + 1 : index] if "required from" in each[4]]
         nearby = (lines[index], *needed, *lines[index + 1 : after], *reversed(lines[before + 1 : index]))
         place = next((each for each in nearby if is_users(each[1])), lines[index])
-        shown.setdefault((place[1], int(place[2])), _shortened(lines[index][4]))
+        shown.setdefault((place[1], int(place[2])), _explained(lines[index][4]))
     parts = []
     for (file, line), message in list(shown.items())[:_MOST_ERRORS]:
         text = "".join(read_lines(file)[line - 1 : line]).strip()
@@ -117,6 +117,12 @@ def _summary(output: str, is_users: Callable[[str], bool]) -> str:
     missing = dict.fromkeys(re.findall(r"undefined (?:reference to `|symbol: )(.*?)'?$", output, re.MULTILINE))
     parts += [f"{name} is used, but no file that was given defines it" for name in list(missing)[:_MOST_ERRORS]]
     return "\n".join(parts or map(_shortened, output.splitlines()[-_MOST_ERRORS:]))
+
+
+def _explained(message: str) -> str:
+    if "AscemuTilingData" in message:
+        return "GET_TILING_DATA does not know the tiling's type; name it first with REGISTER_TILING_DEFAULT(Type)"
+    return _shortened(message)
 
 
 def _shortened(text: str) -> str:

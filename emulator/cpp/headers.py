@@ -24,7 +24,7 @@ _HAND_WRITTEN = {
     *("GetBlockIdx", "GetBlockNum", "GetSubBlockIdx", "GetTaskRatio", "ASCEND_IS_AIC", "ASCEND_IS_AIV", "GetTPipePtr"),
     *("DivCeil", "CeilDivision", "AlignUp", "GetDataBlockSizeInBytes", "GetVecLen", "ScalarCast", "ToFloat"),
     *("ToBfloat16", "printf", "ascendc_assert", "ReinterpretCast", "GetPhyAddr", "SetGlobalBuffer"),
-    *("ShapeInfo", "MrgSortSrcList", "TensorDesc", "ListTensorDesc"),
+    *("GetInstance", "ShapeInfo", "MrgSortSrcList", "TensorDesc", "ListTensorDesc"),
     *("Layout", "MakeShape", "MakeStride", "MakeCoord", "MakeLayout", "Crd2Idx"),
     *("MatmulType", "MatmulPolicy", "MatmulApiStaticTiling", "GetMatmulApiTiling", "REGIST_MATMUL_OBJ", "KernelType"),
 }
@@ -110,17 +110,23 @@ def _structure(cls: type, written: set[type]) -> Iterator[str]:
             yield from _structure(inner, written)
     types = {each.name: _field_type(each, _template_names(cls)) for each in fields}
     yield _structure_head(cls)
-    base = f" : ascemu::TilingData<{name}>" if issubclass(cls, Struct) else ""
-    yield f"struct {name}{base} {{\n    using Described = void;"
+    is_tiling = issubclass(cls, Struct)
+    yield f"struct {name} {{\n    using Described = void;"
+    if is_tiling:
+        yield f"    ASCEMU_TILING_METHODS({name})"
     for each in fields:
         kind, first = types[each.name], each.spellings[0]
         storage = f"{kind} {first} = {literal(each.default)};"
         aliases = "".join(f" {kind} {alias};" for alias in each.spellings[1:])
         yield f"    union {{ {storage}{aliases} }};" if aliases else f"    {storage}"
-        if base:
+        if is_tiling:
             yield f"    ASCEMU_ACCESSORS({kind}, {first})"
     # C++ has designators only for aggregates, and before C++20's compilers parentheses only for constructors.
-    if not base and declared.task is not Task.MATMUL and not (name.endswith("Config") and not declared.constructors):
+    if (
+        not is_tiling
+        and declared.task is not Task.MATMUL
+        and not (name.endswith("Config") and not declared.constructors)
+    ):
         yield from _constructors(name, fields, types, declared.constructors)
     listed = ", ".join(each.spellings[0] for each in fields)
     yield f'    ASCEMU_DESCRIBE("{name}", {listed})\n}};'
@@ -190,7 +196,10 @@ def _calls(on_host: bool) -> Iterator[str]:
     for name, overloads in interface().calls.items():
         is_function = "::" not in name and name not in interface().classes and name not in presets.NAMES
         if is_function and all(_is_of_host(each.function) for each in overloads) == on_host:
-            (compiler if overloads[0].function in INTRINSICS else library).extend(_functions(name, overloads))
+            lines, scope = list(_functions(name, overloads)), name.rpartition(".")[0]
+            (compiler if overloads[0].function in INTRINSICS else library).extend(
+                _within(scope, lines) if scope else lines
+            )
     yield from (*_within("AscendC", library), *compiler)
 
 
@@ -266,6 +275,7 @@ def _function(
     call: str, head: Sequence[str], required: int, count: int, overloads: Sequence[Overload]
 ) -> Iterator[str]:
     owner, _, name = call.rpartition("::")
+    name = name.rpartition(".")[2]
     absent = {"class": "ascemu::Absent", "auto": "ascemu::NoValue::kAbsent", "const auto&": "ascemu::kNoValue"}
     declared = [f"{kind} T{i}" + ("" if i < required else f" = {absent[kind]}") for i, kind in enumerate(head)]
     values = ", ".join(f"ascemu::TypeArg<T{i}>()" if kind == "class" else f"T{i}" for i, kind in enumerate(head))

@@ -249,6 +249,8 @@ def _stop(caller: Caller, cause: str, addresses: Sequence[int]) -> None:
 def _require_host_call(call: Call) -> None:
     if call.overload is None:
         return
+    if call.form.name == "ascendc_assert":
+        raise Fault("crash", "assertion failed")
     declared = declaration(call.overload.function) or call.overload.api
     owner = vars(library).get(call.form.name.partition("::")[0])
     if not (declared.task is Task.HOST or declared.pure or owner):

@@ -8,7 +8,7 @@ import functools
 import inspect
 import types
 import typing
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
@@ -50,7 +50,9 @@ class Member:
 
 @dataclass
 class Interface:
-    """Everything is under its C++ name. A method's is "Class::Method", and a constructor's is its class's."""
+    """Everything is under its C++ name. A method's is "Class::Method", a static one's "Class.Method", and a
+    constructor's is its class's.
+    """
 
     calls: dict[str, list[Overload]] = field(default_factory=dict)
     classes: dict[str, type] = field(default_factory=dict)  # those whose state stays in Python
@@ -73,6 +75,10 @@ class Interface:
             self._add_call("", thing, declared)
 
     def _add_class(self, cls: type, declared: Api) -> None:
+        for name in method_names(cls).values():
+            member = inspect.getattr_static(cls, name)
+            if isinstance(member, staticmethod) and (of_member := declaration(member.__func__)):
+                self._add_call(f"{declared.cpp}.", member.__func__, of_member)
         if declared.cpp is None or declared.cpp in self.classes or not _methods(cls):
             return
         self.classes |= dict.fromkeys(cpp_names(cls), cls)
@@ -84,7 +90,7 @@ class Interface:
         for name in cpp_names(function):
             known = self.calls.setdefault(prefix + name, [])
             if not any(each.function is function for each in known):
-                known += _overloads(function, declared, skip=1 if prefix else 0)
+                known += _overloads(function, declared, skip=1 if prefix.endswith("::") else 0)
 
 
 @functools.cache
@@ -99,7 +105,7 @@ def interface() -> Interface:
 
 def _overloads(function: Any, declared: Api, skip: int) -> Iterator[Overload]:
     defined = inspect.getattr_static(function, "__init__") if isinstance(function, type) else function
-    written: Sequence[Any] = typing.get_overloads(defined) or [None]
+    written = [getattr(form, "__func__", form) for form in typing.get_overloads(defined) or [defined]]
     for signature, form in zip(forms(function), written, strict=True):
         own = declaration(form)
         api = dataclasses.replace(declared, template=own.template, results=own.results) if own else declared

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import inspect
+import os
 import typing
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -114,6 +115,8 @@ def reader(node: Node, annotation: Any = Any, length: int = 0) -> Reader:
         case "group":
             return _group(node, wanted)
     constant = dtype_of(node) if node.kind == "type" else node.detail if node.kind == "text" else None
+    if node.kind == "text" and annotation is str:  # a compiler takes text in any encoding
+        constant = os.fsencode(node.detail).decode(errors="replace")
     return lambda caller, words: constant
 
 

@@ -40,6 +40,7 @@ def faults(load):
         (22, 1, "endless calls", "deadlock", "may never end"),
         (23, 1, "stack pointer", "out-of-bounds", "a core's stack"),
         (24, 1, "empty loop", "deadlock", "may never end"),
+        (25, 1, "mutex", "not-modelled", "950"),
     ],
 )
 def test_a_fault_is_named_at_its_line_and_the_next_launch_works(faults, which, blocks, mark, code, words):

@@ -40,6 +40,7 @@ def test_host_code_asks_the_platform_and_the_tiler(run, capsys):
     [
         ("small", "the store", "out-of-bounds", "of values"),
         ("touch", "host access", "crash", "copy it with aclrtMemcpy"),
+        ("assert", "host assertion", "crash", "assertion failed"),
         ("freed", "the copy back", "out-of-bounds", "has been freed"),
     ],
 )

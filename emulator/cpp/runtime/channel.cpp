@@ -190,7 +190,7 @@ void AwaitTurn() {
 
 void Flush(bool is_last, Word asked, const char* text, size_t text_size) {
     if (channel < 0) Connect();
-    if (!core.on_device) fflush(stdout);  // Python may print next
+    fflush(stdout);  // Python may print next
     outbox.is_last = is_last;
     outbox.asked = asked;
     outbox.text_size = text_size;

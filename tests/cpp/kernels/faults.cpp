@@ -42,6 +42,7 @@ __global__ __aicore__ void faulty(__gm__ float* x, __gm__ float* nothing, int wh
         case 22: for (;;) PipeBarrier<PIPE_V>();  // endless calls
         case 23: gm.SetGlobalBuffer((float*)&which); DataCopy(tile, gm, 8); break;  // stack pointer
         case 24: for (;;) {}  // empty loop
+        case 25: Mutex::Lock<PIPE_V>(0); break;  // mutex
     }
     if (which != 6) queue.FreeTensor(tile);
 }

@@ -42,6 +42,7 @@ int main(int count, char** arguments) {
     float *device, host[4];
     aclrtMalloc((void**)&device, asks("small") ? 8 : sizeof host, ACL_MEM_MALLOC_HUGE_FIRST);
     if (asks("touch")) *device = 1;  // host access
+    assert(!asks("assert"));         // host assertion
     printf("before\n");
     fill<float><<<1, nullptr, nullptr>>>(device, FIRST);
     Factor factor{3};

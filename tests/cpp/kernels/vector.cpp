@@ -191,7 +191,8 @@ __global__ __aicore__ void notes(GM_ADDR x, GM_ADDR y) {
     uint64_t mask[2] = {0b110, 0}, kept = 0;
     Masked(tile, mask);
     PipeBarrier<PIPE_V>();
-    LocalTensor<float> even(TPosition::VECCALC, 1024, 64);
+    LocalTensor<float> even;
+    even.SetAddr(TBuffAddr{.dataLen = 256, .bufferAddr = 1024, .logicPos = uint8_t(TPosition::VECCALC)});
     GatherMask(even, tile, 1, false, 0, {1, 1, 8, 0}, kept);
     Sync<HardEvent::V_MTE3>();
     DataCopy(Global<float>(y), tile, 64);

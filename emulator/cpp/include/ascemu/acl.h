@@ -130,6 +130,7 @@ inline const char* aclrtGetSocName(ascemu::Site site = ASCEMU_HERE) {
 
 inline aclError aclrtCreateContext(aclrtContext* context, int32_t) { return ascemu::NewHandle(context); }
 inline aclError aclrtDestroyContext(aclrtContext context) { return ascemu::DropHandle(context); }
+inline aclError aclrtGetCurrentContext(aclrtContext* context) { return ascemu::Answer(context, nullptr); }
 inline aclError aclrtSetCurrentContext(aclrtContext) { return ACL_SUCCESS; }
 
 inline aclError aclrtCreateStream(aclrtStream* stream) { return ascemu::NewHandle(stream); }
@@ -145,6 +146,8 @@ inline aclError aclrtStreamWaitEvent(aclrtStream, aclrtEvent) { return ACL_SUCCE
 // An event's time is the emulated time of all launches so far.
 inline aclError aclrtCreateEvent(aclrtEvent* event) { return ascemu::NewHandle(event); }
 inline aclError aclrtCreateEventWithFlag(aclrtEvent* event, uint32_t) { return ascemu::NewHandle(event); }
+inline aclError aclrtCreateEventExWithFlag(aclrtEvent* event, uint32_t) { return ascemu::NewHandle(event); }
+inline aclError aclrtResetEvent(aclrtEvent, aclrtStream) { return ACL_SUCCESS; }
 inline aclError aclrtDestroyEvent(aclrtEvent event) { return ascemu::DropHandle(event); }
 inline aclError aclrtSynchronizeEvent(aclrtEvent) { return ACL_SUCCESS; }
 inline aclError aclrtRecordEvent(aclrtEvent event, aclrtStream, ascemu::Site site = ASCEMU_HERE) {

@@ -287,12 +287,14 @@ template <class T>
 using ElementOf = typename Element<T>::Type;
 
 // What the host can do with any tiling structure.
+#define ASCEMU_TILING_METHODS(Self)                                                        \
+    size_t GetDataSize() const { return sizeof(Self); }                                    \
+    void SaveToBuffer(void* buffer, size_t capacity) const {                               \
+        __builtin_memcpy(buffer, this, capacity < sizeof(Self) ? capacity : sizeof(Self)); \
+    }
 template <class Self>
 struct TilingData {
-    size_t GetDataSize() const { return sizeof(Self); }
-    void SaveToBuffer(void* buffer, size_t capacity) const {
-        __builtin_memcpy(buffer, this, capacity < sizeof(Self) ? capacity : sizeof(Self));
-    }
+    ASCEMU_TILING_METHODS(Self)
 };
 
 // The site of the call to the function that uses it.

@@ -50,6 +50,10 @@ struct GetMmDstType {
 };
 
 struct AscendCUtils {
+    // 0 makes floats saturate, and 1 lets them overflow to infinity.
+    static void SetOverflow(uint64_t mode, ascemu::Site site = ASCEMU_HERE) {
+        ascemu::Call(site, "SetCtrlSpr", {48, 48}, {mode});
+    }
     static constexpr int32_t GetBitSize(int32_t bytes) { return bytes * ONE_BYTE_BIT_SIZE; }
     static constexpr int32_t GetC0Size() { return DEFAULT_C0_SIZE; }
     static constexpr int32_t GetC0Count(int32_t bytes) { return DEFAULT_C0_SIZE / bytes; }

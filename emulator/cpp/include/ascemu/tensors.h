@@ -43,12 +43,24 @@ struct TensorOperation {
 
 namespace AscendC {
 
+// A buffer as kernels that lay memory out by hand describe it. The address and the length are in bytes.
+struct TBuffAddr {
+    uint32_t dataLen = 0, bufferAddr = 0;
+    void* bufferHandle = nullptr;
+    uint8_t logicPos = 0;
+};
+
 template <class T>
 class LocalTensor : public ascemu::methods::LocalTensorMethods<ascemu::Local<T>, T> {
 public:
     ASCEMU_UNTRACED LocalTensor() {}
     LocalTensor(TPosition position, uint32_t address, uint32_t size, ascemu::Site site = ASCEMU_HERE) {
         ascemu::Send(site, "LocalTensor", {ascemu::TypeArg<T>()}, {position, address, size}, *this);
+    }
+
+    using ascemu::methods::LocalTensorMethods<ascemu::Local<T>, T>::SetAddr;
+    void SetAddr(const TBuffAddr& buffer, ascemu::Site site = ASCEMU_HERE) {
+        *this = {TPosition(buffer.logicPos), buffer.bufferAddr, buffer.dataLen * 8 / ascemu::kBitsOf<T>, site};
     }
 
     ASCEMU_UNTRACED LocalTensor operator[](uint32_t elements) const {
