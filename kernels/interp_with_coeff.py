@@ -147,7 +147,7 @@ def infer(x: ops.TensorSpec, coefficient: ops.TensorSpec) -> tuple[int, ...]:
     _require(1 <= batch <= MAX_BATCH, f"the batch of x is {batch}, but must be from 1 to {MAX_BATCH}")
     _require(n_rs in (2, 4), f"nRs of x is {n_rs}, but must be 2 or 4")
     _require(1 <= n <= MAX_N, f"N of x is {n}, but must be from 1 to {MAX_N}")
-    _require(1 <= m <= MAX_M, f"M of coefficient is {m}, but must be from 1 to {MAX_M}")
+    _require(m <= MAX_M, f"M of coefficient is {m}, but must be from 0 to {MAX_M}")
     _require(other_batch == batch, f"the batch of coefficient is {other_batch}, but that of x is {batch}")
     _require(other_n_rs == n_rs, f"nRs of coefficient is {other_n_rs}, but that of x is {n_rs}")
     return (batch, m, *x.shape[2:])
@@ -165,13 +165,14 @@ def interp_tiling(
     cut_columns = min(columns, round_up(ceil_div(columns, groups // max(leftover, 1)), _CUT))
     slab_columns = min(SLAB_BYTES // (2 * n_rs * size), columns if whole else cut_columns)
     fitting = useful_capacity(chip, "l0b") // (buffers * FRACTAL * size)  # columns, at the least depth
+    blocks = groups if whole else leftover * ceil_div(columns, cut_columns)
     tiles = cube_tiling(
         chip,
         size,
         FRACTAL,
         min(_TILE_BYTES // size, round_down(fitting, FRACTAL), round_up(slab_columns, FRACTAL)),
         2 * n_rs,
-        blocks=groups if whole else leftover * ceil_div(columns, cut_columns),
+        blocks=blocks if coefficient.shape[1] else 0,
         buffers=buffers,
         workspace=GROUPS * SLABS * SLAB_BYTES,
     )

@@ -91,7 +91,7 @@ def json_value(value: Any) -> Any:
     if isinstance(value, enum.Enum):
         return value.name
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.repr}
     elif hasattr(type(value), "tolist"):
         value = value.tolist()
     if isinstance(value, Mapping):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from typing import Any
 
-from ascemu.cli import run_cpp, run_operator, run_script
+from ascemu.cli import run_cpp, run_operator, run_project, run_script
 from ascemu.cli.destinations import STANDARD_OUTPUT
 from ascemu.cli.failure import Failure, show
 from ascemu.cli.options import add_device_options, make_device
@@ -17,7 +17,7 @@ from ascemu.runtime.device import in_every_thread
 # A module for each kind of target, with `accepts(args)` and `run(args, record)`. The first that accepts it runs it.
 # `args.flags` are the words that no option took, and `args.arguments` those after --. A runner fails by raising, or
 # by `record.fail`.
-_RUNNERS = (run_cpp, run_script, run_operator)
+_RUNNERS = (run_project, run_cpp, run_script, run_operator)
 
 _EXAMPLES = """\
 An operator's attributes and tiling options are flags too; `ascemu list NAME` shows them.
@@ -29,14 +29,19 @@ examples:
   ascemu run my_operator.py --html report.html
   ascemu run my_kernel.py --chip 910B4 -- --size 4096
   ascemu run program.asc -D TILE=512 -I include -- --size 4096
+  ascemu run ScaleShift --shape 8,1000 --scale 2 --golden y.npy
+  ascemu run main.cpp --operator ScaleShift
   ascemu run vec_add.cpp --blocks 8 --shape 65536 --dtype fp32 --set length=65536 --output z=z.npy
 """
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s NAME | FILE.py[:NAME] | FILE.cpp [MORE.cpp] [options] [-- the program's arguments]"
+    parser.usage = (
+        "%(prog)s NAME | FILE.py[:NAME] | FOLDER[:NAME] | FILE.cpp [MORE.cpp] [options] [-- the program's arguments]"
+    )
     parser.epilog = _EXAMPLES
-    parser.add_argument("target", metavar="NAME | FILE", help="a library operator, a script, an operator's file or C++")
+    kinds = "a library operator, a script, an operator's file, an operator project or C++"
+    parser.add_argument("target", metavar="NAME | FILE | FOLDER", help=kinds)
     add_device_options(parser)
     add_report_options(parser)
     run_operator.add_operator_options(parser)

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from ascemu.cpp import Entry, Module
 
 _OF_AN_ENTRY = ("entry", "blocks", "zeros", "tiling_key")
-_OPTIONS = ("define", "include_dir", *_OF_AN_ENTRY)
+_OPTIONS = ("define", "include_dir", "operator", *_OF_AN_ENTRY)
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -36,6 +36,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     repeated: dict[str, Any] = {"action": "append", "default": []}
     group.add_argument("-D", dest="define", **repeated, metavar="NAME[=VALUE]", help="define a macro")
     group.add_argument("-I", dest="include_dir", **repeated, metavar="FOLDER", help="look for headers there too")
+    group.add_argument("--operator", **repeated, metavar="FOLDER", help="give a program this project's aclnn calls")
     group.add_argument("--entry", metavar="NAME", help="the kernel to run, if there are several or also a main")
     group.add_argument("--blocks", type=int, help="how many to launch (default: 1)")
     group.add_argument("--zeros", **repeated, metavar="NAME=DTYPE:SHAPE", help="an array of zeros, as in z=fp16:8,64")
@@ -51,15 +52,20 @@ def accepts(args: argparse.Namespace) -> bool:
     return False
 
 
+def defines_of(args: argparse.Namespace) -> dict[str, str]:
+    return {name: value if equals else "1" for name, equals, value in (each.partition("=") for each in args.define)}
+
+
 def load_module(args: argparse.Namespace) -> Module:
-    from ascemu.cpp import Module
+    from ascemu.cpp import Module, aclnn_headers
     from ascemu.cpp.build import Request
 
     for word in args.flags:
         if not word.lower().endswith(CPP_SUFFIXES):
             raise InputError(f"{word} is neither an option nor a C++ file; a program's own arguments go after --")
-    defines = {name: value if equals else "1" for name, equals, value in (each.partition("=") for each in args.define)}
-    return Module(Request.of([args.target, *args.flags], defines, args.include_dir), args.arguments)
+    defines = defines_of(args)
+    projects = [aclnn_headers(folder, defines, args.include_dir) for folder in args.operator]
+    return Module(Request.of([args.target, *args.flags], defines, [*projects, *args.include_dir]), args.arguments)
 
 
 def run(args: argparse.Namespace, record: RunRecord) -> None:

@@ -15,7 +15,7 @@ from ascemu.cli.failure import Failure
 from ascemu.cli.options import parse_settings
 from ascemu.cli.output import json_value
 from ascemu.cli.run_record import RunRecord
-from ascemu.errors import InputError, unknown
+from ascemu.errors import InputError, KernelError, unknown
 from ascemu.ops.datafiles import (
     SUFFIXES,
     Source,
@@ -78,6 +78,9 @@ def run_and_check(operator: ops.Operator, args: argparse.Namespace, record: RunR
         raise InputError(f"{flags[0]} is for the comparison with a golden file; give one with --golden")
     settings = {**operator.example.attributes, **parse_settings(operator, args.set, args.flags, args.own_flags)}
     inputs = _read_inputs(operator, args, settings) if args.input else _generate_inputs(operator, args, settings)
+    against = "the reference"
+    if operator.reference is None and settings.keys() & {option.name for option in operator.options}:
+        operator, against = operator.held_to_default_tiling(), "the default tiling"
     _, executor = operator.get_workspace_size(*inputs, **settings, strategy=args.strategy)
     outputs = {tensor.name: array for tensor, array in zip(operator.prototype.outputs, executor.outputs, strict=True)}
     destinations = _files_by_name(args.output, list(outputs), "output")
@@ -92,8 +95,13 @@ def run_and_check(operator: ops.Operator, args: argparse.Namespace, record: RunR
     _announce(operator, inputs, outputs, settings | ({"strategy": args.strategy} if args.strategy else {}), record)
     record.details["tiling"] = json_value(executor.tiling)
 
-    result = executor.verify() if args.values and operator.reference else executor.run_now()
-    checks = [("the reference", comparison) for comparison in result.comparisons or ()]
+    try:
+        result = executor.verify() if args.values and operator.reference else executor.run_now()
+    except KernelError:
+        if not record.reports and (tiling := executor.tiling.shown()):
+            print(f"Its tiling: {'; '.join(f'{name} = {value}' for name, value in tiling.items())}")
+        raise
+    checks = [(against, comparison) for comparison in result.comparisons or ()]
     for path in dict.fromkeys(source.path for _, source in destinations):
         write_arrays(path, {name: outputs[name] for name, source in destinations if source.path == path})
     for name, path, tolerance, golden in goldens:

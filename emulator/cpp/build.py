@@ -29,7 +29,7 @@ from ascemu.files import FilePath, cache_folder
 from ascemu.isa.arch import ArchSpec, Feature
 
 _HERE = Path(__file__).parent
-_INCLUDE = _HERE / "include"
+INCLUDE = _HERE / "include"
 _SEARCH_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "COMPILER_PATH", "GCC_EXEC_PREFIX")
 _INCLUDED = re.compile(r'(?:#\s*include|__has_include\s*\()\s*["<]([^">\n]+)')
 _TESTS_CORE_KIND = re.compile(r"\b__DAV_\w*(VEC|CUBE)__\b")
@@ -46,6 +46,7 @@ class Request:
     include_dirs: tuple[str, ...] = ()
     instances: tuple[str, ...] = ()
     forced_includes: tuple[str, ...] = ()
+    describes_types: bool = False  # in its debug information, which otherwise has only lines
 
     @classmethod
     def of(
@@ -123,7 +124,7 @@ class _Manifest(msgspec.Struct):
 
 def build(request: Request, spec: ArchSpec) -> Build:
     """A cached build runs no compiler."""
-    compiler, folder = find_compiler(), _folder()
+    compiler, folder = find_compiler(), build_folder()
     environment = [os.environ.get(name) for name in _SEARCH_VARIABLES]
     key = _digest(request, spec.arch, compiler.identity, environment, _library_digest())
     manifest, place = None, folder / f"{key}.json"
@@ -171,7 +172,8 @@ class _Builder:
             rewritten = self._scratch / f"{number}.ii"
             rewritten.write_text(source.rewritten(self._request.instances, twin), "utf-8", "surrogateescape")
             objects.append(str(rewritten.with_suffix(".o")))
-            arguments = [*self._compiler.kernel_flags, "-c", str(rewritten), "-o", objects[-1]]
+            types = self._compiler.type_flags if self._request.describes_types else ()
+            arguments = [*self._compiler.kernel_flags, *types, "-c", str(rewritten), "-o", objects[-1]]
             self._compiler.run(arguments, source.user_files.__contains__)
         self._compiler.run([*objects, str(self._runtime()), *flags.LINK, "-o", str(program)])
         name = _file_digest(program)
@@ -187,14 +189,14 @@ class _Builder:
         return {**chip, **ones, **dict(self._request.defines)}
 
     def _is_ours(self, file: str) -> bool:
-        return file.startswith((str(_INCLUDE), str(self._scratch.parent)))
+        return file.startswith((str(INCLUDE), str(self._scratch.parent)))
 
     def _preprocessed(self, path: str, core_kind: str) -> Source:
         forced = ("ascemu/prelude.h", *self._request.forced_includes)
         arguments = [
             *flags.LANGUAGE,
             *(f"-D{name}={value}" for name, value in self._macros(core_kind).items()),
-            *(f"-I{folder}" for folder in (*self._request.include_dirs, _INCLUDE, self._own_headers)),
+            *(f"-I{folder}" for folder in (*self._request.include_dirs, INCLUDE, self._own_headers)),
             *(word for header in forced for word in ("-include", header)),
             *("-E", "-x", "c++", path),
         ]
@@ -223,19 +225,19 @@ class _Builder:
 
     def _runtime(self) -> Path:
         sources = sorted((_HERE / "runtime").glob("*.cpp"))
-        read = (*sources, _HERE / "runtime/runtime.h", _INCLUDE / "ascemu/call.h", _INCLUDE / "ascemu/prelude.h")
+        read = (*sources, _HERE / "runtime/runtime.h", INCLUDE / "ascemu/call.h", INCLUDE / "ascemu/prelude.h")
         key = _digest(self._compiler.identity, flags.RUNTIME, [_file_digest(path) for path in read])
         target = self._scratch.parent / f"runtime-{key}.o"
         if not target.is_file() or not target.stat().st_size:
             whole, made = self._scratch / "runtime.cpp", self._scratch / "runtime.o"
             whole.write_text("".join(f'#include "{path.name}"\n' for path in sources))
-            folders = (f"-I{_INCLUDE}", f"-I{_HERE / 'runtime'}")
+            folders = (f"-I{INCLUDE}", f"-I{_HERE / 'runtime'}")
             self._compiler.run([*flags.RUNTIME, *folders, "-c", str(whole), "-o", str(made)])
             os.replace(made, target)
         return target
 
 
-def _folder() -> Path:
+def build_folder() -> Path:
     folder = cache_folder().absolute() / "cpp"
     with contextlib.suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)

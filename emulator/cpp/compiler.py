@@ -49,6 +49,11 @@ class Compiler:
     def kernel_flags(self) -> tuple[str, ...]:
         return (*LANGUAGE, *_INSTRUMENTED, *(_FOR_CLANG if _is_clang(self) else _FOR_GCC))
 
+    @property
+    def type_flags(self) -> tuple[str, ...]:
+        """For debug information with every field of each type, and an index of the types' names."""
+        return ("-g2", "-gpubnames", "-fstandalone-debug" if _is_clang(self) else "-femit-class-debug-always")
+
     def run(self, arguments: Sequence[str], is_users: Callable[[str], bool] = lambda file: False) -> str:
         """What it writes to standard output."""
         try:

@@ -10,10 +10,20 @@ CUBE_ONLY_MARK = "__ascemu_cube_only__"
 COMMON = (
     *("kernel_operator.h", "kernel_utils.h", "kernel_tiling/kernel_tiling.h", "lib/matmul_intf.h", "acl/acl.h"),
     *("register/tilingdata_base.h", "tiling/tiling_api.h", "tiling/platform/platform_ascendc.h"),
+    *("register/op_def_registry.h", "register/op_impl_registry.h", "log/log.h", "util/math_util.h"),
+    "ascendc/host_api/tiling/template_argument.h",
 )
 _KERNEL_PARTS = "operator|struct|utils|tpipe|tensor|type|common|log|macros|event|reg|basic|vec|cube|data_copy"
 # Patterns for the vendor's names without ".h", each with our header. The first that fits counts.
+_HOST_UTILITIES = r"(math|platform|shape|const|tiling_base)_util|infershape_\w+_util|fp16|bfloat16|opbase_export"
 _OURS = {
+    r"aclnn/(acl_meta|aclnn_base)|acl_meta": "operator/aclnn.h",
+    r"aclnnop/(level2/)?aclnn_chunk_cat|interp_api|asdsip": "operator/library.h",
+    r"(ascendc/host_api/)?tiling/template_argument|graph/c_types": "operator/template_key.h",
+    r"(op_common/)?op_kernel/(math|platform)_util": "operator/arithmetic.h",
+    r"register/(\w*op_(def|impl)_registry|register)|(exe_graph/)?runtime/\w*(shape|tensor|context|vector|attrs)"
+    r"|graph/(utils/type_utils|operator)|platform/(platform_info|platform_infos_def|soc_spec)|securec|op_api/op_util"
+    rf"|(op_common/)?(log/log|(op_host/)?(util/)?({_HOST_UTILITIES}|tiling_base_class))": "operator/host.h",
     r"acl/acl(_rt|_base)?": "acl.h",
     r"kernel_tiling/kernel_tiling|register/tilingdata_base": "tiling_data.h",
     r"securec|tiling/tiling_api|(tiling/)?platform/platform_ascendc|graph/(tensor|types)": "host.h",

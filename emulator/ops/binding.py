@@ -27,6 +27,7 @@ class Call:
     owners: dict[str, Any]  # for each of those, the caller's own object, such as a torch tensor
     attributes: dict[str, Any]
     specs: dict[str, Any]  # of every tensor
+    on_host: dict[str, Any]  # the inputs whose values the host functions see
 
     @property
     def nbytes(self) -> int:
@@ -59,11 +60,12 @@ def bind(operator: OperatorSpec, arguments: Sequence[Any], keywords: Mapping[str
         require(not shared, f"the outputs {name} and {other} share memory; give each its own")
     tensors = inputs | {name: array for name, array in out.items() if name not in inputs}
     specs = {name: each(spec_of, value) for name, value in tensors.items()}
-    specs |= _infer_outputs(operator, specs, attributes)
+    on_host = {tensor.name: inputs[tensor.name] for tensor in prototype.inputs if tensor.on_host}
+    specs |= _infer_outputs(operator, specs, attributes | on_host)
     for name, array in out.items():
         reason = f"the output {name} is {spec_of(array)}, but these inputs give {specs[name]}"
         require(spec_of(array) == specs[name], reason, Status.ACL_ERROR_OP_OUTPUT_NOT_MATCH)
-    return Call(inputs, out, owners, attributes, specs)
+    return Call(inputs, out, owners, attributes, specs, on_host)
 
 
 def options_of(operator: OperatorSpec, keywords: Mapping[str, Any], chip: Chip) -> dict[str, Any]:
@@ -106,7 +108,7 @@ def _output(name: str, value: Any) -> Any:
     return output
 
 
-def _infer_outputs(operator: OperatorSpec, specs: dict[str, Any], attributes: dict[str, Any]) -> dict[str, TensorSpec]:
+def _infer_outputs(operator: OperatorSpec, specs: dict[str, Any], values: dict[str, Any]) -> dict[str, TensorSpec]:
     prototype = operator.prototype
     combination = prototype.combination_of(specs)
     symbols: Mapping[Any, Any] = prototype.symbols_of(specs, combination)
@@ -118,7 +120,7 @@ def _infer_outputs(operator: OperatorSpec, specs: dict[str, Any], attributes: di
             for tensor in prototype.outputs
         ]
     else:
-        result = call_by_name(operator.infer, specs | attributes)
+        result = call_by_name(operator.infer, specs | values)
         inferred = [result] if len(prototype.outputs) == 1 else result
     names = [tensor.name for tensor in prototype.outputs]
     by_name = dict(zip(names, one_for_each_output(operator, "infer", inferred), strict=True))

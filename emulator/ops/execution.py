@@ -205,7 +205,8 @@ class Executor:
         arguments = [*(on_device[tensor.name] for tensor in prototype.tensors), _on_device(workspace), self.tiling]
         for owner in self._call.owners.values() if self._device.values else ():
             note_write(owner)  # now, since a launch that fails has written too
-        with watch_outputs(targets), self._device, keep_l2(), collect_reports() as reports, keep_traces() as traces:
+        collecting = collect_reports(self._add_tiling)
+        with watch_outputs(targets), self._device, keep_l2(), collecting as reports, keep_traces() as traces:
             if self.tiling.blocks:
                 (kernel if is_host_code else kernel[self.tiling.blocks])(*arguments)
         self._deliver(targets)
@@ -215,15 +216,19 @@ class Executor:
                 unwritten[tensor.name] = unwritten_elements(targets[tensor.name], traces, is_host_code)
         return Result(self.outputs, tuple(reports), self.tiling), unwritten
 
+    def _add_tiling(self, report: Report) -> None:
+        report.tiling = self.tiling.shown() or report.tiling
+
     def _target(self, name: str) -> Any:
         """Where the kernel writes: the output itself, or a stand-in if it is strided or shares memory with an input.
 
-        It starts as poison, or in place as the input.
+        It starts as poison, in place as the input, or if it is partial as the caller's array.
         """
         target = output = self._outputs[name]
         if not isinstance(output, np.ndarray):
             return output
-        source = self._call.inputs.get(name)
+        is_partial = any(tensor.name == name and tensor.partial for tensor in self.operator.prototype.outputs)
+        source = self._call.inputs.get(name, self._call.out.get(name) if is_partial else None)
         others = [tensor for key, value in self._call.inputs.items() if key != name for tensor in members(value)]
         if not _is_plain(output) or any(_may_overlap(output, tensor) for tensor in others):
             target = self._allocate(spec_of(output))

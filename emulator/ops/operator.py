@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextvars
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,7 +20,7 @@ from ascemu.ops.spec import OperatorSpec, call_by_name
 from ascemu.ops.status import refusing_as, require
 from ascemu.ops.tensors import TensorSpec, each, members
 from ascemu.ops.tiling import Tiling
-from ascemu.runtime.device import current_device
+from ascemu.runtime.device import Device, current_device
 
 _MAX_ELEMENTS = 1 << 58  # NumPy refuses more even for an empty array
 
@@ -53,6 +55,19 @@ class Operator(OperatorSpec):
     def verify(self, /, *arguments: Any, **keywords: Any) -> Result:
         """As `run`, and compares the outputs with the reference: see `passed` and `comparisons`."""
         return self._executor(arguments, keywords).verify()
+
+    def held_to_default_tiling(self) -> Operator:
+        """With its own outputs under the default tiling as its reference, since no option may change them."""
+
+        def reference(**arguments: Any) -> Any:
+            device = current_device().replace(timing=False, checks=False, l2="cold")
+            return contextvars.Context().run(run_on, device, arguments)  # so that nobody collects its reports
+
+        def run_on(device: Device, arguments: dict[str, Any]) -> Any:
+            with device:
+                return self(**arguments)
+
+        return replace(self, reference=reference)
 
     def get_workspace_size(self, /, *arguments: Any, **keywords: Any) -> tuple[int, Executor]:
         """The first phase of a call: check it and tile it. Returns the workspace's size in bytes and an executor."""
@@ -141,7 +156,7 @@ class Operator(OperatorSpec):
     def _tile(self, call: Call, keywords: Mapping[str, Any], chip: Chip) -> Any:
         _require_fit(call, chip)
         options = options_of(self, keywords, chip)
-        return call_by_name(self.tiling, call.specs | call.attributes | options | {"chip": chip})
+        return call_by_name(self.tiling, call.specs | call.on_host | call.attributes | options | {"chip": chip})
 
 
 def _as_specs(value: Any, dtype: str, dynamic: bool) -> Any:

@@ -39,7 +39,8 @@ class Tensor:
     `dtypes` run in parallel across a prototype: position i of every tensor is one supported combination, and a single
     type is repeated. A "dynamic" input is a list of tensors of one type. `shape`, if given, fixes the rank: a number
     is that size, and a symbol is the same size wherever it appears, unless it starts with "_", which is any size.
-    A kernel must write all of an output, unless it is `partial`, as when its length depends on the data.
+    A kernel must write all of an output, unless it is `partial`, as when its length depends on the data; the rest of
+    an `out` array then keeps its contents. Shape inference and tiling see the values of an input that is `on_host`.
     """
 
     name: str
@@ -47,6 +48,7 @@ class Tensor:
     kind: str = "required"
     shape: Sequence[str | int] | None = None
     partial: bool = False
+    on_host: bool = False
 
     def __post_init__(self) -> None:
         check_name(self.name, "a tensor")

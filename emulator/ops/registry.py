@@ -14,7 +14,7 @@ from ascemu.errors import InputError, KernelError, unknown
 from ascemu.files import FilePath
 from ascemu.ops.operator import Operator
 
-_LIBRARY = "ascemu.kernels"  # found by name, since it is built on this package
+_LIBRARY, _CPP = "ascemu.kernels", "ascemu.cpp"  # found by name, since they are built on this package
 _registered: dict[str, Operator] = {}
 listeners: list[Callable[[Operator], object]] = []  # told of each registration
 
@@ -42,14 +42,27 @@ def names() -> list[str]:
 
 
 def find(target: FilePath) -> Operator:
-    """The operator called NAME, or the one in `FILE.py`, or `FILE.py:NAME` if the file registers several."""
+    """The operator called NAME, or the one in `FILE.py`, or in a project's `FOLDER`.
+
+    `FILE.py:NAME` and `FOLDER:NAME` choose among several.
+    """
     target = os.fspath(target)
     path, _, name = target.rpartition(":") if ".py:" in target else (target, "", "")
     if path.endswith(".py"):
         return choose(load(path), name, path)
+    if project := project_named(target):
+        return importlib.import_module(_CPP).load_operator(project[0], name=project[1])
     if target not in names():
         raise InputError(unknown("operator", target, names()))
     return _registered.get(target) or getattr(importlib.import_module(_LIBRARY), target)
+
+
+def project_named(target: str) -> tuple[str, str | None] | None:
+    """The folder and any name in `FOLDER[:NAME]`. An operator's name yields only to a project."""
+    if os.path.isdir(os.path.join(target, "op_host")) or (os.path.isdir(target) and target not in names()):
+        return target, None
+    folder, _, name = target.rpartition(":")
+    return (folder, name) if os.path.isdir(folder) else None
 
 
 def choose(operators: dict[str, Operator], name: str, path: str) -> Operator:

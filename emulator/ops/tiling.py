@@ -9,7 +9,7 @@ from typing import Any
 
 from ascemu.chips import Chip
 from ascemu.errors import InputError, unknown
-from ascemu.ops.prototype import SCALAR_TYPES, check_name
+from ascemu.ops.prototype import ATTRIBUTE_TYPES, check_name
 from ascemu.ops.status import OperatorError, require
 from ascemu.ops.values import typed
 
@@ -20,6 +20,10 @@ class Tiling:
 
     blocks: int
     workspace: int = 0  # bytes of GM that the kernel needs for itself
+
+    def shown(self) -> dict[str, str] | None:
+        """What the reports of its launches are to show of it, if anything."""
+        return None
 
 
 @dataclass(frozen=True)
@@ -40,8 +44,8 @@ class Option:
         check_name(self.name, "an option")
         if not self.type:
             object.__setattr__(self, "type", "int" if callable(self.values) else _type_of(self.values))
-        if self.type not in SCALAR_TYPES:
-            raise InputError(f"{self.name}: {unknown('option type', self.type, SCALAR_TYPES)}")
+        if self.type not in ATTRIBUTE_TYPES:
+            raise InputError(f"{self.name}: {unknown('option type', self.type, ATTRIBUTE_TYPES)}")
 
     def values_on(self, chip: Chip) -> list[Any]:
         return list(self.values(chip) if callable(self.values) else self.values)

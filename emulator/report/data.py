@@ -33,6 +33,7 @@ class Header:
     duration_us: Amount | None
     diagnostics: list[Diagnostic]
     expected_error: tuple[Amount, Amount] | None = None  # on this chip, for half and for nine in ten of kernels
+    tiling: dict[str, str] | None = None  # what an operator project's host code chose
 
 
 class ReportData(Header):

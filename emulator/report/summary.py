@@ -52,7 +52,7 @@ def headline(report: ReportData) -> Paragraph:
 def figures(report: ReportData) -> list[Table]:
     profile = report.profile
     uses = (pipes(profile), paths(profile), _arithmetic(report), _cores(profile), _memories(profile))
-    return [table for table in (*uses, _losses(profile), _lines(report)) if table.rows]
+    return [table for table in (_tiling(report), *uses, _losses(profile), _lines(report)) if table.rows]
 
 
 def findings(report: ReportData) -> list[Paragraph]:
@@ -60,6 +60,10 @@ def findings(report: ReportData) -> list[Paragraph]:
     advice = [line for each in report.advice for line in _advice(each, report.cycles)]
     diagnostics = [line for each in report.diagnostics for line in _diagnostic(each)]
     return [Paragraph(lines, title) for title, lines in (("Advice", advice), ("Diagnostics", diagnostics)) if lines]
+
+
+def _tiling(report: ReportData) -> Table:
+    return Table("Tiling", ["field", "value"], "lw", list((report.tiling or {}).items()))
 
 
 def pipes(profile: Profile) -> Table:

@@ -115,6 +115,8 @@ class OperatorTarget:
         inputs = self._inputs(shape, dtype, params, values)
         if operator.prototype.in_place:
             inputs = copy.deepcopy(inputs)  # so that no candidate spoils them for the next
+        if operator.reference is None and params.keys() - set(self.attributes):
+            operator = operator.held_to_default_tiling()
         call = operator.verify if values and operator.reference is not None else operator.run
         return call(*inputs, **self._keywords(params))
 

@@ -52,9 +52,21 @@ enum aclDataType {
     ACL_INT4 = 29,
     ACL_COMPLEX32 = 33,
 };
-enum aclFormat { ACL_FORMAT_UNDEFINED = -1, ACL_FORMAT_NCHW = 0, ACL_FORMAT_NHWC = 1, ACL_FORMAT_ND = 2 };
+enum aclFormat {
+    ACL_FORMAT_UNDEFINED = -1,
+    ACL_FORMAT_NCHW = 0,
+    ACL_FORMAT_NHWC = 1,
+    ACL_FORMAT_ND = 2,
+    ACL_FORMAT_NDHWC = 27,
+    ACL_FORMAT_FRACTAL_NZ = 29,
+    ACL_FORMAT_NCDHW = 30,
+    ACL_FORMAT_NC = 35,
+    ACL_FORMAT_NCL = 47,
+};
 
 namespace ascemu {
+
+inline char recent_error[1024];  // why an operator last refused a call
 
 inline aclError NewHandle(void** handle) {
     if (!handle) return ACL_ERROR_INVALID_PARAM;
@@ -107,7 +119,7 @@ inline void Touch(const void* host, size_t size) {
 
 inline aclError aclInit(const char*) { return ACL_SUCCESS; }
 inline aclError aclFinalize() { return ACL_SUCCESS; }
-inline const char* aclGetRecentErrMsg() { return nullptr; }
+inline const char* aclGetRecentErrMsg() { return *ascemu::recent_error ? ascemu::recent_error : nullptr; }
 inline aclError aclrtGetLastError(aclrtLastErrLevel) { return ACL_SUCCESS; }
 inline aclError aclrtPeekAtLastError(aclrtLastErrLevel) { return ACL_SUCCESS; }
 

@@ -25,4 +25,14 @@
 #define GET_TILING_DATA(name, address) GET_TILING_DATA_WITH_STRUCT(AscemuTilingData, name, address)
 #define GET_TILING_DATA_MEMBER(type, member, name, address) \
     GET_TILING_DATA_WITH_STRUCT(decltype(type::member), name, (const char*)(address) + offsetof(type, member))
+#define GET_TILING_DATA_PTR_WITH_STRUCT(type, name, address) const type* name = (const type*)(address)
+#define COPY_TILING_WITH_STRUCT(type, source, name)          \
+    GET_TILING_DATA_WITH_STRUCT(type, name##_copy, &source); \
+    const type* name = &name##_copy
+#define COPY_TILING_WITH_ARRAY(type, count, source, name)                  \
+    type name##_copy[count];                                               \
+    ::ascemu::Load(name##_copy, &source, sizeof name##_copy, ASCEMU_HERE); \
+    const type(*name)[count] = &name##_copy
+#define REGISTER_NONE_TILING
+#define __tiling_data_ptr__
 #define TILING_KEY_IS(key) (::ascemu::tiling_key == (key))
