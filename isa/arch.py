@@ -89,7 +89,7 @@ class Feature(Enum):
     EXTREME_REGISTER = auto()
 
     # The high-level library
-    WHOLE_LIBRARY = auto()  # the reductions by pattern, GroupNorm and Exp
+    WHOLE_LIBRARY = auto()  # the reductions by pattern, GroupNorm and Exp; and the Cast that rounds floats
     COPY_COUNTS_EACH_REPEAT = auto()  # in counter mode, which the library relies on
     LIBRARY_IN_REGISTERS = auto()  # its calls keep temporaries in vector registers, and take more types and shapes
 

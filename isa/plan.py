@@ -249,6 +249,11 @@ class Plan:
     def reads_gm(self) -> bool:
         return any(each.mode == READ and self.form.operands[each.operand].space is Space.GM for each in self.accesses)
 
+    @property
+    def busy_pipe(self) -> Pipe:
+        """Where its time is spent. `pipe`, which orders its accesses, differs only for a marker that does no work."""
+        return Pipe.S if isinstance(self.work, ScalarWork) else self.pipe
+
     def runs_on(self, kind: CoreKind) -> bool:
         """False where the vendor's headers compile it to nothing: vector work on a cube core, and the reverse."""
         return kind in self._kinds

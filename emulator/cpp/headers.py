@@ -24,7 +24,7 @@ _HAND_WRITTEN = {
     *("GetBlockIdx", "GetBlockNum", "GetSubBlockIdx", "GetTaskRatio", "ASCEND_IS_AIC", "ASCEND_IS_AIV", "GetTPipePtr"),
     *("DivCeil", "CeilDivision", "AlignUp", "GetDataBlockSizeInBytes", "GetVecLen", "ScalarCast", "ToFloat"),
     *("ToBfloat16", "printf", "ascendc_assert", "ReinterpretCast", "GetPhyAddr", "SetGlobalBuffer"),
-    *("GetInstance", "ShapeInfo", "MrgSortSrcList", "TensorDesc", "ListTensorDesc"),
+    *("GetInstance", "ShapeInfo", "MrgSortSrcList", "TransDataParams", "TensorDesc", "ListTensorDesc"),
     *("Layout", "MakeShape", "MakeStride", "MakeCoord", "MakeLayout", "Crd2Idx"),
     *("MatmulType", "MatmulPolicy", "MatmulApiStaticTiling", "GetMatmulApiTiling", "REGIST_MATMUL_OBJ", "KernelType"),
 }

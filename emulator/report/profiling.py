@@ -153,7 +153,7 @@ def _arithmetic(outcome: Outcome, counts: Tally) -> dict[str, Arithmetic]:
 def _cores(outcome: Outcome, timing: Timing, counts: Tally, moved: Sequence[dict[str, int]]) -> list[Core]:
     plans, ran = outcome.trace.plans, programs_by_core(outcome)
     work = counts.totals([work_done(plan) for plan in plans], counts.core, len(ran))
-    issued = counts.totals([Counter({plan.pipe.name: 1}) for plan in plans], counts.core, len(ran))
+    issued = counts.totals([Counter({plan.busy_pipe.name: 1}) for plan in plans], counts.core, len(ran))
     cores = []
     for row, ((kind, number), indices) in enumerate(ran.items()):
         times, place = [timing.cores[index] for index in indices], outcome.trace.programs[indices[0]].core_id
@@ -189,7 +189,7 @@ def _cores(outcome: Outcome, timing: Timing, counts: Tally, moved: Sequence[dict
 
 def _lines(outcome: Outcome, timing: Timing, counts: Tally, locate: Locator) -> list[Line]:
     plans = outcome.trace.plans
-    pipe_of = np.array([plan.pipe for plan in plans], np.int64)
+    pipe_of = np.array([plan.busy_pipe for plan in plans], np.int64)
     keys, group = np.unique(counts.site * PIPES + pipe_of[counts.plan], return_inverse=True)
     amounts = [
         Counter(bytes=path_bytes(plan).total(), bursts=plan.work.bursts if isinstance(plan.work, MoveWork) else 0)

@@ -162,4 +162,4 @@ def _label(plan: Plan, where: Where) -> Label:
         detail = f"m={work.m} n={work.n} k={work.k}, {work.dtype.name}"
     else:
         detail = work.cost_class
-    return Label(name, plan.pipe.name, role, detail, path, moved.total(), where)
+    return Label(name, plan.busy_pipe.name, role, detail, path, moved.total(), where)

@@ -17,16 +17,19 @@ from ascemu.asc.lib.tmp_sizes import (
     element_size,
     group_rows,
     rows_and_width,
+    transpose_kind,
 )
 from ascemu.errors import InputError
+from ascemu.isa.instructions.vector.transpose import TransposeType
 from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES
 from ascemu.lang.api import Task, api
 from ascemu.lang.highlevel import temp_sizes, tilings
 from ascemu.lang.highlevel.params import TopKMode
 from ascemu.lang.highlevel.sweeps import MOST_REPEATS
-from ascemu.lang.highlevel.temp_sizes import FLOAT, LANES, TempSize, align
+from ascemu.lang.highlevel.temp_sizes import FLOAT, LANES, STRIP, TempSize, align
 from ascemu.lang.highlevel.tilings import (
     BatchNormTiling,
+    ConfusionTransposeTiling,
     GroupNormTiling,
     LayerNormGradBetaTiling,
     LayerNormGradTiling,
@@ -112,6 +115,21 @@ def softmax_flash_v2_tiling_func(
     _require_space(local_work_space_size, temp_sizes.softmax_flash_v2(*shape, is_basic_block, is_flash_output_brc))
     made = tilings.flash_v2_tiling(*shape, local_work_space_size, is_basic_block, is_flash_output_brc)
     _fill(softmax_flash_tiling, SoftmaxTiling, **vars(made))
+
+
+@api("SoftMaxFlashV3TilingFunc", Task.HOST, no_ops=("data_type_size1", "is_update", "is_basic_block"))
+def softmax_flash_v3_tiling_func(
+    src_shape: Shape,
+    data_type_size1: int,
+    data_type_size2: int,
+    local_work_space_size: int,
+    softmax_flash_v3_tiling: SoftmaxTiling,
+    is_update: bool,
+    is_basic_block: bool = False,
+) -> None:
+    """Tile SoftmaxFlashV3."""
+    size = temp_sizes.softmax_flash_v3(*rows_and_width(src_shape))
+    _softmax(softmax_flash_v3_tiling, src_shape, element_size(data_type_size2), local_work_space_size, size)
 
 
 @api("IsBasicBlockInSoftMax", Task.HOST)
@@ -306,6 +324,36 @@ def unpad_tiling_func(src_shape: Shape, stack_buffer_size: int, type_size: int, 
     """Tile UnPad."""
     rows, width = dimensions(src_shape, 2)
     _fill(tiling, UnPadTiling, src_height=rows, src_width=width)
+
+
+@api(
+    "GetTransposeTilingInfo", Task.HOST, cpp_aliases=("GetConfusionTransposeTilingInfo",), no_ops=("stack_buffer_size",)
+)
+def get_transpose_tiling_info(
+    src_shape: Shape, stack_buffer_size: int, type_size: int, transpose_type_in: int, tiling: ConfusionTransposeTiling
+) -> None:
+    """Tile the high-level Transpose of [B, N, S, H / N], or of a matrix."""
+    kind = transpose_kind(transpose_type_in)
+    _fill(tiling, ConfusionTransposeTiling, param0=BLOCK_BYTES // element_size(type_size))
+    if kind is TransposeType.TRANSPOSE_ND2ND_ONLY:
+        rows, width = dimensions(src_shape, 2)
+        _fill(tiling, ConfusionTransposeTiling, param1=rows, param2=width)
+        return
+    batches, heads, rows, width = dimensions(src_shape, 4)
+    if kind in (TransposeType.TRANSPOSE_NZ2ND_0213, TransposeType.TRANSPOSE_NZ2NZ_0213):
+        own = {"param3": align(width, STRIP), "param4": align(rows, STRIP)}
+    else:
+        strips = "param7" if kind is TransposeType.TRANSPOSE_NZ2NZ_012_WITH_N else "param6"
+        own = {"param3": width, strips: -(-rows // STRIP)}
+    _fill(tiling, ConfusionTransposeTiling, param1=batches, param2=heads, **own)
+
+
+@api("GetConfusionTransposeOnlyTilingInfo", Task.HOST, no_ops=("stack_buffer_size",))
+def get_transpose_only_tiling_info(
+    src_shape: Shape, stack_buffer_size: int, type_size: int, tiling: ConfusionTransposeTiling
+) -> None:
+    """Tile the high-level Transpose of a matrix."""
+    get_transpose_tiling_info(src_shape, stack_buffer_size, type_size, TransposeType.TRANSPOSE_ND2ND_ONLY, tiling)
 
 
 @api("TopKTilingFunc", Task.HOST, no_ops=("ascendc_platform", "k"))

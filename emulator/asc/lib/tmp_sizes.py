@@ -16,10 +16,12 @@ from ascemu.asc.lib.tilers import DataType
 from ascemu.errors import InputError
 from ascemu.isa.arch import Feature
 from ascemu.isa.instructions.vector.sort import RECORD_BYTES
+from ascemu.isa.instructions.vector.transpose import TransposeType
 from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES
 from ascemu.lang.api import Api, Task, api
+from ascemu.lang.enums import DataFormat
 from ascemu.lang.highlevel import temp_sizes
-from ascemu.lang.highlevel.params import ReducePattern, TopKMode
+from ascemu.lang.highlevel.params import ReducePattern, SortConfig, SortType, TopKMode, TransDataConfig
 from ascemu.lang.highlevel.temp_sizes import FLOAT, HALF, TempSize, align
 from ascemu.lang.integers import UInt32
 
@@ -29,7 +31,6 @@ P = ParamSpec("P")
 Shape = Sequence[int]
 Pair = tuple[int, int]
 
-_SIZES = {DataType.DT_FLOAT: FLOAT, DataType.DT_FLOAT16: HALF, DataType.DT_UINT8: 1}
 _PROPOSAL_ELEMENTS = 8
 _ONE_WORD = re.compile("SoftMax|GeGLU|SwiGLU|ReGlu|DropOut")  # in the names of asc.adv
 
@@ -52,6 +53,13 @@ def element_size(size: int, allowed: Sequence[int] = (HALF, FLOAT)) -> int:
     if size not in allowed:
         raise InputError(f"the size of an element must be {' or '.join(map(str, allowed))} bytes, not {size}")
     return int(size)
+
+
+def _size_of(data_type: DataType) -> int:
+    """A type's name ends in its bits, but for those of float, double and bool."""
+    name = DataType(data_type).name
+    bits = re.search(r"\d+$", name)
+    return -(-int(bits[0]) // 8) if bits else {"DT_FLOAT": 4, "DT_DOUBLE": 8, "DT_BOOL": 1}[name]
 
 
 def _count(shape: Shape) -> int:
@@ -492,11 +500,9 @@ def _by_pattern(name: str) -> _ByPattern:
     def function(
         src_shape: Shape, data_type: DataType, pattern: ReducePattern, is_src_inner_pad: bool, is_reuse_source: bool
     ) -> Pair:
-        if data_type not in _SIZES:
-            raise InputError(f"{name} takes DT_FLOAT, DT_FLOAT16 or DT_UINT8, not {data_type!r}")
         rows, length = dimensions(src_shape, 2)
         along_rows = pattern == ReducePattern.AR
-        return _pair(temp_sizes.reduction(name, rows, length, _SIZES[data_type], along_rows, is_reuse_source))
+        return _pair(temp_sizes.reduction(name, rows, length, _size_of(data_type), along_rows, is_reuse_source))
 
     return _named(function, _max_min(f"Get{name}MaxMinTmpSize"), f"The most and the least for {name}.")
 
@@ -517,6 +523,38 @@ def get_broadcast_max_min_tmp_size(
     """The most and the least for Broadcast."""
     size = element_size(type_size, (1, HALF, FLOAT))
     return _pair(temp_sizes.broadcast(rows_and_width(src_shape), rows_and_width(dst_shape), size))
+
+
+@_max_min("GetSoftMaxFlashV3MaxMinTmpSize")
+def get_softmax_flash_v3_max_min_tmp_size(
+    src_shape: Shape, data_type_size1: int, data_type_size2: int, *, is_update: bool, is_basic_block: bool = False
+) -> Pair:
+    """The most and the least for SoftmaxFlashV3."""
+    return _pair(temp_sizes.softmax_flash_v3(*rows_and_width(src_shape)))
+
+
+def transpose_kind(number: int) -> TransposeType:
+    if not TransposeType.TRANSPOSE_NZ2ND_0213 <= number <= TransposeType.TRANSPOSE_ND2ND_ONLY:
+        raise InputError(f"the type of a transposition must be 1 to 7, not {number}")
+    return TransposeType(number)
+
+
+@_max_min("GetTransposeMaxMinTmpSize", "GetConfusionTransposeMaxMinTmpSize")
+def get_transpose_max_min_tmp_size(src_shape: Shape, type_size: int, transpose_type_in: int) -> Pair:
+    """The most and the least for the high-level Transpose of [B, N, S, H / N], or of a matrix."""
+    rows = dimensions(src_shape, 2, 4)[-2]
+    return _pair(temp_sizes.transpose(transpose_kind(transpose_type_in), rows, element_size(type_size)))
+
+
+@_max_min("GetTransDataMaxMinTmpSize")
+def get_trans_data_max_min_tmp_size(
+    platform: PlatformAscendC, src_shape: Shape, dst_shape: Shape, data_type: DataType, config: TransDataConfig
+) -> Pair:
+    """The most and the least for TransData."""
+    from_ncdhw = config.src_format == DataFormat.NCDHW
+    images, channels, depth, height, width = dimensions(src_shape if from_ncdhw else dst_shape, 5)
+    is_fractal = DataFormat.FRACTAL_Z_3D in (config.src_format, config.dst_format)
+    return _pair(temp_sizes.trans_data(images, channels, depth, height * width, is_fractal, from_ncdhw))
 
 
 @_max_min("GetPadMaxMinTmpSize")
@@ -559,6 +597,22 @@ def get_concat_tmp_size(ascendc_platform: PlatformAscendC, elem_count: int, data
 def get_sort_tmp_size(ascendc_platform: PlatformAscendC, elem_count: int, data_type_size: int) -> UInt32:
     """The bytes of Sort's temporary buffer."""
     return get_concat_tmp_size(ascendc_platform, elem_count, data_type_size) or elem_count * RECORD_BYTES
+
+
+@_max_min("GetSortMaxMinTmpSize")
+def get_sort_max_min_tmp_size(
+    src_shape: Shape, value_type: DataType, index_type: DataType, is_reuse_source: bool, config: SortConfig
+) -> Pair:
+    """The most and the least for the 950's Sort. Host code for other chips calls it too."""
+    if config.type == SortType.MERGE_SORT:
+        return _pair(temp_sizes.exactly(RECORD_BYTES * _count(src_shape)))
+    value, index = (_size_of(each) for each in (value_type, index_type))
+    indices = (0 if is_reuse_source else index) if config.has_src_index else 4 if config.has_dst_index else 0
+    if value > 1:
+        each = 7 + indices + (0 if is_reuse_source else value)
+    else:
+        each = 5 if config.has_dst_index and not config.has_src_index else 7
+    return _pair(temp_sizes.exactly(each * align(_count(src_shape)) + 2 * REPEAT_BYTES))
 
 
 if not TYPE_CHECKING:

@@ -31,7 +31,7 @@ LACKING: Mapping[str, Mapping[str, str]] = {
     },
     "ascemu.asc.adv": {
         "Hccl": _HCCL,
-        **dict.fromkeys(("confusion_transpose", "softmax_flash_v3", "trans_data", "Conv3D"), _LIBRARY),
+        "Conv3D": _LIBRARY,
     },
     "ascemu.asc.lib.runtime": dict.fromkeys(
         (

@@ -16,6 +16,7 @@ from ascemu.lang.highlevel.activations import (
     swiglu,
     swish,
 )
+from ascemu.lang.highlevel.formats import confusion_transpose, trans_data
 from ascemu.lang.highlevel.layout import arange, arith_progression, broadcast, pad, unpad
 from ascemu.lang.highlevel.maths import (
     acos,
@@ -74,10 +75,15 @@ from ascemu.lang.highlevel.params import (
     SelectWithBytesMaskShapeInfo,
     SoftmaxConfig,
     SoftmaxMode,
+    SoftMaxParams,
     SoftMaxShapeInfo,
+    SortConfig,
+    SortType,
     SumParams,
     TopKInfo,
     TopKMode,
+    TransDataConfig,
+    TransDataParams,
     UnPadParams,
     WelfordFinalizeConfig,
     WelfordFinalizePara,
@@ -100,6 +106,7 @@ from ascemu.lang.highlevel.reductions import (
 )
 from ascemu.lang.highlevel.running_sums import cumsum
 from ascemu.lang.highlevel.selection import dropout, select, select_with_bytes_mask
+from ascemu.lang.highlevel.shifted_softmax import softmax_flash_v3
 from ascemu.lang.highlevel.softmaxes import (
     adjust_softmax_res,
     log_softmax,
@@ -112,6 +119,7 @@ from ascemu.lang.highlevel.softmaxes import (
 )
 from ascemu.lang.highlevel.tilings import (
     BatchNormTiling,
+    ConfusionTransposeTiling,
     DeepNormTiling,
     GroupNormTiling,
     LayerNormGradBetaTiling,
@@ -133,6 +141,7 @@ from ascemu.lang.vector import concat, extract, mrg_sort, sort
 __all__ = [
     "AntiQuantShapeInfo",
     "BatchNormTiling",
+    "ConfusionTransposeTiling",
     "CumSumAlgorithm",
     "CumSumConfig",
     "CumSumInfo",
@@ -159,15 +168,20 @@ __all__ = [
     "ReducePattern",
     "RmsNormTiling",
     "SelectWithBytesMaskShapeInfo",
+    "SoftMaxParams",
     "SoftMaxShapeInfo",
     "SoftMaxTiling",
     "SoftmaxConfig",
     "SoftmaxMode",
     "SoftmaxTiling",
+    "SortConfig",
+    "SortType",
     "SumParams",
     "TopKInfo",
     "TopKMode",
     "TopkTiling",
+    "TransDataConfig",
+    "TransDataParams",
     "UnPadParams",
     "UnPadTiling",
     "WelfordFinalizeConfig",
@@ -193,6 +207,7 @@ __all__ = [
     "clamp_max",
     "clamp_min",
     "concat",
+    "confusion_transpose",
     "cos",
     "cosh",
     "cumsum",
@@ -249,6 +264,7 @@ __all__ = [
     "softmax_flash",
     "softmax_flash_v2",
     "softmax_flash_v2_tiling",
+    "softmax_flash_v3",
     "softmax_grad",
     "softmax_grad_front",
     "sort",
@@ -258,6 +274,7 @@ __all__ = [
     "tan",
     "tanh",
     "topk",
+    "trans_data",
     "trunc",
     "unpad",
     "welford_finalize",

@@ -199,7 +199,10 @@ def library(body: Callable[[Call], R]) -> Callable[..., R]:
 
 
 def library_by_types(body: Callable[[Call], R]) -> Callable[..., R]:
-    """`library`, where two forms differ only in that one has a uint8 tensor, the temporary buffer, in some place."""
+    """`library`, where two forms differ only in that one has a uint8 tensor, the temporary buffer, in some place.
+
+    The forms that have it there must come after the others, which then win whenever no such tensor is given.
+    """
 
     def function(*args: Any, **named: Any) -> R:
         for index, each in enumerate(args[2:], 2):

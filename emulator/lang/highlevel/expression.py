@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from enum import Enum, auto
 from typing import Any
 
+from ascemu.isa.arch import Feature
 from ascemu.isa.dtypes import DType, int16, int32, uint32
 from ascemu.lang import vector
+from ascemu.lang.core import current
 from ascemu.lang.highlevel import sweeps
 from ascemu.lang.vector import RoundMode
 
@@ -170,25 +172,34 @@ def reciprocal(x: Value) -> Value:
     return x.apply(vector.reciprocal)
 
 
+def _whole(x: Value, mode: RoundMode) -> Value:
+    if current().launch.spec.has(Feature.WHOLE_LIBRARY):
+        return x.apply(vector.cast, mode)
+    # The 310P rounds only to an integer type. Floats from 2^23 are whole already, and may not fit one.
+    integers = x.apply(vector.cast, mode)
+    integers.dtype = int32
+    return where_negative(abs(x) - 2.0**23, integers.to(x.dtype), x)
+
+
 def floor(x: Value) -> Value:
-    return x.apply(vector.cast, RoundMode.CAST_FLOOR)
+    return _whole(x, RoundMode.CAST_FLOOR)
 
 
 def ceil(x: Value) -> Value:
-    return x.apply(vector.cast, RoundMode.CAST_CEIL)
+    return _whole(x, RoundMode.CAST_CEIL)
 
 
 def trunc(x: Value) -> Value:
-    return x.apply(vector.cast, RoundMode.CAST_TRUNC)
+    return _whole(x, RoundMode.CAST_TRUNC)
 
 
 def rint(x: Value) -> Value:
-    return x.apply(vector.cast, RoundMode.CAST_RINT)
+    return _whole(x, RoundMode.CAST_RINT)
 
 
 def where_negative(test: Value, then: Value, otherwise: Value) -> Value:
     """Choose by the sign bit. Unlike Compare, this works on any number of lanes and needs no scratch."""
-    mask = test.apply(vector.shift_right, 31, seen_as=int32)
+    mask = test.apply(vector.maxs, -1, seen_as=int32).apply(vector.mins, 0, seen_as=int32)
     return (then & mask) | (~mask & otherwise)
 
 
@@ -198,7 +209,7 @@ def where_below_zero(test: Value, then: Value, otherwise: Value) -> Value:
 
 
 def with_sign(magnitude: Value, source: Value) -> Value:
-    return magnitude | (source >> 31 << 31)
+    return magnitude | (source & source.filled(-0.0))
 
 
 def polynomial(x: Value, coefficients: Sequence[float]) -> Value:

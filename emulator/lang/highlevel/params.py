@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
 from ascemu.lang.api import Task, api
 from ascemu.lang.enums import DataFormat
+from ascemu.lang.system.layouts import Layout
 
 
 @api("SoftMaxShapeInfo", Task.NORMS)
@@ -18,6 +20,20 @@ class SoftMaxShapeInfo:
     src_k: int = 0
     ori_src_m: int = 0
     ori_src_k: int = 0
+
+
+@api("SoftMaxParams", Task.NORMS)
+@dataclass
+class SoftMaxParams:
+    """The shape of a `softmax_flash_v3`, which step this is from 1, and the share `alpha` of the mean to take off."""
+
+    src_m: int = 0
+    src_k: int = 0
+    ori_src_m: int = 0
+    ori_src_k: int = 0
+    loop_cnt: int = 1
+    split_mean_cnt: int = 8
+    alpha: float = 0.9375
 
 
 @api("SoftmaxMode", Task.NORMS)
@@ -76,6 +92,25 @@ class TopKMode(IntEnum):
     TOPK_NSMALL = 1
 
 
+@api("SortType", Task.SORTING)
+class SortType(IntEnum):
+    """The algorithms of the 950's Sort."""
+
+    RADIX_SORT = 0
+    MERGE_SORT = 1
+
+
+@api("SortConfig", Task.SORTING)
+@dataclass
+class SortConfig:
+    """What `get_sort_max_min_tmp_size` is asked about. The form of Sort that takes it is not modelled."""
+
+    type: SortType = SortType.RADIX_SORT
+    is_descend: bool = False
+    has_src_index: bool = False
+    has_dst_index: bool = False
+
+
 @api("CumSumInfo", Task.LIBRARY)
 @dataclass
 class CumSumInfo:
@@ -87,7 +122,7 @@ class CumSumInfo:
 
 @api("CumSumAlgorithm", Task.LIBRARY)
 class CumSumAlgorithm(IntEnum):
-    """The order of the additions. Only the first is modelled."""
+    """Whether each line is added to the next, or halves of growing blocks are added to each other."""
 
     CUMSUM_ALGORITHM_LINEBYLINE = 0
     CUMSUM_ALGORITHM_SKLANSKY = 1
@@ -261,3 +296,21 @@ class UnPadParams:
 
     left_pad: int = 0
     right_pad: int = 0
+
+
+@api("TransDataConfig", Task.LIBRARY)
+@dataclass
+class TransDataConfig:
+    """The formats that `trans_data` converts from and to."""
+
+    src_format: DataFormat = DataFormat.ND
+    dst_format: DataFormat = DataFormat.ND
+
+
+@api("TransDataParams", Task.LIBRARY)
+@dataclass
+class TransDataParams:
+    """The shapes of src and dst without padding, or layouts that have them."""
+
+    src_layout: Sequence[int] | Layout
+    dst_layout: Sequence[int] | Layout

@@ -183,8 +183,8 @@ class _Part:
             views = [each.seen_as(value.seen_as) for each in views]
             width = width * value.dtype.bits // value.seen_as.bits
         others = {source.shape for source in value.sources} - {value.shape}
-        if others == {Shape.BLOCKS}:
-            self._method.with_blocks(value.operation, views, rows, width)
+        if others == {Shape.BLOCKS} or value.operation in self._method.like_blocks:
+            self._method.with_blocks(value.operation, views, rows, width, *value.scalars)
         elif others == {Shape.ROW}:
             self._method.with_row(value.operation, views, rows, width if value.seen_as else self._row_width)
         else:

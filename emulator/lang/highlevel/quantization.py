@@ -65,9 +65,6 @@ def _quant_counts(call: Call, by_channel: list[str]) -> tuple[int, int]:
 def ascend_quant(dst: LocalTensor, src: LocalTensor, scale: float, offset: float, count: int | None = None,
                  temp_buffer: LocalTensor | None = None, reuse_source: bool = False, config: Config = None) -> None: ...
 @overload
-def ascend_quant(dst: LocalTensor, src: LocalTensor, temp_buffer: LocalTensor, scale: float, offset: float,
-                 count: int | None = None, *, reuse_source: bool = False, config: Config = None) -> None: ...
-@overload
 def ascend_quant(dst: LocalTensor, src: LocalTensor, scale: LocalTensor, offset: Scalar, scale_count: int | None = None,
                  count: int | None = None, *, temp_buffer: LocalTensor | None = None, reuse_source: bool = False,
                  config: Config = None) -> None: ...
@@ -75,6 +72,9 @@ def ascend_quant(dst: LocalTensor, src: LocalTensor, scale: LocalTensor, offset:
 def ascend_quant(dst: LocalTensor, src: LocalTensor, scale: LocalTensor, offset: LocalTensor,
                  scale_count: int | None = None, offset_count: int | None = None, count: int | None = None, *,
                  temp_buffer: LocalTensor | None = None, reuse_source: bool = False, config: Config = None) -> None: ...
+@overload
+def ascend_quant(dst: LocalTensor, src: LocalTensor, temp_buffer: LocalTensor, scale: float, offset: float,
+                 count: int | None = None, *, reuse_source: bool = False, config: Config = None) -> None: ...
 @overload
 def ascend_quant(dst: LocalTensor, src: LocalTensor, temp_buffer: LocalTensor, scale: LocalTensor, offset: Scalar,
                  scale_count: int | None = None, count: int | None = None, *, reuse_source: bool = False,
@@ -108,6 +108,8 @@ def ascend_quant(call: Call) -> None:
         call.require(abs(call.scale) <= _LARGEST_HALF, f"scale is {call.scale}, but must be within the range of half")
     call.keep_apart({"dst": count}, {"src": count} | dict.fromkeys(by_channel, width), [("dst", "src")])
     workspace = call.workspace(temp_sizes.quant(count))
+    if by_channel:
+        workspace.at_once = 1  # row
 
     def formula(x: Value, scales: Value | None, offsets: Value | None) -> Value:
         return x * (scales or call.scale) + (offsets or call.offset)

@@ -56,6 +56,9 @@ class _Reduction:
         stride = padded(width, self.dtype)
         return sweeps.rows_of(self.workspace.take(self.dtype, rows * stride), stride)
 
+    def _has_a_few_blocks(self) -> bool:
+        return per_block(self.dtype) < self.length < row_steps.lanes_of(self.dtype)
+
     def issue(self) -> None:
         if not self.along_rows:
             self._down_columns()
@@ -63,6 +66,9 @@ class _Reduction:
             self._along_bytes()
         elif self.operation is vector.mul:
             self._multiply_along()
+        elif self.operation is not vector.add and not self.reuses_source and self._has_a_few_blocks():
+            scratch = self._scratch(self.rows, per_block(self.dtype))
+            row_steps.fold_into_blocks(self.operation, self.dst, self.src, self.rows, self.length, scratch)
         elif self.length <= row_steps.lanes_of(self.dtype):
             row_steps.reduce_short_rows(self.operation, self.dst, self.src, self.rows, self.length)
         elif self.operation is vector.add:

@@ -77,8 +77,8 @@ def fold_together(
         sweeps.convert(folded, src, rows, lanes)
     if width > done:
         total = folded._replace(period=REPEAT_BYTES)
-        combine = sweeps.sweep_down if each_repeat and src.pitch <= MOST_STRIDE else sweep
-        combine(operation, (total, src.part(0, done), total), rows, width - done)
+        combine = _going_down if each_repeat else sweep
+        combine(operation, [total, src.part(0, done), total], rows, width - done)
     reduce_repeats(operation, dst, folded, rows)
 
 
@@ -93,6 +93,19 @@ def reduce_repeats(operation: Operation, dst: LocalTensor, src: View, rows: int)
         with sweeps.counting():
             _WITHIN_BLOCKS[operation](target, src.tensor, 1, count, 1, 1, pitch // BLOCK_BYTES)
         settle()
+
+
+def fold_into_blocks(operation: Operation, dst: LocalTensor, src: View, rows: int, width: int, scratch: View) -> None:
+    """Combine the blocks of each short row into one, in `scratch`, and reduce those. ReduceMax does so."""
+    lanes = per_block(dst.dtype)
+    sweeps.sweep_by_blocks(vector.adds, (scratch, src), rows, lanes, -0.0)  # which leaves every number as it is
+    for column in range(lanes, width - lanes + 1, lanes):
+        sweeps.sweep_by_blocks(operation, (scratch, scratch, src.part(0, column)), rows, lanes)
+    if width % lanes:
+        sweep(operation, (scratch, scratch, src.part(0, width - width % lanes)), rows, width % lanes)
+    with sweeps.counting():
+        _WITHIN_BLOCKS[operation](dst, scratch.tensor, 1, rows * lanes, 1, 1, BLOCKS_PER_REPEAT)
+    settle()
 
 
 def fold_in_place(
@@ -227,9 +240,9 @@ def expand(dst: View, blocks: LocalTensor, rows: int, width: int) -> None:
         sweeps.convert(dst.part(row, 0), block, 1, width)
 
 
-def _as_softmax_does(operation: Operation, views: list[View], rows: int, width: int) -> None:
+def _as_softmax_does(operation: Operation, views: list[View], rows: int, width: int, *scalars: Any) -> None:
     is_narrow = width < _NARROW_SOFTMAX_ROW and width % per_block(float32) == 0
-    (sweeps.sweep_by_blocks if is_narrow else sweeps.sweep_by_rows)(operation, views, rows, width)
+    (sweeps.sweep_by_blocks if is_narrow else sweeps.sweep_by_rows)(operation, views, rows, width, *scalars)
 
 
 def scalar_reads(count: int) -> None:
@@ -258,6 +271,8 @@ def _by_scalar_reads(operation: Operation, views: list[View], rows: int, width: 
 
 
 def _going_down(operation: Operation, views: list[View], rows: int, width: int) -> None:
+    if rows == 1:
+        views = [view._replace(pitch=min(view.pitch, REPEAT_BYTES)) for view in views]  # which is then never used
     fits = all(view.pitch <= MOST_STRIDE for view in views)
     (sweeps.sweep_down if fits else sweeps.sweep_by_rows)(operation, views, rows, width)
 
@@ -267,13 +282,14 @@ class Method:
     """How a call reduces rows, and how it combines a matrix with a number for each row, or with one row."""
 
     reduce: Callable[[Operation, LocalTensor, View, int, int, Any], None] = fold_together
-    with_blocks: Callable[[Operation, list[View], int, int], None] = sweep
+    with_blocks: Callable[..., None] = sweep
     with_row: Callable[[Operation, list[View], int, int], None] = sweep
     pads_weights: bool = True  # whether an operand of one row is as wide as the matrix, padding and all
+    like_blocks: tuple[Operation, ...] = ()  # lane-wise operations that are split up as `with_blocks` splits its own
 
     @property
     def overwrites_source(self) -> bool:
-        return self.reduce is not fold_together
+        return self.reduce in (fold_in_place, fold_down_columns, sum_in_place)
 
     def scratch_bytes(self, rows: int, width: int, dtype: DType) -> int:
         return 0 if self.overwrites_source or width < lanes_of(dtype) else rows * REPEAT_BYTES
@@ -281,7 +297,9 @@ class Method:
 
 FEWEST_INSTRUCTIONS = Method()
 SOFTMAX = Method(with_blocks=_as_softmax_does)
+LOG_SOFTMAX = Method(with_blocks=_as_softmax_does, like_blocks=(vector.ln, vector.muls))
 BASIC_BLOCK_SOFTMAX = Method(with_blocks=_going_down)
+SPREAD_OUT = Method(partial(fold_together, each_repeat=True), _going_down)
 ROW_BY_ROW = Method(fold_in_place, sweeps.sweep_by_rows, sweeps.sweep_by_rows)
 RMS_NORM = Method(sum_in_place, _by_scalar_reads)
 BASIC_BLOCK_NORM = Method(fold_down_columns)

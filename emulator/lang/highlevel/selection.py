@@ -4,20 +4,21 @@ from __future__ import annotations
 
 from typing import overload
 
-from ascemu.isa.dtypes import float16, float32, int8, int16, int32, uint8, uint16, uint32
+from ascemu.isa.dtypes import DType, float16, float32, int8, int16, int32, uint8, uint16, uint32
 from ascemu.isa.machine import BLOCK_BYTES
 from ascemu.lang import vector
 from ascemu.lang.api import Task
+from ascemu.lang.core import current
 from ascemu.lang.highlevel import rearranging, sweeps, temp_sizes
 from ascemu.lang.highlevel.calls import FLOATS, Call, declare, library
 from ascemu.lang.highlevel.params import SelectWithBytesMaskShapeInfo
 from ascemu.lang.highlevel.program import Layout, matrix, run
 from ascemu.lang.highlevel.rows import lanes_of
 from ascemu.lang.highlevel.sweeps import View, rows_of, settle
-from ascemu.lang.highlevel.temp_sizes import align
+from ascemu.lang.highlevel.temp_sizes import align, per_block
 from ascemu.lang.highlevel.workspace import Workspace
 from ascemu.lang.tensor import LocalTensor
-from ascemu.lang.vector import CMPMODE, SelMode
+from ascemu.lang.vector import CMPMODE, BinaryRepeatParams
 from ascemu.lang.vector.forms import Scalar, params_of
 from ascemu.lang.vector.params import Braces
 
@@ -34,8 +35,19 @@ def _shape(call: Call) -> tuple[int, int, int]:
     return rows, width, mask_width
 
 
-def _keep(dst: LocalTensor, bits: LocalTensor, src: LocalTensor, otherwise: Scalar, count: int) -> None:
-    vector.select(dst, bits, src, otherwise, SelMode.VSEL_TENSOR_SCALAR_MODE, count)
+def _load_scalar(value: Scalar, dtype: DType, workspace: Workspace) -> None:
+    """Put what `_keep` takes where a bit is clear into the compare register, by way of the temporary space."""
+    block = workspace.rest(BLOCK_BYTES).reinterpret_cast(dtype)
+    sweeps.fill(block, value, per_block(dtype))
+    vector.set_cmp_mask(block)
+    settle()
+
+
+def _keep(dst: LocalTensor, bits: LocalTensor, src: LocalTensor, count: int) -> None:
+    with sweeps.counting():
+        registers = current().registers
+        registers.mask_low, registers.mask_high = count, 0
+        vector.select(dst, bits, src, 1, BinaryRepeatParams())
     settle()
 
 
@@ -49,6 +61,7 @@ def _parts(rows: int, width: int, most: int) -> list[tuple[int, int, int, int]]:
 def _keep_by_bytes(call: Call, src: LocalTensor, test: CMPMODE, otherwise: Scalar, workspace: Workspace) -> None:
     """dst = src where the mask's element passes `test` against 0."""
     rows, width, mask_width = _shape(call)
+    _load_scalar(otherwise, src.dtype, workspace)
     if mask_width == width:
         rows, width, mask_width = 1, rows * width, rows * width
     mask = rows_of(call.mask.reinterpret_cast(_SIGNED.get(call.mask.dtype, call.mask.dtype)), mask_width)
@@ -64,7 +77,7 @@ def _keep_by_bytes(call: Call, src: LocalTensor, test: CMPMODE, otherwise: Scala
         sweeps.convert(rows_of(flags, part_width), mask.part(row, column), part_rows, part_width)
         vector.compares(bits, flags, 0, test, align(count, lanes))
         settle()
-        _keep(call.dst[start:], bits, src[start:], otherwise, count)
+        _keep(call.dst[start:], bits, src[start:], count)
 
 
 # fmt: off
@@ -168,7 +181,8 @@ def dropout(call: Call) -> None:
         inputs = [matrix(call.src), matrix(mask)]
         run(lambda x, kept: x * kept, [matrix(call.dst)], inputs, Layout(1, count), workspace, dtype)
     else:
-        _keep(call.dst, mask, call.src, 0, count)
+        _load_scalar(0, dtype, workspace)
+        _keep(call.dst, mask, call.src, count)
     sweeps.sweep(vector.muls, (View(call.dst), View(call.dst)), 1, count, 1 / call.keep_prob)
     if is_padded:
         call.spoil("mask", rows * used)

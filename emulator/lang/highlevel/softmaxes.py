@@ -58,6 +58,7 @@ class _Softmax:
         self.layout = aligned_layout_of(call, tensor, *stated)
         self.rows, self.width, _ = self.layout
         self.is_basic_block, self.is_packed = is_basic_block, False
+        self.method = row_steps.BASIC_BLOCK_SOFTMAX if is_basic_block else row_steps.SOFTMAX
         self._require_basic_block()
 
     def _require_basic_block(self) -> None:
@@ -99,9 +100,8 @@ class _Softmax:
         workspace = call.workspace(size, int(tiling.split_m) if tiling is not None and follows else 0)
         if workspace.at_once and not follows:
             workspace.at_once = temp_sizes.softmax_rows(self.rows, self.width, workspace.at_once)
-        method = row_steps.BASIC_BLOCK_SOFTMAX if self.is_basic_block else row_steps.SOFTMAX
         written, read = ([ports[name][0] for name in names] for names in (outputs, inputs))
-        run(formula, written, read, self.layout, workspace, method=method)
+        run(formula, written, read, self.layout, workspace, method=self.method)
 
     @property
     def sizes(self) -> tuple[int, int, int]:
@@ -198,6 +198,7 @@ def log_softmax(call: Call) -> None:
         return ln(shares) / math.log(10), total, top
 
     shape = _Softmax(call, is_nz=call.is_data_format_nz)
+    shape.method = row_steps.LOG_SOFTMAX
     call.dtype_of(FLOATS, "src", "sum", "max")
     shape.run(formula, ["dst", "sum", "max"], ["src"], temp_sizes.softmax(*shape.sizes), may_share=())
 
@@ -229,10 +230,9 @@ def simple_softmax(call: Call) -> None:
 def _updated(x: Value, old_total: Value, old_top: Value) -> tuple[Value, ...]:
     own_top = x.max()
     top = own_top.at_least(old_top)
-    powers = exp(x - top)
-    own_total = powers.sum()
     shrink = exp(old_top - top)
-    return powers, shrink * old_total + own_total, top, shrink, own_top
+    powers = exp(x - top)
+    return powers, powers.sum() + shrink * old_total, top, shrink, own_top
 
 
 # fmt: off
@@ -243,16 +243,16 @@ def softmax_flash_v2(dst: LocalTensor, exp_sum: LocalTensor, max: LocalTensor, s
                      temp_buffer: LocalTensor | None = None, is_update: bool = False, is_reuse_source: bool = False,
                      is_basic_block: bool = False, is_data_format_nz: bool = False, config: Config = None) -> None: ...
 @overload
-def softmax_flash_v2(dst: LocalTensor, exp_sum: LocalTensor, max: LocalTensor, src: LocalTensor, exp_max: LocalTensor,
-                     in_exp_sum: LocalTensor, in_max: LocalTensor, temp_buffer: LocalTensor, tiling: Tiling,
-                     softmax_shape_info: Shape = None, *, is_update: bool = False, is_reuse_source: bool = False,
-                     is_basic_block: bool = False, is_data_format_nz: bool = False, config: Config = None) -> None: ...
-@overload
 def softmax_flash_v2(dst: LocalTensor, out_reduce_max: LocalTensor, exp_sum: LocalTensor, max: LocalTensor,
                      src: LocalTensor, exp_max: LocalTensor, in_exp_sum: LocalTensor, in_max: LocalTensor,
                      tiling: Tiling = None, softmax_shape_info: Shape = None, *, temp_buffer: LocalTensor | None = None,
                      is_update: bool = False, is_reuse_source: bool = False, is_basic_block: bool = False,
                      is_data_format_nz: bool = False, config: Config = None) -> None: ...
+@overload
+def softmax_flash_v2(dst: LocalTensor, exp_sum: LocalTensor, max: LocalTensor, src: LocalTensor, exp_max: LocalTensor,
+                     in_exp_sum: LocalTensor, in_max: LocalTensor, temp_buffer: LocalTensor, tiling: Tiling,
+                     softmax_shape_info: Shape = None, *, is_update: bool = False, is_reuse_source: bool = False,
+                     is_basic_block: bool = False, is_data_format_nz: bool = False, config: Config = None) -> None: ...
 @overload
 def softmax_flash_v2(dst: LocalTensor, out_reduce_max: LocalTensor, exp_sum: LocalTensor, max: LocalTensor,
                      src: LocalTensor, exp_max: LocalTensor, in_exp_sum: LocalTensor, in_max: LocalTensor,
@@ -345,6 +345,7 @@ def softmax_flash(call: Call) -> None:
     shape.statistics_type("sum", "max")
     size = temp_sizes.softmax_flash(*shape.sizes, call.is_update)
     if call.is_update:
+        shape.method = row_steps.SPREAD_OUT
         shape.statistics_type("max", "in_sum", "in_max")
         call.dtype_of(FLOATS, "src", "exp_max")
         shape.run(formula, ["dst", "sum", "max", "exp_max"], ["src", "in_sum", "in_max"], size)
@@ -354,6 +355,7 @@ def softmax_flash(call: Call) -> None:
 
 def _gradient(call: Call, shape: _Softmax, is_front: bool) -> None:
     call.dtype_of(FLOATS, "dst", "grad", "src")
+    shape.method = row_steps.SPREAD_OUT
     size, inputs = temp_sizes.softmax_grad(*shape.sizes, is_front), ["src", "grad"]
     if is_front:
         shape.run(lambda y, dy: (y * dy).sum(), ["dst"], inputs, size, matrices=inputs)

@@ -9,10 +9,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ascemu.isa.dtypes import DType
+from ascemu.isa.instructions.vector.transpose import TransposeType
 from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES
 
 HALF, FLOAT = 2, 4
 LANES = REPEAT_BYTES // FLOAT
+STRIP = 16  # the columns of a strip of NZ data, and the channels of a block
 
 
 def align(size: int, unit: int = BLOCK_BYTES) -> int:
@@ -177,6 +179,10 @@ def softmax_flash_v2(
     return by_rows(rows, FLOAT * each, least_rows=least_rows)
 
 
+def softmax_flash_v3(rows: int, width: int) -> TempSize:
+    return by_rows(rows, FLOAT * (5 * BLOCK_BYTES // FLOAT + 2 * width + LANES))
+
+
 def softmax_grad(rows: int, width: int, size: int, is_front: bool) -> TempSize:
     blocks = 1 if is_front and size == FLOAT else 2
     return by_rows(rows, FLOAT * (blocks * BLOCK_BYTES // size + (3 if size == HALF else 1) * width + LANES))
@@ -301,6 +307,23 @@ def broadcast(src: tuple[int, int], dst: tuple[int, int], size: int) -> TempSize
 
 def pad(count: int) -> TempSize:
     return by_rows(align(count, 16), 2 * BLOCK_BYTES, least_rows=16)
+
+
+def transpose(kind: TransposeType, rows: int, size: int) -> TempSize:
+    if kind in (TransposeType.TRANSPOSE_NZ2ND_0213, TransposeType.TRANSPOSE_NZ2NZ_0213):
+        return TempSize(STRIP * STRIP * size, align(rows, STRIP) * STRIP * size)
+    return NOTHING if kind is TransposeType.TRANSPOSE_ND2ND_ONLY else exactly(2 * STRIP * STRIP * size)
+
+
+def trans_data(images: int, channels: int, depth: int, area: int, is_fractal: bool, from_ncdhw: bool) -> TempSize:
+    channel, all_images = HALF * depth * align(area, STRIP), align(images, STRIP)
+    image = align(channels, STRIP) * channel
+    if not is_fractal:
+        return exactly(image + (channel if from_ncdhw else 2 * REPEAT_BYTES))
+    if from_ncdhw:
+        return exactly(all_images * image + max(channels * channel, HALF * depth * area * all_images))
+    is_padded = images % STRIP or channels % STRIP
+    return exactly(all_images * image * (2 if is_padded else 1))
 
 
 def quant(count: int) -> TempSize:

@@ -154,6 +154,14 @@ class TopkTiling(Struct):
     vreducehalf_val_mask4 = vreducehalf_val_mask5 = vreducehalf_val_mask6 = vreducehalf_val_mask7 = Field(uint16, 0)
 
 
+@api("ConfusionTransposeTiling", Task.LIBRARY)
+class ConfusionTransposeTiling(Struct):
+    """Sizes whose meaning depends on the type of the transposition."""
+
+    param0 = param1 = param2 = param3 = param4 = param5 = param6 = param7 = param8 = _COUNT
+    param9 = param10 = param11 = param12 = param13 = param14 = param15 = param16 = param17 = _COUNT
+
+
 SoftMaxTiling = SoftmaxTiling
 LogSoftMaxTiling = SoftmaxTiling
 DeepNormTiling = LayerNormTiling

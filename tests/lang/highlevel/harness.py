@@ -16,6 +16,9 @@ class Temp:
 
 
 def _copy(dst, src, size):
+    if size % 32 == 0:  # which the 310P can copy too
+        asc.data_copy(dst.reinterpret_cast(asc.uint8), src.reinterpret_cast(asc.uint8), size)
+        return
     params = asc.DataCopyExtParams(1, size, 0, 0, 0)
     pad = [asc.DataCopyPadExtParams(asc.uint8, False, 0, 0, 0)] * isinstance(dst, asc.LocalTensor)
     asc.data_copy_pad(dst.reinterpret_cast(asc.uint8), src.reinterpret_cast(asc.uint8), params, *pad)

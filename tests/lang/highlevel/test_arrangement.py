@@ -65,14 +65,19 @@ def test_the_sum_of_xors_saturates(count):
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
-@pytest.mark.parametrize("axis", [0, 1])
-def test_running_sums(axis, dtype):
-    x = integers((19, 48), dtype, -9, 9)
+@pytest.mark.parametrize(("axis", "algorithm"), [(0, 0), (1, 0), (0, 1), (1, 1)])
+def test_running_sums(axis, algorithm, dtype):
+    x, last = integers((19, 48), dtype, -9, 9), junk(48, dtype)
     expected = x.cumsum(axis)
-    last = junk(x.shape[1 - axis], dtype)
-    call(adv.cumsum, x, last, x, Temp(7000), (19, 48), config=adv.CumSumConfig(is_last_axis=axis == 1))
+    call(adv.cumsum, x, last, x, Temp(7000), (19, 48), config=adv.CumSumConfig(axis == 1, algorithm=algorithm))
     assert (x == expected).all()
-    assert (last == expected.take(-1, axis)).all()
+    assert (last == expected[-1]).all()
+
+
+def test_a_last_row_that_is_shorter_than_a_row_gets_the_totals():
+    x, out, totals = integers((3, 8), np.float32), junk((3, 8), np.float32), junk(3, np.float32)
+    call(adv.cumsum, out, totals, x, (3, 8))
+    assert (totals == x.sum(1)).all()
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float16, np.int8])

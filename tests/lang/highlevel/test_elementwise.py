@@ -192,3 +192,11 @@ def test_a_call_costs_what_its_instructions_cost():
         function(y, x)
 
     assert kernel[1](adv.silu).cycles == kernel[1](by_hand).cycles
+
+
+@pytest.mark.parametrize("name", ["floor", "round", "sin", "asin"])
+def test_the_310p_does_without_shifts_and_the_cast_that_rounds(name):
+    reference, low, high = UNARY[name]
+    x = np.append(np.linspace(low, high, 63), 3e10 if name in ("floor", "round") else 0).astype(np.float32)
+    call(getattr(adv, name), y := junk(64, np.float32), x, chip="310P")
+    assert_close(y, reference(x.astype(np.float64)))

@@ -224,3 +224,25 @@ def test_group_norm_leaves_out_the_padding_of_its_channels(dtype):
     unit, *statistics = standard(x[..., :9].reshape(4, 18))
     assert_close(y[..., :9], unit.reshape(2, 4, 9) * gamma[:, None] + beta[:, None], 6)
     assert_close(np.array([mean, variance]), statistics, 2)
+
+
+@pytest.mark.parametrize("space", [4 * (2 * 640 + 104), 60_000])
+def test_shifted_flash_steps_follow_the_references_formula(space):
+    x, factor = normal((2, 8, 640), np.float16, scale=0.5), 0.5 / (1 - 0.5)
+    mean, total, top, shrink = (
+        blocks(8, np.float32),
+        blocks(8, np.float32),
+        blocks(8, np.float32),
+        blocks(8, np.float16),
+    )
+    parts = [each.copy() for each in x]
+    for index, part in enumerate(parts):
+        arguments = part, mean, total, top, part, shrink, mean, total, top, Temp(space), None
+        call(adv.softmax_flash_v3, *arguments, (8, 640, 8, 640, index + 1, 8, 0.5), is_update=index > 0, fill_ub=True)
+    wide = x.astype(np.float64)
+    local = (wide[..., :512].reshape(2, 8, 8, 64).sum(-1) + wide[..., 512:].reshape(2, 8, 2, 8, 8).sum((2, 4))) / 80
+    overall = wide.mean((0, 2))[:, None]
+    expected, *statistics = softmax_of(np.hstack(wide + (local.repeat(80, -1) - overall) * factor))
+    assert_close((np.hstack([parts[0] * shrink[:, :1], parts[1]]) / total[:, :1]).astype(np.float16), expected)
+    for actual, wanted in zip((total, top, mean), (*statistics, overall), strict=True):
+        assert_blocks(actual, wanted, 4)

@@ -4,9 +4,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include <array>
 #include <tuple>
 #include <type_traits>
 #include <utility>
+
+#include "ascemu/call.h"
 
 namespace AscendC {
 
@@ -121,5 +124,19 @@ template <class CoordType, class ShapeType, class StrideType>
 constexpr int64_t Crd2Idx(const CoordType& coord, const ShapeType& shape, const StrideType& stride) {
     return ascemu::IndexOf(coord, shape, stride);
 }
+
+// TransData reads only the shapes of its layouts.
+template <class Source, class Target>
+struct TransDataParams {
+    using Described = void;
+    Source srcLayout;
+    Target dstLayout;
+
+    ASCEMU_UNTRACED void Describe(ascemu::Walker& walker) const {
+        auto listed = [](auto... sizes) { return std::array<int64_t, sizeof...(sizes)>{int64_t(sizes)...}; };
+        ascemu::Fields(walker, "TransDataParams",
+                       {std::apply(listed, srcLayout.GetShape()), std::apply(listed, dstLayout.GetShape())});
+    }
+};
 
 }  // namespace AscendC
