@@ -13,7 +13,7 @@
 #include <string>
 #include <vector>
 
-#include "ascemu/kernel.h"
+#include "ascemu/matmul_names.h"
 // Generated declarations go on from those of kernels.
 #include "ascemu/generated/host.h"
 

@@ -99,10 +99,4 @@ using MatmulImpl = Matmul<A, B, C, Bias, config, Callbacks, Policy>;
 
 }  // namespace AscendC
 
-using AscendC::CFG_IBSHARE_NORM, AscendC::CFG_MDL, AscendC::CFG_NORM, AscendC::GetMMConfig;
-using AscendC::GetBasicConfig, AscendC::GetIBShareNormConfig, AscendC::GetMDLConfig, AscendC::GetNormalConfig;
-using AscendC::GetSpecialBasicConfig, AscendC::GetSpecialMDLConfig, AscendC::MatmulApiStaticTiling;
-using AscendC::MatmulBatchParams, AscendC::MatmulBiasParams, AscendC::MatmulConfig, AscendC::MatmulFuncParams;
-using AscendC::MatmulQuantParams, AscendC::MatmulShapeParams;
-
 #define REGIST_MATMUL_OBJ(...) ::ascemu::Call(ASCEMU_HERE, "REGIST_MATMUL_OBJ", {}, {__VA_ARGS__})

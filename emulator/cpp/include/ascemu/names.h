@@ -19,7 +19,8 @@ using ::int4b_t;
 using TEventID = int8_t;
 
 constexpr int32_t BLOCK_CUBE = 16, CUBE_MAX_SIZE = 256;
-constexpr int32_t ONE_BYTE_BIT_SIZE = 8, ONE_REPEAT_BYTE_SIZE = 256, MAX_REPEAT_TIMES = 255, K_MAX_DIM = 8;
+constexpr int32_t ONE_BYTE_BIT_SIZE = 8, ONE_REPEAT_BYTE_SIZE = 256, MAX_REPEAT_TIMES = 255, K_MAX_DIM = 8,
+                  PAD_SIZE = 4;
 constexpr int32_t DEFAULT_BLK_NUM = 8, DEFAULT_BLK_STRIDE = 1, DEFAULT_REPEAT_STRIDE = 8;
 constexpr int32_t B8_BYTE_SIZE = 1, B16_BYTE_SIZE = 2, B32_BYTE_SIZE = 4, B64_BYTE_SIZE = 8;
 constexpr int32_t B8_DATA_NUM_PER_BLOCK = 32, B16_DATA_NUM_PER_BLOCK = 16, B32_DATA_NUM_PER_BLOCK = 8;
@@ -77,8 +78,7 @@ constexpr int32_t QUEUE_DEPTH = 1;
 // What the vendor has outside any namespace.
 using pipe_t = PipeID;
 using QuantMode_t = QuantModes;
-using AscendC::BatchMode, AscendC::BatchOutMode, AscendC::CubeFormat, AscendC::IterateOrder, AscendC::LayoutMode;
-using AscendC::GetSysWorkSpacePtr, AscendC::MatmulConfigMode, AscendC::ScheduleType;
+using AscendC::GetSysWorkSpacePtr;
 
 // Older names of the namespace. Some kernels reopen them, so they are no aliases.
 namespace tik2 {
