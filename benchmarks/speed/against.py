@@ -1,15 +1,14 @@
 """The same workloads under an earlier commit and under this one, each in a process of its own, taking turns."""
 
 import contextlib
-import os
 import resource
 import subprocess
 import sys
-import time
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from benchmarks.revisions import ROOT, environment_of
+from benchmarks.speed.measure import seconds
 
 _SECONDS_A_SIDE = 6
 _MOST_ROUNDS = 40
@@ -20,20 +19,15 @@ class Cost(NamedTuple):
     megabytes: float  # the process's peak
 
 
-def _cpu_seconds() -> float:
-    return time.process_time() + os.times().children_user + os.times().children_system
-
-
 def serve(name: str) -> None:
     """Run a workload once for each line of standard input, and print its cost."""
     from benchmarks.speed.workloads import WORKLOADS
 
     work = WORKLOADS[name]()
     for _ in sys.stdin:
-        start = _cpu_seconds()
-        work()
+        taken = seconds(work)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-        print(_cpu_seconds() - start, peak, flush=True)
+        print(taken, peak, flush=True)
 
 
 @contextlib.contextmanager

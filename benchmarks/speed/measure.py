@@ -1,6 +1,7 @@
 """Ways to time things."""
 
 import os
+import resource
 import subprocess
 import sys
 import time
@@ -15,10 +16,16 @@ class Unavailable(Exception):
     """A row needs something that is not installed."""
 
 
-def seconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
+def cpu_clock() -> float:
+    """The CPU time of this process and of those that it has waited for. Other work on the machine barely moves it."""
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
+def seconds(work: Callable[[], object], clock: Callable[[], float] = cpu_clock) -> float:
+    start = clock()
     work()
-    return time.perf_counter() - start
+    return clock() - start
 
 
 def peak_mebibytes(work: Callable[[], object]) -> float:

@@ -2,6 +2,7 @@
 
 import importlib.util
 import tempfile
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -62,7 +63,9 @@ def _triton_matmul() -> Pair:
 
 
 def _tuning() -> Pair:
-    return seconds(workloads.tuning()), 1000 * best_of(5, workloads.numpy_add(LARGE), lambda: None)[0]
+    return seconds(workloads.tuning(), time.perf_counter), 1000 * best_of(5, workloads.numpy_add(LARGE), lambda: None)[
+        0
+    ]
 
 
 def _checks(name: str, rounds: int) -> Pair:
@@ -101,7 +104,7 @@ def _import_numba() -> None:
 def _cold_start() -> Pair:
     with tempfile.TemporaryDirectory() as empty:
         notices: list[str] = []
-        ours = seconds(lambda: notices.append(_run_add(ASCEMU_CACHE_DIR=empty)))
+        ours = seconds(lambda: notices.append(_run_add(ASCEMU_CACHE_DIR=empty)), time.perf_counter)
     if "compiling" not in notices[0]:
         raise RuntimeError("a cold start gave no notice that it was compiling")
     return ours, best_of(5, _import_numba, lambda: None)[0]

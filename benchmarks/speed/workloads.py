@@ -72,7 +72,7 @@ def handshakes(turns: int) -> Work:
 
 def column_strips(rows: int) -> Work:
     x, y = (ascemu.placeholder((rows, 4096), "float32") for _ in range(2))
-    return on_device(partial(programs.column_strips[48], x, y, rows, 4096), values=False)
+    return on_device(partial(programs.column_strips[48], x, y, rows, 4096), values=False, timing=False)
 
 
 WORKLOADS: dict[str, Callable[[], Work]] = {

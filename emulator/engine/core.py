@@ -333,7 +333,8 @@ class CoreEngine:
         """Give up the core's memory. Its trace stays."""
         self.engine.spare[self.core_id.kind].append(self.state)
         self.on_observed = self._held = None
-        vars(self).pop("showing", None)
+        for callback in ("showing", "on_remote_write"):
+            vars(self).pop(callback, None)
         self.steps.trim()
         self.engine.last_length[self.core_id.kind] = self.steps.count
 

@@ -61,7 +61,7 @@ class Execution:
 
     def run(self, kernel: Kernel) -> None:
         scheduler = CoreScheduler(self.launch.blocks, self.launch.wave, self.launch.core_ids)
-        stages: Stages = Stages(
+        stages = Stages(
             self.device,
             self.engine,
             self.checker,
@@ -72,7 +72,7 @@ class Execution:
             self.findings,
             self.count,
             self.trace,
-            lambda core_id: self._sink_of(stages, core_id),
+            self._sink_of,
         )
         try:
             scheduler.run(lambda core_id: self._run_core(kernel, stages, core_id))

@@ -59,6 +59,7 @@ class Polling:
         self.deliveries: defaultdict[int, list[Delivery]] = defaultdict(list)  # by core
         self.idle_reads = 0  # loads on all cores, since one last read anything new
         self.spinners: set[int] = set()  # the cores that made them
+        self.expecting: set[int] = set()  # the cores whose last turn had a write on its way
         self.gave_up = False
         self._engine = engine
         self._waits: dict[tuple[int, Read], _Wait] = {}
@@ -76,6 +77,8 @@ class Polling:
     def showing(self, core: CoreEngine, read: Read, step: int, loads: int, host: int) -> Iterator[list[FlagWrite]]:
         """Within the block, GM holds what this read sees. It gives the writes that the read is the first to see."""
         unseen, delivered = self._unseen(core.number, read.low, read.high), []
+        if unseen:
+            self.expecting.add(core.number)
         if unseen and self._has_waited(core, read, step, loads):
             delivered = self._deliver(core.number, step, unseen)
             first = self._waits.pop((core.number, read)).first

@@ -79,6 +79,9 @@ class ScalarPort:
     def flush_cache(self, ref: int | None) -> None:
         self._cache.flush(ref)
 
+    def close(self) -> None:
+        del self._cache
+
     def order_atomic(self) -> None:
         """An exchange, or an atomic that only read, follows every write that it could see."""
         assert self.atomic_read is not None
@@ -147,10 +150,12 @@ class ScalarPort:
         if len(self._last_load) >= _REMEMBERED_LOADS:
             self._last_load.clear()
         self._last_load[key] = bits, rereads
+        needs_others = self._core.number not in polling.expecting
+        polling.expecting.discard(self._core.number)
         if bits != old_bits:
             polling.progress()
             return
-        self.should_pause |= fetched or rereads != old_rereads
+        self.should_pause |= needs_others and (fetched or rereads != old_rereads)
         polling.idle_reads += 1
         polling.spinners.add(self._core.number)
         if polling.idle_reads <= self._device.limits.polls:

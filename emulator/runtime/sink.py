@@ -47,7 +47,7 @@ class Stages:
     findings: Findings
     count: Callable[[int, CoreId], None]  # told of each batch of instructions
     trace: Callable[[], Trace]
-    sink_of: Callable[[CoreId], CoreSink]  # of a core whose block is on the chip
+    sink_of: Callable[[Stages, CoreId], CoreSink]  # of a core whose block is on the chip
 
 
 class CoreSink:
@@ -92,7 +92,8 @@ class CoreSink:
     def _deliver(self) -> None:
         sub_block, group = self.engine.plan.remote or 0, self._core_id.group
         block = self._stages.scheduler.core_ids(group)
-        owner = self._stages.sink_of(block[1 + sub_block] if self._core_id.kind is CoreKind.AIC else block[0])
+        target = block[1 + sub_block] if self._core_id.kind is CoreKind.AIC else block[0]
+        owner = self._stages.sink_of(self._stages, target)
         deliver((self.engine, self._checker), (owner.engine, owner._checker))
 
     def raise_if_halted(self) -> None:
@@ -272,7 +273,9 @@ class CoreSink:
         self._closed = True
 
     def release(self) -> None:
-        """Give the memories to a later core."""
+        """Give the memories to a later core. No cycle of references may stay, or it would keep the launch's arrays."""
+        self._scalar.close()
+        self.faults.clear()
         self.engine.close()
         if self._checker is not None:
             self._checker.close()

@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import dataclasses
+import gc
 import itertools
 
 import numpy as np
@@ -13,6 +14,7 @@ from ascemu import asc
 from ascemu.engine.core import CoreEngine
 from ascemu.engine.memory import LocalMemory
 from ascemu.lang import tensor
+from ascemu.runtime.execution import Execution
 from tests.jit.rewrite.kernels import either_way, load
 from tests.support import codes, floats, gm, line_of, only, ub
 
@@ -128,3 +130,14 @@ def test_a_wrong_argument_is_the_kernels_fault(call, words):
 def test_the_kernels_own_error_is_left_as_it_is():
     with pytest.raises(TypeError, match="unsupported operand"):
         asc.jit(lambda n: n + "1")[1](1)
+
+
+def test_a_launch_lets_its_memory_go_without_the_garbage_collector():
+    kernel, x = asc.jit(lambda x: gm(x).set_value(0, 1)), floats()
+    gc.collect()
+    gc.disable()
+    try:
+        kernel[1](x)
+        assert not any(isinstance(each, CoreEngine | Execution) for each in gc.get_objects())
+    finally:
+        gc.enable()
