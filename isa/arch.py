@@ -50,7 +50,6 @@ class Feature(Enum):
     GM_TO_L0 = auto()
     FILL_L0 = auto()
     FILL_WITH_GAPS = auto()  # elsewhere each repeat of Fill is one fractal
-    LOAD_2D_GAP = auto()  # the first LoadData 2D obeys dst_gap
     LOAD_3D_V1 = auto()
     LOAD_3D_REPEATS = auto()
     LOAD_3D_TURNS_BYTES = auto()
@@ -141,7 +140,6 @@ _V2002 = ArchSpec(
             Feature.ONE_CORE,
             Feature.GM_TO_L0,
             Feature.FILL_L0,
-            Feature.LOAD_2D_GAP,
             Feature.LOAD_3D_V1,
             Feature.CONV2D,
             Feature.UB_TO_L1,
@@ -193,7 +191,6 @@ _V2201 = ArchSpec(
         Feature.FIXPIPE_SHIFTS,
         Feature.GM_TO_L0,
         Feature.FILL_L0,
-        Feature.LOAD_2D_GAP,
         Feature.LOAD_BOUNDARY,
         Feature.WIDE_FLOAT_COLUMNS,
         Feature.LOGIC_ON_16_BIT_LANES,

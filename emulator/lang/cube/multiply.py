@@ -56,7 +56,13 @@ def mmad(
         if start == FROM_BIAS and address_of(bias._ref) != address_of(dst._ref):
             raise Fault("not-modelled", "Mmad: a bias in L0C is modelled only when it is dst itself; put it in C2")
         start, bias = FROM_L0C if start == FROM_BIAS else start, None
-    modes = (p.k_direction_align, registers.hf32, core.registers.saturate_float, p.disable_gemv)
+    in_pairs = p.k_direction_align
+    if in_pairs and core.launch.spec.has(Feature.NZ_IN_L0A):
+        core.warn(
+            "field-range", f"Mmad: k_direction_align should be false on {core.launch.spec.arch.chips}, which drops it"
+        )
+        in_pairs = False
+    modes = (in_pairs, registers.hf32, core.registers.saturate_float, p.disable_gemv)
     fields = (p.m, p.n, p.k, start, p.unit_flag, *modes)
     if bias is None:
         issued = core.issue(MMAD, fields, dst, fm, filter)

@@ -11,7 +11,7 @@ from ascemu.isa.arch import Feature
 from ascemu.isa.dtypes import uint64
 from ascemu.isa.fault import Fault
 from ascemu.isa.instructions.cube.fixpipe import FIXPIPE, ONE_WORD, PER_COLUMN, QuantModes
-from ascemu.isa.instructions.cube.rules import ACCUMULATOR_FRACTAL_BYTES, FRACTAL_ROWS, ceil_div
+from ascemu.isa.instructions.cube.rules import FRACTAL_ROWS, ceil_div
 from ascemu.isa.instructions.cube.tables import COPY_SCALES
 from ascemu.isa.instructions.sync import BARRIER
 from ascemu.isa.machine import BLOCK_BYTES, Pipe, Space
@@ -103,7 +103,7 @@ def fixpipe(dst: Tensor, src: LocalTensor, *args: Any, **named: Any) -> None:
         raise Fault(
             "dtype", f"Fixpipe: dst is in {target.space.name}, so the config's is_to_ub must be {not config.is_to_ub}"
         )
-    move = _from_v220(core, p, config) if isinstance(p, FixpipeParamsV220) else _from_3510(core, dst, p, config)
+    move = _from_v220(p, config) if isinstance(p, FixpipeParamsV220) else _from_3510(core, dst, p, config)
     words = given.get("cbuf_workspace")
     if words is not None:
         _move_by_columns(core, dst, src, words, move)
@@ -123,12 +123,11 @@ def _own_fields(p: FixpipeParamsV220 | FixpipeParamsArch3510, config: FixpipeCon
     return _Move(*sizes, p.quant_pre, p.relu_en, p.unit_flag, p.is_channel_split, CO2Layout(config.layout))
 
 
-def _from_v220(core: Core, p: FixpipeParamsV220, config: FixpipeConfig) -> _Move:
+def _from_v220(p: FixpipeParamsV220, config: FixpipeConfig) -> _Move:
     if config.layout == CO2Layout.COLUMN_MAJOR or config.is_to_ub:
         raise Fault("not-modelled", "Fixpipe writes UB or COLUMN_MAJOR only on the 950, with FixpipeParamsArch3510")
     if config.layout == CO2Layout.ROW_MAJOR:
-        units_in_fractal = ACCUMULATOR_FRACTAL_BYTES // core.launch.spec.nd_stride_bytes
-        set_fixpipe_nz2nd_flag(p.nd_num, p.src_nd_stride * units_in_fractal, p.dst_nd_stride)
+        set_fixpipe_nz2nd_flag(p.nd_num, p.src_nd_stride, p.dst_nd_stride)
     return _own_fields(p, config)
 
 

@@ -144,12 +144,11 @@ def _plan_load(form: Form) -> Plan:
         )
     to_l1 = dst.space is Space.L1
     direction = -1 if form["addr_mode"] and to_l1 else 1  # addr_mode counts only from GM to L1
-    gap = form["dst_gap"] if to_l1 or form.spec.has(Feature.LOAD_2D_GAP) else 0
     walk = Walk(
         first=form["start_index"] * FRACTAL_BYTES,
         squares=form["repeat_times"],
         source_step=direction * form["src_stride"] * FRACTAL_BYTES,
-        target_step=(gap + 1) * FRACTAL_BYTES,
+        target_step=(form["dst_gap"] + 1) * FRACTAL_BYTES,  # on the 950 too: CANN obeys it, though its manual says not
     )
     return _plan_walk(form, alignment, _turn_halves if form["if_transpose"] else _copy, walk)
 

@@ -238,3 +238,24 @@ def test_a_wrong_call_is_named(call, code, words):
     diagnostic = only(asc.jit(kernel_type=CUBE_ONLY)(call), np.zeros(256, np.float16), chip="950")
     assert diagnostic.code == code
     assert words in diagnostic.message
+
+
+def test_the_older_calls_keep_the_950s_units():
+    """A2's load obeys its gap, Mmad drops k_direction_align, and Fixpipe's matrices are counted in rows."""
+    a, c = np.arange(512, dtype=np.float16).reshape(32, 16), np.zeros((2, 16, 16), np.float32)
+
+    @asc.jit
+    def kernel(a, b, c):
+        left, right = in_l1(a, 0, 32, 16), in_l1(b, 4096, 16, 16)
+        a2, b2, sums = tile(Position.A2), tile(Position.B2), tile(Position.CO1, asc.float32)
+        sync(Event.MTE2_MTE1)
+        asc.load_data(a2, left, asc.LoadData2DParams(0, 2, 1, dst_gap=1))
+        asc.load_data(b2, right, asc.LoadData2DParams(0, 1, 1))
+        sync(Event.MTE1_M)
+        for half in range(2):
+            asc.mmad(sums[256 * half], a2[512 * half], b2, asc.MmadParams(16, 16, 16, k_direction_align=True))
+        sync(Event.M_FIX)
+        asc.fixpipe(gm(c), sums, asc.FixpipeParamsV220(16, 16, 16, 16, nd_num=2, src_nd_stride=16, dst_nd_stride=256))
+
+    assert codes(kernel, a, np.eye(16, dtype=np.float16), c, chip="950") == ["field-range"]
+    assert (c.reshape(32, 16) == a).all()
