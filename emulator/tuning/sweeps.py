@@ -16,21 +16,17 @@ from ascemu.tuning.search import Method, Search
 from ascemu.tuning.strategies import Strategies
 
 Formula = str | Callable[..., Any]
+NamedStrategies = Iterable[str] | Mapping[str, Mapping[str, Any] | None]
+
+_KEYWORDS = ("strategies", "shape", "shapes", "dtype", "attributes", "inputs", "chip")
 
 
 class SweepOptions(TypedDict, total=False):
-    """The keywords that `compare` and `tune` share."""
+    """The further keywords that `compare` and `tune` share."""
 
-    strategies: Iterable[str] | Mapping[str, Mapping[str, Any] | None] | None
     where: Formula | Sequence[Formula] | None
     derive: Mapping[str, Formula] | None
-    attributes: Mapping[str, Any] | None
-    inputs: Sequence[Any] | None
-    shape: Any
-    shapes: Iterable[Any] | None
-    dtype: Any
     dtypes: Iterable[Any] | None
-    chip: Any
     chips: Iterable[Any] | None
     vary: Mapping[str, Any] | None
     workers: int | None
@@ -42,20 +38,41 @@ class SweepOptions(TypedDict, total=False):
     timeout: float | None
 
 
-def compare(target: Any, grid: Mapping[str, Any] | None = None, **options: Unpack[SweepOptions]) -> Ranking:
+def compare(
+    target: Any,
+    grid: Mapping[str, Any] | None = None,
+    *,
+    strategies: NamedStrategies | None = None,
+    shape: Any = None,
+    shapes: Iterable[Any] | None = None,
+    dtype: Any = None,
+    attributes: Mapping[str, Any] | None = None,
+    inputs: Sequence[Any] | None = None,
+    chip: Any = None,
+    **options: Unpack[SweepOptions],
+) -> Ranking:
     """Run every candidate in full, and rank them by time for each shape, type and chip.
 
     `target` is an operator, its name, a function that takes a candidate's parameters and launches kernels, or a file
     with either. Its candidates are each of `strategies` with each point of `grid` that `where` allows. Or `target` maps
     each strategy's name to a target and a grid of its own. `vary` maps figures of the chips to the values to try.
     """
-    return run(prepare(target, grid, options))
+    problem = {"shape": shape, "shapes": shapes, "dtype": dtype, "attributes": attributes, "inputs": inputs}
+    given = {"strategies": strategies, "chip": chip, **problem, **options}
+    return run(prepare(target, grid, given))
 
 
 def tune(
     target: Any,
     grid: Mapping[str, Any] | None = None,
     *,
+    strategies: NamedStrategies | None = None,
+    shape: Any = None,
+    shapes: Iterable[Any] | None = None,
+    dtype: Any = None,
+    attributes: Mapping[str, Any] | None = None,
+    inputs: Sequence[Any] | None = None,
+    chip: Any = None,
     search: str = "auto",
     trials: int | None = None,
     seed: int = 0,
@@ -66,12 +83,14 @@ def tune(
     The arguments are those of `compare`. An operator's default tiling is always a candidate. A space of more than 512
     candidates, or of more than `trials`, is sampled by Optuna unless `search` is "exhaustive".
     """
-    return run(prepare(target, grid, options, {"search": search, "trials": trials, "seed": seed}))
+    problem = {"shape": shape, "shapes": shapes, "dtype": dtype, "attributes": attributes, "inputs": inputs}
+    given = {"strategies": strategies, "chip": chip, **problem, **options}
+    return run(prepare(target, grid, given, {"search": search, "trials": trials, "seed": seed}))
 
 
 def prepare(target: Any, grid: Any, options: Mapping[str, Any], tuning: Mapping[str, Any] | None = None) -> Search:
     """A checked sweep that has run nothing yet. `tuning` has the arguments that only `tune` takes."""
-    given = known_keys(options, SweepOptions.__annotations__, "the sweep's arguments")
+    given = known_keys(options, (*_KEYWORDS, *SweepOptions.__annotations__), "the sweep's arguments")
     how = Running(**{field.name: given[field.name] for field in fields(Running) if field.name in given})
     strategies = Strategies(
         target,
