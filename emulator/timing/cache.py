@@ -1,7 +1,8 @@
 """L2's contents: a set-associative write-back cache that evicts the least recently used line of a set.
 
-The table has a row for each way, most recently used first, so a small launch touches only its first rows. An entry is
-0 if empty, and otherwise holds a tag and a dirty bit.
+The table has a column for each set. Its first row says which way is the most recently used; from there on round, the
+ways are in order of use. Its second has a bit for each tag modulo 31 that may be present, so that most misses search
+nothing. The other rows are the ways. An entry is 0 if empty, and otherwise holds a tag and a dirty bit.
 """
 
 from __future__ import annotations
@@ -30,6 +31,7 @@ RECENT_BITS = 18  # the last use is remembered for far more lines than can be in
 _DIRTY = 1
 _TAG_MASK = (1 << 29) - 1
 _GOLDEN_RATIO = 2654435769  # of 2**32; its multiples spread evenly
+_NEWEST, _PRESENT, _FIRST_WAY = range(3)  # the rows
 _ROW_PADDING = 16  # keeps the ways of a set in different sets of the host's own cache
 
 
@@ -42,13 +44,18 @@ class L2Contents:
         lines = chip.l2_bytes // LINE_BYTES
         self.ways = max(1, min(int(chip["l2.ways"]), lines))
         self.sets = max(1, lines // self.ways)
-        self.tags = np.zeros(self.ways * (self.sets + _ROW_PADDING), L2_TAG)
+        self.tags = np.zeros((_FIRST_WAY + self.ways) * (self.sets + _ROW_PADDING), L2_TAG)
         self.is_empty = True  # until a simulation has had it
 
     def copy(self) -> L2Contents:
         twin = copy.copy(self)
         twin.tags = np.zeros(len(self.tags), L2_TAG) if self.is_empty else self.tags.copy()
         return twin
+
+
+@native.shared
+def _bit_of(entry: int) -> int:
+    return 1 << (entry >> 1) % 31
 
 
 @native.shared
@@ -62,16 +69,27 @@ def use(model: Row, line: int, writing: int) -> tuple[bool, bool]:
     index += (((tag & _TAG_MASK) * _GOLDEN_RATIO) & 0xFFFFFFFF) * model.l2_sets >> 32
     if index >= model.l2_sets:
         index -= model.l2_sets
-    clean = 2 * ((tag & _TAG_MASK) + 1)
-    displaced = clean | writing
-    for way in range(model.l2_ways):
-        entry = tag_at(model.l2_tags, way * (model.l2_sets + _ROW_PADDING) + index)
-        displaced, entry.value = entry.value, displaced
-        if displaced == 0:
-            return False, False
-        if displaced & ~_DIRTY == clean:
-            tag_at(model.l2_tags, index).value |= displaced & _DIRTY
-            return True, False
+    clean, row, ways = 2 * ((tag & _TAG_MASK) + 1), model.l2_sets + _ROW_PADDING, model.l2_ways
+    newest, present = tag_at(model.l2_tags, _NEWEST * row + index), tag_at(model.l2_tags, _PRESENT * row + index)
+    column = index + _FIRST_WAY * row
+    if present.value & _bit_of(clean):
+        displaced, way, seen = clean | writing, newest.value, 0
+        for _ in range(ways):
+            entry = tag_at(model.l2_tags, column + way * row)
+            displaced, entry.value = entry.value, displaced
+            seen |= _bit_of(entry.value)
+            if displaced & ~_DIRTY == clean:
+                tag_at(model.l2_tags, column + newest.value * row).value |= displaced & _DIRTY
+                return True, False
+            if displaced == 0:
+                break
+            way = way + 1 if way + 1 < ways else 0
+        present.value = seen
+    else:
+        newest.value = newest.value - 1 if newest.value else ways - 1
+        entry = tag_at(model.l2_tags, column + newest.value * row)
+        displaced, entry.value = entry.value, clean | writing
+        present.value |= _bit_of(clean)
     return False, displaced & _DIRTY != 0
 
 

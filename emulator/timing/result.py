@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,6 +53,9 @@ class CoreTiming:
     issues: NDArray[np.int64] | None = None  # likewise, the time that the scalar unit spent on issuing it
 
 
+_ATTRIBUTED = ("launch_cycles", "sites")
+
+
 @dataclass(frozen=True)
 class Timing:
     cycles: int  # the whole task, as msprof's Task Duration
@@ -62,3 +66,26 @@ class Timing:
     hbm_write_bytes: int
     # Bytes a cycle. Keys such as "GM->UB" and "L1->L0A" are for one core; "HBM" and "L2" are for the chip.
     peak_bytes_per_cycle: Mapping[str, float]
+
+    def attributed_later(self, attribute: Callable[[], Timing]) -> Timing:
+        """A copy that takes `launch_cycles` and `sites` from `attribute()` when either is first read."""
+        twin = object.__new__(Timing)
+        known = {name: value for name, value in vars(self).items() if name not in _ATTRIBUTED}
+        vars(twin).update(known, _attribute=attribute)
+        return twin
+
+    def _settle(self) -> None:
+        if attribute := vars(self).get("_attribute"):
+            whole = attribute()
+            vars(self).update({name: getattr(whole, name) for name in _ATTRIBUTED}, _attribute=None)
+
+    def __getstate__(self) -> dict[str, Any]:
+        self._settle()
+        return vars(self)
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            if name in _ATTRIBUTED:
+                self._settle()
+            return object.__getattribute__(self, name)

@@ -53,11 +53,15 @@ def simulate(
     if turns * cost.dispatch < _NEGLIGIBLE_DISPATCH * timing.cycles * TICKS:
         return timing
 
-    # Early blocks work while later ones start, so only a run without the launch's costs shows what these add.
-    bare = run_model(trace, chip, LaunchCost(), warm, before, timeline, scheduler)
-    if bare.cycles > timing.cycles:  # the staggered start has helped
-        return timing
-    return replace(timing, launch_cycles=timing.cycles - bare.cycles, sites=_with_critical(timing.sites, bare.sites))
+    def attribute() -> Timing:
+        """Early blocks work while later ones start, so only a run without the launch's costs shows what these add."""
+        bare = run_model(trace, chip, LaunchCost(), warm, before, timeline, scheduler)
+        if bare.cycles > timing.cycles:  # the staggered start has helped
+            return timing
+        sites = _with_critical(timing.sites, bare.sites)
+        return replace(timing, launch_cycles=timing.cycles - bare.cycles, sites=sites)
+
+    return timing.attributed_later(attribute)
 
 
 def run_model(
