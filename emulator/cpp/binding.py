@@ -148,9 +148,8 @@ def _match(overload: Overload, templates: Sequence[Node], arguments: Sequence[No
 def _described(node: Node) -> str:
     if node.kind == "group" and not node.detail:
         return f"{len(node.children)} values in braces"
-    return {"pointer": "a pointer", "null": "nullptr", "object": "this object"}.get(
-        node.kind, python_type(node).__name__
-    )
+    kinds = {"pointer": "a pointer", "null": "nullptr", "object": "this object"}
+    return kinds.get(node.kind, python_type(node).__name__)
 
 
 def _best_match(form: Form, arguments: Sequence[Node]) -> _Match:
@@ -176,6 +175,8 @@ def _language_call(form: Form) -> Call:
     readers = {
         name: reader(given[name], each.annotation, _list_length(name)) for name, each in parameters if name in given
     }
+    if "dim" in given:  # a shape's array may be longer than its rank
+        readers |= {name: _cut(read, given["dim"].at) for name, read in readers.items() if name.endswith("_shape")}
     positional: list[Reader] = [reader(form.arguments[0])] if "::" in form.name else []
     for name, parameter in parameters:
         if name not in readers or parameter.kind is parameter.KEYWORD_ONLY:
@@ -196,6 +197,10 @@ def _language_call(form: Form) -> Call:
 
     reads_memory = any(is_list_at(node, each.annotation) for name, each in parameters if (node := given.get(name)))
     return Call(form, run, Mode.WAITS if reads_memory else mode, overload)
+
+
+def _cut(read: Reader, length_at: int) -> Reader:
+    return lambda caller, words: read(caller, words)[: words[length_at]]
 
 
 def _typed(read: Reader, node: Node) -> Reader:

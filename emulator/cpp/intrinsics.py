@@ -22,6 +22,7 @@ Call = Callable[..., None]
 
 INTRINSICS: list[Callable[..., Any]] = []
 _KEPT = asc.MASK_PLACEHOLDER
+_STRIDES = 6  # of an instruction with two sources
 
 
 def _intrinsic(
@@ -84,17 +85,8 @@ def _with_scalar(name: str, call: Call, *mode: Any) -> None:
         strides = asc.UnaryRepeatParams(dst_block_stride, src_block_stride, dst_repeat_stride, src_repeat_stride)
         if round_en and call is not asc.shift_right:
             raise Fault("dtype", f"{name} takes eight arguments; only vshr has a ninth, for rounding")
-        call(
-            dst,
-            src,
-            scalar,
-            *mode,
-            _KEPT,
-            repeats,
-            strides,
-            is_set_mask=False,
-            **{"round_en": True} if round_en else {},
-        )
+        rounding = {"round_en": True} if round_en else {}
+        call(dst, src, scalar, *mode, _KEPT, repeats, strides, is_set_mask=False, **rounding)
 
 
 def _reduction(name: str, call: Call, has_order: bool = False) -> None:
@@ -114,6 +106,16 @@ def _reduction(name: str, call: Call, has_order: bool = False) -> None:
         strides = (dst_repeat_stride, src_block_stride, src_repeat_stride)
         counts = (_KEPT, repeats) if name in ("vcadd", "vcmax", "vcmin") else (repeats, _KEPT)
         call(dst, src, *counts, *strides, is_set_mask=False, **order)
+
+
+def _comparison(name: str, mode: asc.CMPMODE) -> None:
+    """Into the compare register, which holds one repeat."""
+
+    @_intrinsic(name, Task.COMPARISON)
+    def intrinsic(src0: LocalTensor, src1: LocalTensor, repeats: int, *strides: int) -> None:
+        if repeats != 1 or len(strides) != _STRIDES:
+            raise Fault("field-range", f"{name} takes two sources, a repeat count of 1, and {_STRIDES} strides")
+        asc.compare(src0, src1, mode, _KEPT, asc.BinaryRepeatParams(*strides), is_set_mask=False)
 
 
 def _conversion(name: str, source: DType, target: DType) -> Call:
@@ -206,6 +208,7 @@ def _declare_vector_intrinsics() -> None:
         _reduction(name, call, has_order=name in ("vcmax", "vcmin"))
     for mode in asc.CMPMODE:
         _two_sources(f"vcmpv_{mode.name.lower()}", asc.compare, mode)
+        _comparison(f"vcmp_{mode.name.lower()}", mode)
         _with_scalar(f"vcmpvs_{mode.name.lower()}", asc.compares, mode)
 
 
@@ -232,6 +235,22 @@ def _vector_dup(
     src_repeat_stride: int,
 ) -> None:
     asc.duplicate(dst, scalar, _KEPT, repeats, dst_block_stride, dst_repeat_stride, is_set_mask=False)
+
+
+@_intrinsic("vsel", Task.COMPARISON)
+def _vsel(dst: LocalTensor, src0: LocalTensor, src1: LocalTensor, repeats: int, *strides_and_mode: int) -> None:
+    if len(strides_and_mode) not in (_STRIDES, _STRIDES + 1):
+        raise Fault("dtype", f"vsel takes three pointers, a repeat count, {_STRIDES} strides, and optionally a mode")
+    strides, mode = asc.BinaryRepeatParams(*strides_and_mode[:_STRIDES]), (*strides_and_mode, 0)[_STRIDES]
+    if mode == asc.SelMode.VSEL_TENSOR_SCALAR_MODE:  # the scalar is in the compare register, and src1 is the bits
+        asc.select(dst, src1, src0, repeats, strides)
+    else:
+        asc.select(dst, src0, src1, repeats, strides, sel_mode=asc.SelMode(mode))
+
+
+@_intrinsic("set_cmpmask", Task.COMPARISON)
+def _set_cmpmask(src: LocalTensor) -> None:
+    asc.set_cmp_mask(src)
 
 
 @_intrinsic("vbrcb", Task.REARRANGING)
@@ -274,6 +293,49 @@ def _copy_within(
     dst: LocalTensor, src: LocalTensor, sid: int, bursts: int, length: int, src_gap: int, dst_gap: int
 ) -> None:
     _copy(dst, src, bursts, length, src_gap, dst_gap)
+
+
+def _byte_copies(dtype: DType) -> None:
+    """A burst's length, and a gap in GM, count bytes. Pads count elements of the size that the name gives."""
+
+    @_intrinsic(f"copy_gm_to_ubuf_align_b{dtype.bits}", Task.COPIES)
+    def copy_in(
+        dst: LocalTensor,
+        src: GlobalTensor,
+        sid: int,
+        bursts: int,
+        length: int,
+        left: int,
+        right: int,
+        src_gap: int,
+        dst_gap: int,
+    ) -> None:
+        params, pads = (
+            asc.DataCopyExtParams(bursts, length, src_gap, dst_gap),
+            asc.DataCopyPadExtParams(False, left, right),
+        )
+        asc.data_copy_pad(dst.reinterpret_cast(dtype), src.reinterpret_cast(dtype), params, pads)
+
+    @_intrinsic(f"copy_ubuf_to_gm_align_b{dtype.bits}", Task.COPIES)
+    def copy_out(
+        dst: GlobalTensor,
+        src: LocalTensor,
+        sid: int,
+        bursts: int,
+        length: int,
+        left: int,
+        right: int,
+        src_gap: int,
+        dst_gap: int,
+    ) -> None:
+        if left or right:
+            raise Fault("field-range", "a copy into GM has no pads, so both must be 0")
+        params = asc.DataCopyExtParams(bursts, length, src_gap, dst_gap)
+        asc.data_copy_pad(dst.reinterpret_cast(dtype), src.reinterpret_cast(dtype), params)
+
+
+for _dtype in (asc.uint8, asc.uint16, asc.uint32):
+    _byte_copies(_dtype)
 
 
 @_intrinsic("set_flag", Task.SYNC, None)

@@ -57,6 +57,11 @@ __global__ __mix__(1, 2) void kinds(__gm__ int32_t* out) {
     }
 }
 
+void Repeat(const LocalTensor<float>& dst, const LocalTensor<float>& src, const uint32_t* dstShape) {
+    const uint32_t srcShape[] = {1, 64};
+    Broadcast<float, 2, 0>(dst, src, dstShape, srcShape);
+}
+
 __global__ __aicore__ void activations(GM_ADDR x, GM_ADDR y) {
     TPipe pipe;
     TBuf<> buffer;
@@ -64,6 +69,9 @@ __global__ __aicore__ void activations(GM_ADDR x, GM_ADDR y) {
     LocalTensor<float> tile = buffer.Get<float>(), squashed = tile[512], result = tile[1024];
     DataCopy(tile, Global<float>(x), 512);
     PipeBarrier<PIPE_ALL>();
+    const uint32_t shape[] = {2, 64};
+    Repeat(tile[384], tile, shape);
+    PipeBarrier<PIPE_V>();
     Tanh(squashed, tile, 512);
     PipeBarrier<PIPE_V>();
     SoftMaxTiling tiling;
