@@ -221,6 +221,8 @@ def _outcome(form: Form, match: _Match) -> tuple[int, _Finish | None]:
     """Whether C++ must wait for the call, and what to do with its result and with the values that it was given."""
     overload, (owner, _, name) = match.overload, form.name.rpartition("::")
     returned = alternatives(overload.returns)
+    if name == "Concat":  # it points its first argument at the scores
+        return Mode.MAKES_TENSOR + 1, lambda caller, words, result, values: caller.operands.add_handle(result)
     if overload.function is LocalTensor or (returned[0] is LocalTensor and not overload.api.results):
         return Mode.MAKES_TENSOR, lambda caller, words, result, values: caller.operands.add_handle(result)
     if isinstance(overload.function, type):

@@ -21,6 +21,7 @@ from ascemu.lang.highlevel.sweeps import View, rows_of
 from ascemu.lang.highlevel.temp_sizes import STRIP, align
 from ascemu.lang.highlevel.tilings import ConfusionTransposeTiling
 from ascemu.lang.highlevel.workspace import Workspace
+from ascemu.lang.system.layouts import Layout
 from ascemu.lang.tensor import LocalTensor
 from ascemu.lang.vector.forms import params_of
 from ascemu.lang.vector.params import Braces
@@ -32,21 +33,21 @@ _TO_NZ = (TransposeType.TRANSPOSE_NZ2NZ_012_WITH_N, TransposeType.TRANSPOSE_NZ2N
 
 
 class _Heads(NamedTuple):
-    """Each batch has `count` matrices of `rows` padded rows and `width` columns, apart or side by side."""
+    """Each batch has `number` matrices of `rows` padded rows and `width` columns, apart or side by side."""
 
     batches: int
-    count: int
+    number: int
     rows: int
     width: int
 
     @property
     def apart(self) -> int:
         """A batch's elements when each head is a matrix of its own."""
-        return self.count * self.rows * align(self.width, STRIP)
+        return self.number * self.rows * align(self.width, STRIP)
 
     @property
     def merged(self) -> int:
-        return self.rows * align(self.count * self.width, STRIP)
+        return self.rows * align(self.number * self.width, STRIP)
 
     def in_nz(self, row: Value, column: Value) -> Value:
         strip = floor((column + 0.5) / STRIP)
@@ -146,7 +147,7 @@ def _volume(call: Call, config: TransDataConfig) -> list[int]:
     params, formats = params_of(call.params, TransDataParams), {config.src_format, config.dst_format}
     pairs = {DataFormat.NCDHW, DataFormat.NDC1HWC0}, {DataFormat.NCDHW, DataFormat.FRACTAL_Z_3D}
     call.require(formats in pairs, "it converts between NCDHW and either NDC1HWC0 or FRACTAL_Z_3D")
-    shapes = [getattr(each, "shape", each) for each in (params.src_layout, params.dst_layout)]
+    shapes = [each.shape if isinstance(each, Layout) else each for each in (params.src_layout, params.dst_layout)]
     plain, blocked = shapes if config.src_format == DataFormat.NCDHW else shapes[::-1]
     call.require(len(plain) == 5, f"an NCDHW shape has five sizes, not {len(plain)}")
     n, c, d, h, w = (call.size("each size", each, 1) for each in plain)

@@ -49,7 +49,7 @@ def _odd_series(function: Callable[[float], float], limit: float, degree: int) -
     """The polynomial p for which `function(x)` is x × p(x²), up to `limit`."""
     ratio = np.vectorize(lambda square: function(math.sqrt(square)) / math.sqrt(square))
     series = np.polynomial.Chebyshev.interpolate(ratio, degree, domain=[0, limit * limit])
-    return series.convert(kind=np.polynomial.Polynomial).coef.tolist()
+    return [float(each.real) for each in series.convert(kind=np.polynomial.Polynomial).coef]
 
 
 def _odd(function: Callable[[float], float], x: Value, limit: float, degree: int) -> Value:

@@ -44,7 +44,7 @@ class _UnknownArgumentError(Exception):
 
 
 def _key(value: Any) -> Hashable:
-    kind = type(value)
+    kind: Any = type(value)
     if kind is LocalTensor:
         shape = value._notes and value._notes.get("shape")
         return value._ref, value._end, value._type, shape and (shape._shape, shape._original_shape)

@@ -15,7 +15,7 @@ from ascemu.lang.highlevel.params import SelectWithBytesMaskShapeInfo
 from ascemu.lang.highlevel.program import Layout, matrix, run
 from ascemu.lang.highlevel.rows import lanes_of
 from ascemu.lang.highlevel.sweeps import View, rows_of, settle
-from ascemu.lang.highlevel.temp_sizes import align, per_block
+from ascemu.lang.highlevel.temp_sizes import align, padded, per_block
 from ascemu.lang.highlevel.workspace import Workspace
 from ascemu.lang.tensor import LocalTensor
 from ascemu.lang.vector import CMPMODE, BinaryRepeatParams
@@ -51,10 +51,10 @@ def _keep(dst: LocalTensor, bits: LocalTensor, src: LocalTensor, count: int) -> 
     settle()
 
 
-def _parts(rows: int, width: int, most: int) -> list[tuple[int, int, int, int]]:
-    """The first row and column, the rows and the width of parts of at most so many elements."""
+def _parts(rows: int, width: int, at_once: int, most: int) -> list[tuple[int, int, int, int]]:
+    """The first row and column, the rows and the width of each part: `at_once` rows, or `most` elements of one."""
     if width <= most:
-        return [(row, 0, min(most // width, rows - row), width) for row in range(0, rows, most // width)]
+        return [(row, 0, min(at_once, rows - row), width) for row in range(0, rows, at_once)]
     return [(row, column, 1, min(most, width - column)) for row in range(rows) for column in range(0, width, most)]
 
 
@@ -70,11 +70,16 @@ def _keep_by_bytes(call: Call, src: LocalTensor, test: CMPMODE, otherwise: Scala
     units = min(-(-rows * width // _FLAGS_UNIT), max(1, workspace.room // unit_bytes))
     most = units * _FLAGS_UNIT if workspace.room >= unit_bytes else _FLAGS_UNIT // 2
     flags, bits = workspace.take(numbers, most), workspace.take(uint8, most // 8)
-    for row, column, part_rows, part_width in _parts(rows, width, most):
+    # A row of floats may be half a block of flags over, so that the flags have to be packed.
+    stride = padded(width, numbers)
+    rows_at_once = most // stride if stride == width or rearranging.packs_in_place() else 1
+    for row, column, part_rows, part_width in _parts(rows, width, rows_at_once, most):
         start, count = row * width + column, part_rows * part_width
         if count % lanes:  # Compare reads whole repeats
             sweeps.fill(flags[count // lanes * lanes :], 0, lanes)
-        sweeps.convert(rows_of(flags, part_width), mask.part(row, column), part_rows, part_width)
+        sweeps.convert(rows_of(flags, stride), mask.part(row, column), part_rows, part_width)
+        if part_rows > 1 and stride != width:
+            rearranging.pack(flags, rows_of(flags, stride), part_rows, width, workspace)
         vector.compares(bits, flags, 0, test, align(count, lanes))
         settle()
         _keep(call.dst[start:], bits, src[start:], count)
@@ -172,6 +177,7 @@ def dropout(call: Call) -> None:
     is_padded = mode in (_PADDED_BYTES, _PADDED_BITS)
     if is_padded:
         call.require_blocks("a row of a padded mask", mask_width, uint8)
+        call.require_blocks("with a padded mask, a row", width, dtype)
         call.require(used <= mask_width, f"the mask's rows have {mask_width} bytes, but need {used}")
         call.require(used % 2 == 0, f"a padded mask must have an even number of bytes that count, not {used}")
     call.keep_apart({"dst": count}, {"src": count, "mask": rows * used}, [("dst", "src")])

@@ -14,6 +14,7 @@ from ascemu.lang import vector
 from ascemu.lang.core import current
 from ascemu.lang.tensor import LocalTensor
 from ascemu.lang.vector import BinaryRepeatParams, RoundMode, UnaryRepeatParams
+from ascemu.lang.vector.forms import Scalar
 from ascemu.lang.vector.routines import barrier
 
 MOST_REPEATS = 255
@@ -160,7 +161,7 @@ def sweep_by_eights(operation: Operation, views: Sequence[View], rows: int, widt
     settle()
 
 
-def fill(dst: LocalTensor, value: float, count: int) -> None:
+def fill(dst: LocalTensor, value: Scalar, count: int) -> None:
     sweep(vector.duplicate, [View(dst)], 1, count, value)
 
 

@@ -6,6 +6,7 @@ import pytest
 
 import ascemu
 from ascemu import AscendC, asc
+from ascemu.asc.lib import host
 from tests.lang.highlevel.harness import Temp, assert_close, call, junk, normal
 
 adv = asc.adv
@@ -164,8 +165,9 @@ def test_anti_quantising_by_groups(transposed, dtype):
 
 
 @pytest.mark.parametrize("mask_type", [np.uint8, np.int16, np.uint32])
-@pytest.mark.parametrize(("width", "mask_width"), [(48, 64), (96, 96)])
-@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize(
+    ("dtype", "width", "mask_width"), [(np.float16, 48, 64), (np.float32, 24, 32), (np.float32, 96, 96)]
+)
 def test_selecting_by_a_mask_of_bytes(dtype, width, mask_width, mask_type):
     x, mask, out = normal((21, width), dtype), integers((21, mask_width), mask_type, 0, 3), junk((21, width), dtype)
     info = adv.SelectWithBytesMaskShapeInfo(21, width, mask_width)
@@ -204,3 +206,14 @@ def test_anti_quantising_int4():
     packed = (x[::2] & 15 | x[1::2] << 4).view(np.uint8)
     call(lambda nibbles, y: adv.ascend_anti_quant(y, nibbles.reinterpret_cast(asc.int4), 0.0, 2.0, 256), packed, back)
     assert (back == x * 2).all()
+
+
+@pytest.mark.parametrize(("rows", "width", "mask_width"), [(300, 24, 32), (2, 4200, 4224), (3, 8, 32)])
+def test_padded_masks_in_the_least_space(rows, width, mask_width):
+    x, mask = normal((rows, width), np.float32), integers((rows, mask_width), np.uint8, 0, 2)
+    info, out = (rows, width, mask_width), junk(x.shape, np.float32)
+    least = host.get_select_min_tmp_size(x.shape, [1], 4, mask.shape, 1, True)
+    call(adv.select, out, x, 5, mask, Temp(least), info, spoiled=[mask], fill_ub=True)
+    assert (out == np.where(mask[:, :width], 5, x)).all()
+    call(adv.dropout, out, x, mask, Temp(512), 0.5, info, spoiled=[mask], fill_ub=True)
+    assert (out == x * mask[:, :width] * 2).all()
