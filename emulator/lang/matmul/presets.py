@@ -264,5 +264,7 @@ def get_matmul_api_tiling(
     chosen = buffered(request, shape, bases_for(request, shape)[0])
     buffering = ("depth_a1", "depth_b1", "step_m", "step_n", "step_k_a", "step_k_b", "db_l0a", "db_l0b", "db_l0c")
     static = MatmulApiStaticTiling(**{name: getattr(chosen, name) for name in buffering})
-    static.cfg = mm_cfg
+    static.base_m, static.base_n, static.base_k = base
+    static.single_core_m, static.single_core_n = mm_cfg.single_core_m, mm_cfg.single_core_n
+    static.single_core_k, static.cfg = mm_cfg.single_core_k, mm_cfg
     return static

@@ -72,6 +72,7 @@ class MatmulSettings:
         self._staging = Staging()
         self._staged: dict[str, tuple[Tensor, int]] = {}  # the copies in GM of operands in UB, with their sizes
         self._quant: int | Tensor | None = None
+        self._had_bias = False  # a constant tiling only allows one, and may fill L1 if none comes
         self._hf32: int | None = None
         self._workspace: GlobalTensor | None = None
         self._scratch: LocalTensor | None = None
@@ -142,7 +143,7 @@ class MatmulSettings:
             self._spec,
             current().launch.capacity,
             homes=(self._home("A"), self._home("B")),
-            has_bias=tiling.is_bias > 0 and bool(config.enable_set_bias),
+            has_bias=tiling.is_bias > 0 and bool(config.enable_set_bias) and (self._had_bias or not self._static),
             has_scales=isinstance(self._quant, Tensor),
             by_base_tiles=not (config.do_multi_data_load or config.do_special_mdl),
         )
@@ -228,6 +229,7 @@ class MatmulSettings:
         if tensor.dtype not in allowed:
             wanted = " or ".join(map(str, allowed))
             raise Fault("dtype", f"Matmul of {self._types['A'].dtype} takes a bias of {wanted}, not {tensor.dtype}")
+        self._had_bias = True
         self._set_operand("bias", tensor)
 
     @api(cpp="DisableBias", cpp_aliases=("ClearBias",))

@@ -118,3 +118,12 @@ def test_long_rows_need_intrinsics_check():
         launch(shared_out(HALVES, tiling), HALVES, tiling, a, b, c)
     launch(shared_out(HALVES, tiling), HALVES, tiling, a, b, c, config=Config(intrinsics_check=True))
     assert (c[:, :16] == expected[:, :16]).all()
+
+
+def test_a_constant_tiling_without_a_bias_may_fill_l1():
+    static = asc.adv.get_matmul_api_tiling(Config(**MDL, basic_m=128, basic_n=128, basic_k=64), *HALVES)
+    assert (static.base_m, static.base_n, static.base_k) == (128, 128, 64)
+    static.step_m = static.step_n = 1
+    static.step_k_a, static.step_k_b, static.depth_a1, static.depth_b1 = 8, 8, 16, 16
+    c, expected, _ = run(config=static, is_bias=1)
+    assert (c == expected).all()

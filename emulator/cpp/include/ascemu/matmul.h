@@ -52,6 +52,9 @@ constexpr MatmulApiStaticTiling GetMatmulApiTiling(const MatmulConfig& config, i
     MatmulApiStaticTiling tiling{};
     tiling.cfg = config;
     tiling.l1Size = l1Size;
+    tiling.baseM = config.basicM, tiling.baseN = config.basicN, tiling.baseK = config.basicK;
+    tiling.singleCoreM = config.singleCoreM, tiling.singleCoreN = config.singleCoreN;
+    tiling.singleCoreK = config.singleCoreK;
     return tiling;
 }
 
