@@ -14,6 +14,7 @@ from .errors import KernelError as KernelError
 from .errors import Location as Location
 from .jit.decorator import JITFunction as JITFunction
 from .report import Report as Report
+from .report import Reports as Reports
 from .report.model import Profile as Profile
 from .runtime.device import Device as Device
 from .runtime.device import Limits as Limits

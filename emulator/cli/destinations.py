@@ -164,7 +164,7 @@ def protect(sources: Iterable[FilePath]) -> None:
 
 
 def numbered(destination: str, number: int) -> Path:
-    """Where launch `number` goes: r.html, then r-2.html. If that name is taken by another's file, r-2_.html."""
+    """Where launch `number` goes: t.json, then t-2.json. If that name is taken by another's file, t-2_.json."""
     path = Path(destination)
     if number == 1:
         return path

@@ -50,8 +50,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    if args.trace and not args.timing:
-        raise InputError("--trace needs timing; leave out --no-timing")
+    if (args.trace or args.joint_trace) and not args.timing:
+        raise InputError("a trace needs timing; leave out --no-timing")
     ours = args.extra.index("--") if "--" in args.extra else len(args.extra)
     args.flags, args.arguments = args.extra[:ours], args.extra[ours + 1 :]
     runner = next(runner for runner in _RUNNERS if runner.accepts(args))

@@ -11,18 +11,17 @@ from ascemu.cli.destinations import STANDARD_OUTPUT, Destination, Folder, number
 from ascemu.cli.failure import Failure
 from ascemu.cli.output import write_json
 from ascemu.errors import KernelError
-from ascemu.paths import RelativePaths
-from ascemu.report.report import RUN_FORMAT, RUN_VERSION, Report
-
-_EXPORTS = ("html", "trace", "msprof")
+from ascemu.report import Report, Reports
+from ascemu.report.context import verdict_of_run
 
 
 def add_report_options(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("reports", "A second launch is saved as r-2.html beside r.html, and so on.")
+    group = parser.add_argument_group("reports", "A second launch's --trace is t-2.json beside t.json; --msprof too.")
     file: dict[str, Any] = {"type": Destination, "metavar": "FILE"}
     group.add_argument("--json", **file, help="every figure, for all launches; - for standard output")
-    group.add_argument("--html", **file, help="one page that works offline")
+    group.add_argument("--html", **file, help="one page that works offline, for all launches")
     group.add_argument("--trace", **file, help="the timeline, for Perfetto or chrome://tracing")
+    group.add_argument("--joint-trace", **file, help="the same, with all launches in one file")
     group.add_argument("--msprof", type=Folder, metavar="FOLDER", help="the CSV files of `msprof op`")
     group.add_argument("--disassemble", action="store_true", help="list the instructions that a core executed")
     group.add_argument(
@@ -57,38 +56,44 @@ class RunRecord:
         if self.failure is None:
             self.failure, self.status = failure, status or failure.status
 
-    def to_dict(self, timeline: bool) -> dict[str, Any]:
-        """One launch gives its report. Any other number give a list, under the totals."""
+    def _run(self) -> dict[str, Any]:
         cause = self.failure or (Failure.of(self.errors[0]) if self.errors else None)
         passed = False if cause else (self.checked or None)
-        run = {"passed": passed, "error": cause and cause.to_dict(), **self.details}
-        launches = [report.to_dict(timeline=timeline) for report in self.reports]
-        if len(launches) == 1 and not self.errors:
-            return launches[0] | {"run": run}
-        timed = launches and not self.errors and all(launch["cycles"] is not None for launch in launches)
-        totals = {key: sum(launch[key] for launch in launches) if timed else None for key in ("cycles", "duration_us")}
-        ended: list[Report | KernelError] = [*self.errors, *self.reports]
-        diagnostics = [diagnostic for launch in ended for diagnostic in launch.diagnostics]
-        return {
-            "format": RUN_FORMAT,
-            "version": RUN_VERSION,
-            **totals,
-            "diagnostics": [diagnostic.to_dict() for diagnostic in RelativePaths().within(diagnostics)],
-            "reports": launches,
-            "run": run,
-        }
+        return {"passed": passed, "error": cause and cause.to_dict(), **self.details}
+
+    def to_dict(self, timeline: bool) -> dict[str, Any]:
+        """One launch gives its report. Any other number give a list, under the totals."""
+        if len(self.reports) == 1 and not self.errors:
+            return self.reports[0].to_dict(timeline=timeline) | {"run": self._run()}
+        return self._as_one().to_dict(timeline=timeline) | {"run": self._run()}
+
+    def _as_one(self) -> Reports:
+        together = Reports(self.reports)
+        together.errors = [diagnostic for error in self.errors for diagnostic in error.diagnostics]
+        together.run_verdict = verdict_of_run(self._run())
+        return together
 
     def save(self, args: argparse.Namespace) -> None:
         if self.errors and not self.failure:
             print(
                 f"ascemu: the program went on after a launch failed: {self.errors[0].diagnostics[0]}", file=sys.stderr
             )
-        for export in _EXPORTS:
-            if (destination := getattr(args, export)) is None:
-                continue
-            if not self.reports:
+        together = self._as_one()
+        if len(together) > 1 and not self.quiet:
+            together.show()
+        if len(together) == 1:
+            together[0].verdict = together.verdict
+        for destination in filter(None, (args.html, args.trace, args.joint_trace, args.msprof)):
+            if not together:
                 print(f"ascemu: no launch finished, so {destination} was not written", file=sys.stderr)
-            for number, report in enumerate(self.reports, 1):
-                getattr(report, f"save_{export}")(numbered(destination, number))
+        if args.html and together:
+            together.save_html(args.html)
+        if args.joint_trace and together:
+            together.save_trace(args.joint_trace)
+        for number, report in enumerate(together, 1):
+            if args.trace:
+                report.save_trace(numbered(args.trace, number))
+            if args.msprof:
+                report.save_msprof(numbered(args.msprof, number))
         if args.json is not None:  # last, so that a failure to save the others is what it says
             write_json(args.json, self.to_dict(timeline=args.json != STANDARD_OUTPUT))

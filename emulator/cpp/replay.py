@@ -109,6 +109,7 @@ class CppKernel:
         for name, address in self._launched.pointers.items():
             if holder := self._memory.holder(address):
                 names.setdefault(holder.start, name)
+                arrays.arguments[name] = holder.array
         self._operands = LaunchOperands(Pointers(self._memory, names, arrays))
         self._sides = [_Side(each, self._operands.pointers) for each in self._calls]
 

@@ -58,6 +58,7 @@ class Arguments:
     def __init__(self, function: Any, bound: BoundArguments, arrays: LaunchArrays) -> None:
         self._function = function
         self._arrays = arrays
+        arrays.arguments.update(bound.arguments)
         constants = constexpr_parameters(function)
         converted = {
             name: compile_time_value(name, value, constants[name])

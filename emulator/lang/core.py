@@ -88,13 +88,13 @@ class Core:
     """One core's front end: it packs records, and runs them in batches."""
 
     __slots__ = (
-        "_base",
         "_batch",
         "_frame",
         "_numbers",
         "_records",
         "_sites",
         "_states",
+        "_table",
         "at_exit",
         "core_id",
         "launch",
@@ -116,9 +116,9 @@ class Core:
         self.pinned_site: int | None = None  # while set, the site of all that is issued
         self.at_exit: list[Callable[[], object]] = []  # run, last first, when the kernel returns
         self._numbers = launch._numbers[core_id.kind]
-        # The kernel's frame that called last, whose sites start at `_base`. Reading its code each time would be slow.
+        # The kernel's frame that called last, and its sites. Looking them up each time would be slow.
         self._frame: FrameType | None = None
-        self._base = 0
+        self._table: Mapping[int, int] = {}
         self._sites = launch.sites
         self._batch = launch.batch
         self._records: list[bytes] = []
@@ -151,7 +151,7 @@ class Core:
         site = self.pinned_site
         if site is None:
             frame = _getframe(2)
-            site = self._base + frame.f_lasti if frame is self._frame else self._site_of(frame)
+            site = self._table[frame.f_lasti] if frame is self._frame else self._site_of(frame)
         records = self._records
         if d is _ABSENT:
             records.append(_pack_three(number, site, a._ref, b._ref, c._ref, immediate))
@@ -167,7 +167,7 @@ class Core:
             site = self.pinned_site
             if site is None:
                 frame = _getframe(2)
-                site = self._base + frame.f_lasti if frame is self._frame else self._site_of(frame)
+                site = self._table[frame.f_lasti] if frame is self._frame else self._site_of(frame)
             records = self._records
             records.append(_pack_one(number, site, ref, immediate))
             if len(records) >= self._batch:
@@ -180,11 +180,11 @@ class Core:
             self.flush()
 
     def _site_of(self, frame: FrameType) -> int:
-        key = id(frame.f_code)
-        if key in self._sites.bases:
-            self._frame, self._base = frame, self._sites.bases[key]
-            return self._base + frame.f_lasti
-        return self._sites.above(frame.f_back if key in self._sites.passed_over else frame)
+        table = self._sites.table(frame)
+        if table is None:
+            return self._sites.above(frame.f_back)
+        self._frame, self._table = frame, table
+        return table[frame.f_lasti]
 
     def plan(self, instruction: Instruction, fields: tuple[Any, ...], *operands: OperandType) -> int:
         """The number of a form's plan, or SKIPPED."""
@@ -241,6 +241,7 @@ class Core:
     def close(self) -> None:
         """From now on each record goes straight to the sink, which refuses it."""
         self._batch, self._frame = 1, None
+        self._sites.release_frames()
         self._states.clear()
         self.at_exit.clear()
 

@@ -2,35 +2,40 @@
 
 from __future__ import annotations
 
-from types import CodeType, FrameType
+from collections.abc import Mapping
+from types import FrameType
 
 
 class Sites:
     """The sites of one launch. Site 0 is the kernel's first line.
 
     A front end that knows its lines registers each, and sets `Core.pinned_site` before it calls the language. One
-    that has to look for them overrides `running` and `of_error`.
+    that has to look for them in Python's frames numbers them itself, and overrides all but `register`.
     """
 
     def __init__(self, file: str, line: int) -> None:
-        self.count = 0
-        self.bases: dict[int, int] = {}  # by id(code), the first site of each Python function that has sites
-        self.passed_over: dict[int, CodeType] = {}  # likewise, the functions whose callers' sites stand for them
-        self._numbers: dict[tuple[str, int], int] = {}
-        self._lines: dict[int, tuple[str, int]] = {}
+        self._numbers: dict[tuple[str, int, int | None], int] = {}
+        self._lines: list[tuple[str, int, int | None]] = []
         self.register(file, line)
 
-    def register(self, file: str, line: int) -> int:
-        """The site of a line."""
-        if (file, line) not in self._numbers:
-            self._numbers[file, line] = self.count
-            self._lines[self.count] = file, line
-            self.count += 1
-        return self._numbers[file, line]
+    @property
+    def count(self) -> int:
+        return len(self._lines)
+
+    def register(self, file: str, line: int, caller: int | None = None) -> int:
+        """The site of a line, in a function that the site `caller` called."""
+        if (file, line, caller) not in self._numbers:
+            self._numbers[file, line, caller] = len(self._lines)
+            self._lines.append((file, line, caller))
+        return self._numbers[file, line, caller]
 
     def resolve(self, site: int) -> tuple[str, int]:
         """The file and line."""
-        return self._lines[site]
+        return self._lines[site][:2]
+
+    def caller(self, site: int) -> int | None:
+        """The site that called the function which holds this one, if that is known."""
+        return self._lines[site][2]
 
     def running(self) -> int:
         """The site that is running now, on a core that has pinned none."""
@@ -39,6 +44,17 @@ class Sites:
     def above(self, frame: FrameType | None) -> int:
         """`running`, for a caller that knows that it is in none of the frames below this one."""
         return self.running()
+
+    def has_sites(self, frame: FrameType) -> bool:
+        """Whether the frame is one of the kernel's functions."""
+        return False
+
+    def table(self, frame: FrameType) -> Mapping[int, int] | None:
+        """If it is, the sites of this call of the function, by `f_lasti`."""
+        return None
+
+    def release_frames(self) -> None:
+        """A core has ended, and its frames must not keep the launch's arrays alive."""
 
     def of_error(self, error: BaseException) -> int | None:
         """The site that raised `error`, if the error tells."""

@@ -20,6 +20,7 @@ from ascemu.ops.status import Status, refusing_as, require
 from ascemu.ops.tensors import TensorSpec, as_tensor, each, hand_back, members, spec_of
 from ascemu.ops.tiling import Tiling
 from ascemu.ops.writers import poison, unwritten_elements, with_writers
+from ascemu.report.context import OperatorCall, Verdict, fields_as_text
 from ascemu.runtime import skipped
 from ascemu.runtime.device import Device, announce, collect_reports
 from ascemu.runtime.host_tensors import is_foreign, note_write, read_only, view_of
@@ -121,6 +122,9 @@ class Executor:
         for name, output in self._outputs.items():
             comparison = compare(output, expected[name], tolerances[name], name, unwritten[name])
             comparisons.append(with_writers(comparison, output, result.reports))
+        wrong = "".join(f", {str(each).splitlines()[0]}" for each in comparisons if not each.passed)
+        for report in result.reports:
+            report.verdict = Verdict(not wrong, f"against the reference{wrong}")
         return replace(result, comparisons=tuple(comparisons))
 
     def _reference(self) -> list[np.ndarray]:
@@ -209,6 +213,7 @@ class Executor:
         with watch_outputs(targets), self._device, keep_l2(), collecting as reports, keep_traces() as traces:
             if self.tiling.blocks:
                 (kernel if is_host_code else kernel[self.tiling.blocks])(*arguments)
+        self._describe(reports)
         self._deliver(targets)
         unwritten = dict.fromkeys(targets, NO_PLACES)
         for tensor in prototype.outputs:
@@ -218,6 +223,12 @@ class Executor:
 
     def _add_tiling(self, report: Report) -> None:
         report.tiling = self.tiling.shown() or report.tiling
+
+    def _describe(self, reports: list[Report]) -> None:
+        """Tell the reports which call made them."""
+        tensors, attributes, tiling = map(fields_as_text, (self._call.specs, self._call.attributes, self.tiling))
+        for number, report in enumerate(reports):
+            report.call = OperatorCall(self.operator.name, tensors, attributes, tiling, number)
 
     def _target(self, name: str) -> Any:
         """Where the kernel writes: the output itself, or a stand-in if it is strided or shares memory with an input.

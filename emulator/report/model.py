@@ -1,6 +1,7 @@
 """What a report holds. These names are the keys of its JSON, so a stored report depends on every one of them.
 
-A field that is added needs a default, which is what a report stored without it gets.
+A field that is added needs a default, which is what a report stored without it gets. `callers` are always the lines
+that called the helper which holds a line, the innermost first.
 """
 
 from __future__ import annotations
@@ -24,7 +25,8 @@ class Where:
     text: str
 
     def __str__(self) -> str:
-        name = self.file.replace("\\", "/").rpartition("/")[2]
+        parts = self.file.replace("\\", "/").split("/")
+        name = "/".join(parts[-2:]) if parts[-1] == "__init__.py" else parts[-1]
         return f"{name}:{self.line}"
 
 
@@ -50,6 +52,7 @@ class Advice:
     cycles: Count
     where: Where
     also: list[Where] = field(default_factory=list)
+    callers: list[Where] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -75,10 +78,14 @@ class PathUse:
 
 @dataclass(frozen=True)
 class Buffer:
+    """`label` is its kind, such as "TQue VECIN buffer 0", and `name` what the source calls it, if that can be told."""
+
     start: Count
     size: Count
     label: str
     where: Where
+    name: str = ""
+    callers: list[Where] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -141,6 +148,17 @@ class Balance:
 
 
 @dataclass(frozen=True)
+class Call:
+    """The part of a `Line`'s figures that came through one chain of callers."""
+
+    callers: list[Where]
+    count: Count
+    busy: Count
+    waiting: Count
+    critical: Count | None
+
+
+@dataclass(frozen=True)
 class Line:
     """What one source line put on one pipe, summed over cores.
 
@@ -164,6 +182,7 @@ class Line:
     l2_hit_bytes: Count
     l2_miss_bytes: Count
     critical: Count | None
+    calls: list[Call] = field(default_factory=list)  # for a line in a helper, the costliest first
 
 
 @dataclass(frozen=True)
@@ -191,7 +210,7 @@ class Excerpt:
 
 @dataclass(frozen=True)
 class Profile:
-    """All that was measured. With timing off only `instructions`, `paths`, `memories` and `arithmetic` are filled."""
+    """What was measured. With timing off only `instructions`, `paths`, `memories` and `arithmetic` have figures."""
 
     instructions: Count
     launch_cycles: Count | None

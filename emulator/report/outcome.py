@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from ascemu.chips import Chip
@@ -26,6 +26,9 @@ class Outcome:
     buffers: Mapping[Space, Sequence[tuple[int, int, str, int]]]
     diagnostics: Sequence[Diagnostic]
     resolve: Callable[[int], tuple[str, int]]  # a site's file and line
+    caller: Callable[[int], int | None] = lambda site: None  # for a site in a helper, the one that called it
+    reword: Callable[[str], str] = str  # puts advice into the words of the kernel's language
+    arguments: Mapping[str, str] = field(default_factory=dict)  # the kernel's, as text
 
     @property
     def has_timeline(self) -> bool:

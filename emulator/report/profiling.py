@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -10,6 +11,7 @@ from statistics import fmean
 
 import numpy as np
 
+from ascemu.errors import Diagnostic
 from ascemu.isa.machine import PIPES, CoreKind, Pipe
 from ascemu.isa.plan import CubeWork, MoveWork, VectorWork
 from ascemu.report.bottleneck import find_bottleneck
@@ -17,6 +19,7 @@ from ascemu.report.model import (
     Arithmetic,
     Balance,
     Buffer,
+    Call,
     Core,
     L2Use,
     Line,
@@ -30,11 +33,13 @@ from ascemu.report.model import (
     share,
 )
 from ascemu.report.outcome import Outcome
-from ascemu.report.source import excerpts, statement_at
+from ascemu.report.source import buffer_name, excerpts, statement_at
 from ascemu.report.tally import Tally, path_bytes, tally, work_done
 from ascemu.timing.result import SITE_TIMING, Timing
 
 CAUSES = ("bank_conflict", "alignment", "short_bursts", "contention")
+_SUMMED = ("count", "bytes", "bursts", "busy", "waiting", "stalled", "issue", *CAUSES, "l2_hit_bytes", "l2_miss_bytes")
+_LATER_OF_A_QUEUE = re.compile(r" buffer [1-9]\d*$")
 Locator = Callable[[int], Where]
 
 
@@ -45,6 +50,14 @@ def locator(outcome: Outcome) -> Locator:
         return Where(file, line, statement_at(file, line))
 
     return locate
+
+
+def callers_of(outcome: Outcome, site: int, locate: Locator) -> list[Where]:
+    callers, caller = [], outcome.caller(site)
+    while caller is not None:
+        callers.append(locate(caller))
+        caller = outcome.caller(caller)
+    return callers
 
 
 def programs_by_core(outcome: Outcome) -> dict[tuple[CoreKind, int], list[int]]:
@@ -78,7 +91,7 @@ def make_profile(outcome: Outcome) -> Profile:
         source=[],
     )
     if timing is None:
-        return untimed
+        return replace(untimed, source=excerpts(places_named(untimed, outcome.diagnostics)))
     cores = _cores(outcome, timing, counts, moved)
     lines = _lines(outcome, timing, counts, locate)
     l2 = L2Use(*(sum(vars(core.l2)[name] for core in cores) for name in L2Use.__annotations__))
@@ -94,9 +107,19 @@ def make_profile(outcome: Outcome) -> Profile:
         lost={cause: _loss(cause, lines, cores) for cause in CAUSES},
         cores=cores,
         lines=lines,
-        source=excerpts(line.where for line in lines),
     )
-    return replace(profile, bottleneck=find_bottleneck(profile, int(timing.cycles)))
+    source = excerpts(places_named(profile, outcome.diagnostics))
+    return replace(profile, source=source, bottleneck=find_bottleneck(profile, int(timing.cycles)))
+
+
+def places_named(profile: Profile, diagnostics: Sequence[Diagnostic]) -> list[Where]:
+    """Every line of source that a figure or a diagnostic refers to."""
+    places = [Where(each.file, each.line, each.text) for found in diagnostics for each in found.locations]
+    for line in profile.lines:
+        places += [line.where, *(caller for call in line.calls for caller in call.callers)]
+    for memory in profile.memories.values():
+        places += [where for buffer in memory.buffers for where in (buffer.where, *buffer.callers)]
+    return list(dict.fromkeys(places))
 
 
 def _paths(outcome: Outcome, moved: Sequence[dict[str, int]]) -> dict[str, PathUse]:
@@ -123,7 +146,12 @@ def _paths(outcome: Outcome, moved: Sequence[dict[str, int]]) -> dict[str, PathU
 def _memories(outcome: Outcome, locate: Locator) -> dict[str, MemoryUse]:
     memories = {}
     for space, held in sorted(outcome.buffers.items()):
-        buffers = [Buffer(int(start), int(size), label, locate(site)) for start, size, label, site in sorted(held)]
+        buffers, made = [], Counter[tuple[Where, ...]]()
+        for start, size, label, site in sorted(held):
+            where, callers = locate(site), callers_of(outcome, site, locate)
+            stack = (where, *callers)
+            made[stack] += not _LATER_OF_A_QUEUE.search(label)
+            buffers.append(Buffer(int(start), int(size), label, where, buffer_name(stack, made[stack] - 1), callers))
         used = reached = 0
         for buffer in buffers:  # bytes that several buffers share count once
             used += max(0, buffer.start + buffer.size - max(reached, buffer.start))
@@ -197,21 +225,38 @@ def _lines(outcome: Outcome, timing: Timing, counts: Tally, locate: Locator) -> 
     ]
     sums: dict[tuple[Where, int], Counter[str]] = {}
     names: dict[tuple[Where, int], dict[str, None]] = {}
+    calls: dict[tuple[Where, int], dict[tuple[Where, ...], Counter[str]]] = {}
     for row in timing.sites.tolist():
         figures = dict(zip(SITE_TIMING.names or (), row, strict=True))
-        sums.setdefault((locate(figures.pop("site")), figures.pop("pipe")), Counter()).update(figures)
+        site, pipe = figures.pop("site"), figures.pop("pipe")
+        sums.setdefault((locate(site), pipe), Counter()).update(figures)
+        if callers := tuple(callers_of(outcome, site, locate)):
+            calls.setdefault((locate(site), pipe), {}).setdefault(callers, Counter()).update(figures)
     for key, totals in zip(keys.tolist(), counts.totals(amounts, group, len(keys)), strict=True):
         sums.setdefault((locate(key // PIPES), key % PIPES), Counter()).update(totals)
     for site, plan in dict.fromkeys(zip(counts.site.tolist(), counts.plan.tolist(), strict=True)):
         names.setdefault((locate(site), plans[plan].pipe), {})[plans[plan].form.instruction.name] = None
-    numbers = list(Line.__annotations__)[3:]
-    lines = [
-        Line(where, Pipe(pipe).name, list(names.get((where, pipe), ())), *(figures[name] for name in numbers))
-        for (where, pipe), figures in sums.items()
-    ]
-    if not outcome.has_timeline:
-        lines = [replace(line, critical=None) for line in lines]
+    lines, has_path = [], outcome.has_timeline
+    for (where, pipe), summed in sums.items():
+        lines.append(
+            Line(
+                where,
+                Pipe(pipe).name,
+                list(names.get((where, pipe), ())),
+                **{name: summed[name] for name in _SUMMED},
+                critical=summed["critical"] if has_path else None,
+                calls=_calls(calls.get((where, pipe), {}), has_path),
+            )
+        )
     return sorted(lines, key=lambda line: (line.where.file, line.where.line, line.pipe))
+
+
+def _calls(sums: dict[tuple[Where, ...], Counter[str]], has_path: bool) -> list[Call]:
+    calls = [
+        Call(list(callers), each["count"], each["busy"], each["waiting"], each["critical"] if has_path else None)
+        for callers, each in sums.items()
+    ]
+    return sorted(calls, key=lambda call: (call.critical or 0, call.busy + call.waiting), reverse=True)
 
 
 def _pipe(cores: Sequence[Core], pipe: str) -> PipeUse:

@@ -10,6 +10,7 @@ from typing import IO, TYPE_CHECKING, Any
 from ascemu import files, schema
 from ascemu.errors import InputError
 from ascemu.files import FilePath
+from ascemu.report.context import call_of_run, verdict_of_run
 from ascemu.report.data import Header, ReportData
 from ascemu.report.model import Advice, Profile
 from ascemu.report.outcome import Outcome
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from ascemu.report.html.page import Frame
 
 FORMAT, VERSION = "ascemu-report", 1
-RUN_FORMAT, RUN_VERSION = "ascemu-run", 1  # what `ascemu run` saves of any number of launches but one
+RUN_FORMAT, RUN_VERSION = "ascemu-run", 1  # of `Reports`, which `ascemu run` saves of any number of launches but one
 # A short trace is kept until someone asks for the profile. A long one is counted at once, and only its start is kept.
 _LONGEST_KEPT_TRACE = 100_000
 
@@ -48,16 +49,17 @@ class Report(ReportData):
         if isinstance(data, dict) and data.get("format") == RUN_FORMAT and isinstance(data.get("reports"), list):
             raise InputError(
                 f"{source} is the record of a run that failed or had {len(data['reports'])} launches, not one report; "
-                'save a single launch, or one member of its "reports"'
+                "open it with ascemu.Reports.load"
             )
         body = schema.unwrap(data, FORMAT, VERSION, source)
-        body.pop("run", None)  # what `ascemu run` adds about the operator's inputs and checks
+        run = body.pop("run", None)  # what `ascemu run` adds about the operator's inputs and checks
         header_keys, profile_keys = ([field.name for field in fields(part)] for part in (Header, Profile))
         body = files.known_keys(body, (*header_keys, *profile_keys, "advice", "timeline"), source)
         header, profile = ({key: body[key] for key in keys if key in body} for keys in (header_keys, profile_keys))
         report = cls(**vars(schema.decode(Header, header, source)))
         if (report.cycles is None) != (report.duration_us is None):
             raise InputError(f"{source}: cycles and duration_us must be given together")
+        report.call, report.verdict = report.call or call_of_run(run), verdict_of_run(run) or report.verdict
         report.profile = schema.decode(Profile, profile, source)
         report.advice = schema.decode(list[Advice], body.get("advice", []), f"{source}, advice")
         if body.get("timeline") is not None:
@@ -113,7 +115,7 @@ class Report(ReportData):
         """The timeline as trace events, for Perfetto, chrome://tracing or MindStudio Insight."""
         from ascemu.report.trace_events import save_trace
 
-        save_trace(self.shareable(), path)
+        save_trace([self.shareable(advice=False)], path)
 
     def disassemble(self, core: int | str = 0) -> str:
         """What a core executed, as assembly text. `core` is its place among the launch's, or a name such as "AIV3"."""
@@ -152,6 +154,7 @@ def build_report(outcome: Outcome) -> Report:
         cycles=cycles,
         duration_us=None if cycles is None else cycles / chip.clock_mhz,
         diagnostics=list(outcome.diagnostics),
+        arguments=dict(outcome.arguments),
     )
     steps = sum(len(each.steps) for each in outcome.trace.programs)
     if outcome.has_timeline or steps <= _LONGEST_KEPT_TRACE:

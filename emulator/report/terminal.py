@@ -17,6 +17,7 @@ from ascemu.report.view import Block, Cell, Meter, Paragraph, Styled, Table
 from ascemu.report.words import percent
 
 _STYLES = {
+    "plain": "",
     "title": "bold cyan",
     "strong": "bold",
     "dim": "dim",

@@ -5,13 +5,24 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ascemu.report.model import Where
+
 
 @dataclass(frozen=True)
 class Styled:
-    """`tone` is "title", "strong", "dim", "code", "good", "warning" or "bad"."""
+    """`tone` is "title", "strong", "dim", "code", "good", "warning", "bad" or "plain".
+
+    In a page, it leads to the source line or the `anchor` that is its `link`.
+    """
 
     text: str
     tone: str
+    link: Where | str | None = None
+    anchor: str = ""
+
+
+def place(where: Where, tone: str = "plain") -> Styled:
+    return Styled(str(where), tone, where)
 
 
 @dataclass(frozen=True)

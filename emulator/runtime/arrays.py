@@ -50,6 +50,7 @@ class LaunchArrays:
     def __init__(self, values: bool) -> None:
         self._values = values
         self.placed: list[np.ndarray | Placeholder] = []  # what `memory` holds, in its order
+        self.arguments: dict[str, Any] = {}  # those of the kernel that a front end wants the report to name
         self._names: list[str] = []
         self._numbers: dict[Any, int] = {}
         self._strided: dict[int, np.ndarray] = {}  # the arrays of which a packed copy is placed

@@ -15,12 +15,11 @@ from ascemu.runtime.kernel import Kernel
 
 def kernel_traceback(error: BaseException, sites: Sites) -> TracebackType | None:
     """The error's traceback without the emulator's frames below the kernel's line, where a debugger would open."""
-    sites.of_error(error)  # which gives sites to those of the kernel's functions that have issued nothing
     entries, entry = [], error.__traceback__
     while entry is not None:
         entries.append(entry)
         entry = entry.tb_next
-    while entries and id(entries[-1].tb_frame.f_code) not in sites.bases:
+    while entries and not sites.has_sites(entries[-1].tb_frame):
         entries.pop()
     kept = None
     for entry in reversed(entries):

@@ -17,7 +17,7 @@ from ascemu.errors import CODES, InputError, KernelError, unknown
 from ascemu.runtime.l2 import L2_STATES, SharedL2
 
 if TYPE_CHECKING:
-    from ascemu.report import Report
+    from ascemu.report import Report, Reports
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -173,9 +173,11 @@ def set_default_chip(chip: str | Chip | None) -> Chip | None:
 
 
 @contextlib.contextmanager
-def collect_reports(callback: Callable[[Report], object] | None = None) -> Iterator[list[Report]]:
+def collect_reports(callback: Callable[[Report], object] | None = None) -> Iterator[Reports]:
     """Gather the reports of this thread's launches, and pass each to `callback` as it comes."""
-    reports: list[Report] = []
+    from ascemu.report import Reports
+
+    reports = Reports()
     token = _listeners.set((*_listeners.get(), reports.append, *([callback] if callback else [])))
     publish_context()
     try:
@@ -186,26 +188,37 @@ def collect_reports(callback: Callable[[Report], object] | None = None) -> Itera
 
 
 @contextlib.contextmanager
-def in_every_thread(device: Device, observer: Observer | None = None) -> Iterator[None]:
-    """Use `device` here and in every thread that enters none, and tell `observer` how each launch of theirs ends."""
-    default, observers = _default[:], [observer] if observer else []
-    set_default_device(device)
-    token = _observers.set((*_observers.get(), *observers))
-    _other_threads_observers[:0] = [(threading.current_thread(), observer) for observer in observers]
+def observing(observer: Observer) -> Iterator[None]:
+    """Tell `observer` how each launch of any thread ends."""
+    token = _observers.set((*_observers.get(), observer))
+    _other_threads_observers.insert(0, (threading.current_thread(), observer))
+    publish_context()
     try:
-        with device:
-            yield
+        yield
     finally:
-        del _other_threads_observers[: len(observers)]
+        del _other_threads_observers[0]
         _observers.reset(token)
         publish_context()
+
+
+@contextlib.contextmanager
+def in_every_thread(device: Device, observer: Observer | None = None) -> Iterator[None]:
+    """Use `device` here and in every thread that enters none, and tell `observer` how each launch of theirs ends."""
+    default = _default[:]
+    set_default_device(device)
+    try:
+        with observing(observer) if observer else contextlib.nullcontext(), device:
+            yield
+    finally:
         _default[:] = default
 
 
 @contextlib.contextmanager
-def collect_every_threads_reports() -> Iterator[list[Report]]:
+def collect_every_threads_reports() -> Iterator[Reports]:
     """As `collect_reports`, for a test, whose threads are its own."""
-    reports: list[Report] = []
+    from ascemu.report import Reports
+
+    reports = Reports()
 
     def keep(launch: Report | KernelError) -> None:
         if not isinstance(launch, KernelError):

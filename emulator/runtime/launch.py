@@ -143,6 +143,7 @@ def _report(
     progress: Progress,
 ) -> Report:
     from ascemu.report import build_report
+    from ascemu.report.context import fields_as_text
     from ascemu.report.outcome import Outcome
 
     device, shared, trace = execution.device, execution.launch, execution.trace()
@@ -161,5 +162,8 @@ def _report(
             buffers=execution.buffers(),
             diagnostics=findings.diagnostics(),
             resolve=shared.sites.resolve,
+            caller=shared.sites.caller,
+            reword=options.dialect.reword,
+            arguments=fields_as_text(arrays.arguments),
         )
     )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import numbers
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from ascemu.errors import InputError
@@ -12,6 +12,8 @@ from ascemu.runtime.device import collect_every_threads_reports, collect_reports
 
 if TYPE_CHECKING:
     from ascemu.report import Report
+
+_LAUNCHES_NAMED = 5
 
 
 @contextlib.contextmanager
@@ -28,8 +30,13 @@ def cycle_budget(cycles: float, *, every_thread: bool = False) -> Iterator[list[
         raise AssertionError("a launch inside the cycle budget had timing off; use Device(timing=True)")
     spent = sum(report.cycles or 0 for report in reports)
     if spent > cycles:
-        lines = [f"{spent:,} cycles is {spent / cycles - 1:.1%} over the budget of {cycles:,}"]
-        for report in sorted(reports, key=lambda report: -(report.cycles or 0))[:5]:
-            why = f" {report.bottleneck.sentence}" if report.bottleneck else ""
-            lines.append(f"  {report.kernel} on {report.chip}: {report.cycles:,} cycles.{why}")
-        raise AssertionError("\n".join(lines))
+        excess = f"{spent:,} cycles is {spent / cycles - 1:.1%} over the budget of {cycles:,}"
+        raise AssertionError("\n".join([excess, *costliest(reports)]))
+
+
+def costliest(reports: Sequence[Report]) -> Iterator[str]:
+    """A line for each of the longest launches, to say where the time went."""
+    for report in sorted(reports, key=lambda report: -(report.cycles or 0))[:_LAUNCHES_NAMED]:
+        overhead = f"{report.profile.launch_cycles:,} of them launch overhead"
+        why = f" {report.bottleneck.sentence}" if report.bottleneck else ""
+        yield f"  {report.kernel} on {report.chip}: {report.cycles:,} cycles, {overhead}.{why}"

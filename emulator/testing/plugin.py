@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from ascemu.report import Report
+    from ascemu.report import Reports
     from ascemu.runtime.device import Device
     from ascemu.testing.instructions import InstructionResult
     from ascemu.workbench.machine import Machine
@@ -22,6 +22,21 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("ascemu")
     group.addoption("--ascemu-chip", metavar="CHIP", help="run launches on this chip, a name or a TOML file")
     group.addoption("--ascemu-pyasc", action="store_true", help="make `import asc` give ascemu's kernel language")
+    group.addoption("--ascemu-save", metavar="NAME", help="save each test's cycles as a baseline, in NNNN_NAME.json")
+    group.addoption(
+        "--ascemu-compare",
+        metavar="BASELINE",
+        nargs="?",
+        const="",
+        help="compare each test's cycles with a baseline: a name, a number or a file (default: the latest)",
+    )
+    group.addoption("--ascemu-compare-fail", metavar="PERCENT", help="fail a test that is slower by more than this")
+    group.addoption(
+        "--ascemu-storage",
+        metavar="FOLDER",
+        default=".ascemu-baselines",
+        help="where baselines are kept, from pytest's root folder (default: %(default)s)",
+    )
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -64,6 +79,18 @@ def pytest_configure(config: pytest.Config) -> None:
         except InputError as error:
             raise pytest.UsageError(f"--ascemu-chip: {error}") from None
         config.add_cleanup(lambda: set_default_device(None))
+    if any(config.getoption(f"ascemu_{name}") is not None for name in ("save", "compare", "compare_fail")):
+        _use_baselines(config)
+
+
+def _use_baselines(config: pytest.Config) -> None:
+    from ascemu.errors import InputError
+    from ascemu.testing.baseline_plugin import BaselinePlugin
+
+    try:
+        config.pluginmanager.register(BaselinePlugin(config), "ascemu-baselines")
+    except InputError as error:
+        raise pytest.UsageError(f"ascemu: {error}") from None
 
 
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
@@ -109,7 +136,7 @@ def ascemu_device(request: pytest.FixtureRequest) -> Iterator[Device]:
 
 
 @pytest.fixture
-def ascemu_reports(ascemu_device: Device) -> Iterator[list[Report]]:
+def ascemu_reports(ascemu_device: Device) -> Iterator[Reports]:
     """The reports of the test's launches so far."""
     from ascemu.runtime.device import collect_every_threads_reports
 

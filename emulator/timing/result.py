@@ -66,6 +66,9 @@ class Timing:
     hbm_write_bytes: int
     # Bytes a cycle. Keys such as "GM->UB" and "L1->L0A" are for one core; "HBM" and "L2" are for the chip.
     peak_bytes_per_cycle: Mapping[str, float]
+    # With the timeline on. Steps are numbered through all programs; step n's issue is node 2n, and its work 2n + 1.
+    causes: NDArray[np.int64] | None = None  # for each step, the node that its work had to wait for, or -1
+    critical_path: NDArray[np.int64] | None = None  # its nodes, the last first
 
     def attributed_later(self, attribute: Callable[[], Timing]) -> Timing:
         """A copy that takes `launch_cycles` and `sites` from `attribute()` when either is first read."""

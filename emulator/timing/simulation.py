@@ -95,8 +95,10 @@ def run_model(
 
     end, by, opened = launch.last
     cycles, launch_cycles = -(-end // TICKS), -(-opened // TICKS)
+    causes = path = None
     if timeline:
-        critical.attribute(state, trace, launch.first_steps, (end, by), launch_cycles)
+        path = critical.attribute(state, trace, launch.first_steps, (end, by), launch_cycles)
+        causes = state.tables["nodes"]["work_by"][: state.steps].copy()
     return Timing(
         cycles,
         launch_cycles,
@@ -105,6 +107,8 @@ def run_model(
         state.model.hbm_read_bytes,
         state.model.hbm_write_bytes,
         costs.peak_rates(chip) | {"HBM": _hbm_peak(chip, state)},
+        causes,
+        path,
     )
 
 

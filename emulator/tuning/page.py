@@ -9,16 +9,19 @@ from dataclasses import replace
 from typing import Any
 
 from ascemu.report import summary
+from ascemu.report.data import ReportData
 from ascemu.report.html import charts
-from ascemu.report.html.markup import block, card, tag
+from ascemu.report.html.markup import Scope, block, body, card, folded, tag
 from ascemu.report.html.page import fragment, page
-from ascemu.report.view import Block
-from ascemu.report.words import counted, figure
+from ascemu.report.html.source import source_table
+from ascemu.report.html.timeline import joint_timeline, timeline
+from ascemu.report.view import Block, Paragraph, Styled
+from ascemu.report.words import counted, figure, size
 from ascemu.tuning import views
 from ascemu.tuning.results import OK, Candidate, Results, best_of_strategies, shape_text
 
 _SIDE_BY_SIDE = 4
-_LAUNCHES_SHOWN = 4
+_LAUNCHES_SHOWN = 8
 _MOST_BARS = 24
 _MOST_LINES = 24
 _CASES_WITH_CHARTS = 6
@@ -33,14 +36,35 @@ def as_fragment(results: Results) -> str:
 
 
 def as_page(results: Results, more: Sequence[Block] = ()) -> str:
-    sections = [block(views.headline(results)), *_time_against_shape(results), *map(block, more)]
+    sections = [_head(results), *_time_against_shape(results), *map(block, more)]
     sections += [tag("div.scrolling", block(table)) for table in views.overview(results)]
     if len(results.by_case) == 1:
         (title,) = views.case_titles(results).values()
-        sections += _case(results, title, results.candidates, _ROWS_OF_ONE_CASE, with_charts=True)
+        sections += _case(results, title, results.candidates, _ROWS_OF_ONE_CASE, "")
     else:
         sections.append(_folded_cases(results))
     return page(f"{results.target} on {results.chip}", *sections)
+
+
+def _head(results: Results) -> str:
+    title, *warnings = views.headline(results).lines
+    cases, winners = len(results.by_case), results.winners
+    if len(winners) < cases:
+        verdict = [
+            Styled("FAILED", "bad"),
+            f": no candidate passed in {cases - len(winners)} of {counted(cases, 'case')}.",
+        ]
+    elif all(winner.correct for winner in winners):
+        verdict = [Styled("PASSED", "good"), ": every winner's result was checked."]
+    else:
+        verdict = [Styled("NOT CHECKED", "warning"), ": a winner's result was compared with nothing."]
+    if failed := sum(candidate.status != OK for candidate in results.candidates):
+        verdict.append(f" {failed:,} of {counted(len(results.candidates), 'candidate')} failed or were refused.")
+    reports = [winner.report for winner in winners if winner.report]
+    accuracy = [[each] for each in dict.fromkeys(summary.accuracy(each) for each in reports if each.calibrated)]
+    if not accuracy and results.calibrated:
+        accuracy = [[Styled("The timing is calibrated against measurements.", "dim")]]
+    return block(Paragraph([title, verdict, *warnings, *accuracy]))
 
 
 def _folded_cases(results: Results) -> str:
@@ -49,15 +73,15 @@ def _folded_cases(results: Results) -> str:
     charted = _spread(list(cases), _CASES_WITH_CHARTS)
     shown = charted | _spread(list(cases), _CASES_WITH_TABLES)
     rows = _ROWS_OF_ONE_CASE if few else views.ROWS_OF_A_SEARCH
-    folded: list[str] = []
-    for case in filter(shown.__contains__, cases):
+    folds: list[str] = []
+    for number, case in enumerate(filter(shown.__contains__, cases), 1):
         title = f"{titles[case]}, with timelines" if case in charted and not few else titles[case]
-        body = _case(results, "", cases[case], rows, with_charts=case in charted)
-        folded.append(tag("details", tag("summary", title), *body, open="open" if few and not folded else ""))
+        sections = _case(results, "", cases[case], rows, f"case-{number}-" if case in charted else None)
+        folds.append(folded(title, *sections, open="open" if few and not folds else ""))
     if few:
-        return card("Each case", *folded)
-    note = f"Of {len(cases):,} cases, {len(folded):,} are here and {len(charted)} have timelines; the CSV has all."
-    return card("Each case", tag("p.dim", note), tag("div.scrolling.tall", *folded))
+        return card("Each case", *folds)
+    note = f"Of {len(cases):,} cases, {len(folds):,} are here and {len(charted)} have timelines; the CSV has all."
+    return card("Each case", tag("p.dim", note), tag("div.scrolling.tall", *folds))
 
 
 def _spread(items: list[Any], most: int) -> set[Any]:
@@ -65,10 +89,11 @@ def _spread(items: list[Any], most: int) -> set[Any]:
     return {items[round(step * (len(items) - 1) / (most - 1))] for step in range(most)}
 
 
-def _case(results: Results, title: str, group: Sequence[Candidate], rows: int, with_charts: bool) -> list[str]:
+def _case(results: Results, title: str, group: Sequence[Candidate], rows: int, prefix: str | None) -> list[str]:
+    """Its tables, and if it has a prefix for the ids in them, its charts and timelines."""
     sections: list[str] = [block(each) for each in views.case_blocks(results, title, group, rows)]
     ran = [candidate for candidate in group if candidate.status == OK]
-    return sections + _side_by_side(ran) if with_charts and ran else sections
+    return sections + _side_by_side(ran, prefix) if prefix is not None and ran else sections
 
 
 def _time_against_shape(results: Results) -> Iterator[str]:
@@ -125,43 +150,55 @@ def _lines_chart(shapes: Sequence[Any], lines: dict[tuple[str, str], dict[Any, C
     return charts.chart("Time against shape", traces, 400, **layout)
 
 
-def _side_by_side(ran: list[Candidate]) -> list[str]:
+def _side_by_side(ran: list[Candidate], prefix: str) -> list[str]:
     """Each strategy's best, then the best few and the slowest, on one scale of time."""
     reported = [candidate for candidate in ran if candidate.reports]
     wanted = [*reported[:1], *best_of_strategies(reported), *reported[-1:], *reported]
     picked = list(dict.fromkeys(candidate.name for candidate in wanted))[:_SIDE_BY_SIDE]
     shown = [candidate for candidate in reported if candidate.name in picked]
     shown = [replace(each, reports=[report.shareable() for report in each.reports]) for each in shown]
-    until = max((_span(report) for candidate in shown for report in candidate.reports), default=None)
+    until = max((candidate.duration_us or 0 for candidate in shown), default=None)
     # Numbers stand for the names, which are too long for a legend.
-    numbers = {each.name: f"#{place}" for place, each in enumerate(ran, 1)}
+    numbers = {each.name: place for place, each in enumerate(ran, 1)}
     numbered = {numbers[each.name]: each for each in shown}
-    bars = {f"{numbers[each.name]} {each.name}": each.duration_us for each in ran[:_MOST_BARS]}
+    bars = {f"#{numbers[each.name]} {each.name}": each.duration_us for each in ran[:_MOST_BARS]}
     times = charts.times(bars, sum(candidate.rank == 1 for candidate in ran))
-    roofline = charts.roofline({number: report for number, each in numbered.items() if (report := each.report)})
+    roofline = charts.roofline({f"#{number}": each.reports for number, each in numbered.items()})
     notes = []
     if len(ran) > _MOST_BARS:
         notes.append(f"The bars are the fastest {_MOST_BARS} of {len(ran)}.")
     if len(shown) < len(ran):
-        notes.append(f"Below: {len(shown)} of {counted(len(ran), 'candidate')}; {len(reported)} ran in full.")
-    columns = [_column(number, candidate, until) for number, candidate in numbered.items()]
+        notes.append(f"The roofline and the cards below have {len(shown)} of {counted(len(ran), 'candidate')}.")
+    if len(reported) < len(ran):
+        notes.append(f"Only {len(reported)} ran in full; the rest were timed, and have no report.")
+    columns = [_column(number, each, until, f"{prefix}candidate-{number}-") for number, each in numbered.items()]
     return [tag("div.columns", times, roofline), tag("p.dim", " ".join(notes)), tag("div.columns", *columns)]
 
 
-def _span(report: Any) -> float:
-    """The µs until its last core ends, whether or not the timeline was kept that far."""
-    kept = int(report.timeline.end.max(initial=1)) if report.timeline else 1
-    return max(kept, *(core.cycles for core in report.profile.cores)) / report.clock_mhz
+def _column(number: int, candidate: Candidate, until: float | None, prefix: str) -> str:
+    title, reports = f"#{number} {candidate.name}: {figure(candidate.duration_us)} µs", candidate.reports
+    if len(reports) == 1:
+        return card(title, *_launch(reports[0], Scope(prefix), until))
+    scopes = [Scope(f"{prefix}launch-{index}-") for index in range(1, len(reports[:_LAUNCHES_SHOWN]) + 1)]
+    parts = [
+        joint_timeline(reports, [*scopes, *[None] * (len(reports) - len(scopes))], until),
+        tag("div.launched", body(Paragraph(summary.launched(reports[0])))),
+    ]
+    for index, (report, scope) in enumerate(zip(reports, scopes, strict=False), 1):
+        name = f"Launch {index} of {len(reports)}: {report.kernel}, {figure(report.duration_us)} µs"
+        name += f", moving {size(report.profile.gm_bytes)} to and from GM"
+        parts.append(folded(name, tag("div.sections", *_launch(report, scope, None)), id=scope.id("launch")))
+    if len(scopes) < len(reports):
+        parts.append(tag("p.dim", f"Only the first {len(scopes)} launches are laid out."))
+    return card(title, *parts)
 
 
-def _column(number: str, candidate: Candidate, until: float | None) -> str:
-    parts, launches = [], len(candidate.reports)
-    for index, report in enumerate(candidate.reports[:_LAUNCHES_SHOWN]):
-        if launches > 1:
-            parts.append(
-                tag("h2", f"Launch {index + 1} of {launches}: {report.kernel}, {figure(report.duration_us)} µs")
-            )
-        parts += [tag("p", report.bottleneck.sentence if report.bottleneck else ""), charts.timeline(report, until)]
-        tables: list[Block] = [summary.pipes(report.profile), summary.paths(report.profile), *summary.findings(report)]
-        parts += map(block, tables)
-    return card(f"{number} {candidate.name}: {figure(candidate.duration_us)} µs", *parts)
+def _launch(report: ReportData, scope: Scope, until: float | None) -> list[str]:
+    tables: list[Block] = [summary.pipes(report.profile), summary.paths(report), *summary.findings(report)]
+    return [
+        body(Paragraph([summary.bottleneck(report)]), scope),
+        tag("div", timeline(report, scope, until), id=scope.id("timeline")),
+        tag("div.launched", body(Paragraph(summary.launched(report)))),
+        *(block(each, scope) for each in tables),
+        folded("Source", source_table(report, scope)),
+    ]

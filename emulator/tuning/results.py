@@ -130,6 +130,7 @@ class Results:
     search: str
     space: int  # candidates for each case, whether they were tried or not
     candidates: list[Candidate] = field(repr=False)
+    l2: str | None = None  # L2's state at each launch
 
     @property
     def by_case(self) -> dict[Case, list[Candidate]]:

@@ -128,6 +128,7 @@ def run(search: Search) -> Ranking:
         search=search.method.name,
         space=plan.space,
         candidates=[candidate for case in cases for candidate in search.candidates(case)],
+        l2=next(iter(plan.machines.values())).device.l2,
         source=search,
     )
 

@@ -61,7 +61,7 @@ def headline(results: Results) -> Paragraph:
     count = counted(results.space, "candidate")
     if any(candidate.default for candidate in results.candidates):
         count += " and the default tiling"
-    facts = filter(None, (count, _SEARCHES.get(results.search)))
+    facts = filter(None, (count, _SEARCHES.get(results.search), results.l2 and f"L2 {results.l2}"))
     lines: list[Line] = [
         [Styled(f"{results.target} on {results.chip}", "title"), Styled(f"  {', '.join(facts)}", "dim")]
     ]

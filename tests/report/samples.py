@@ -86,3 +86,30 @@ def cube_then_vector():
 def mixed_report():
     with ascemu.Device(values=False, checks=False, l2="warm"):
         return cube_then_vector[2]()
+
+
+@asc.jit
+def fetch(tile, source, count):
+    asc.data_copy(tile, source, count)  # fetch
+
+
+@asc.jit
+def with_helpers(x, barrier):
+    large = asc.LocalTensor(asc.float32, asc.TPosition.VECIN, 0, 8192)
+    small = asc.LocalTensor(asc.float32, asc.TPosition.VECIN, 32768, 2048)
+    for _ in range(3):
+        fetch(large, in_gm(x), 8192)  # large
+        fetch(small, in_gm(x)[8192:], 2048)  # small
+        if barrier:
+            asc.pipe_barrier(asc.PipeID.PIPE_ALL)  # drain
+        else:
+            asc.set_flag(asc.HardEvent.MTE2_V, 0)
+            asc.wait_flag(asc.HardEvent.MTE2_V, 0)
+        for _ in range(40):
+            asc.muls(large, large, 1.0, 8192)
+        asc.pipe_barrier(asc.PipeID.PIPE_ALL)
+
+
+def run_helpers(barrier=False, **device):
+    with ascemu.Device(**device):
+        return with_helpers[1](np.ones(10240, np.float32), barrier)

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from ascemu import Report
+from ascemu import Report, Reports
 from ascemu.cli import main
 from tests.report.samples import STORED, run_stream
 
@@ -90,3 +90,36 @@ def test_estimates_and_differing_settings_are_named(tmp_path, capsys):
     text = capsys.readouterr().out
     assert "as ascemu estimated it" in text
     assert "msprof's time" not in text
+
+
+@pytest.mark.parametrize(
+    ("factor", "limit", "status"),
+    [(1.1, "10", 0), (1.101, "10%", 1), (0.5, "0", 0), (1, "0", 0), (1.001, "0", 1), (1.33, "2.5", 1)],
+)
+def test_the_gate(factor, limit, status, tmp_path, capsys):
+    line = ["diff", timed(tmp_path / "a.json", 1), timed(tmp_path / "b.json", factor), "--fail-above", limit]
+    assert main([*line, "--json", str(tmp_path / "d.json")]) == status
+    assert capsys.readouterr().out.splitlines()[-1].startswith("FAILED" if status else "PASSED")
+    assert json.loads((tmp_path / "d.json").read_text())["passed"] is (status == 0)
+
+
+@pytest.mark.parametrize("limit", ["nan", "inf", "-1", "five", ""])
+def test_a_limit_that_could_never_fail_or_pass_is_refused(limit, capsys):
+    assert main(["diff", str(STORED), str(STORED), f"--fail-above={limit}"]) == 2
+    assert "must be a percentage" in capsys.readouterr().err
+
+
+def test_the_gate_cannot_pass_for_want_of_a_time(tmp_path):
+    assert main(["diff", timed(tmp_path / "a.json", 0), str(STORED), "--fail-above", "5"]) == 2
+
+
+def test_shapes_and_any_launchs_settings_are_named(tmp_path, capsys):
+    files = [str(tmp_path / "a.json"), str(tmp_path / "b.json")]
+    Reports([run_stream(), run_stream()]).save_json(files[0])
+    Reports([run_stream(tiles=2), run_stream(tiles=2, l2="cold")]).save_json(files[1])
+    assert main(["diff", *files, "--json", "-"]) == 0
+    (caveat,) = json.loads(capsys.readouterr().out)["caveats"]
+    assert "l2 is warm in A and cold and warm in B" in caveat
+    assert "stream's x is float32[8192] in A and float32[4096] in B" in caveat
+    assert main(["diff", *files, "--op", "streem"]) == 2
+    assert "did you mean 'stream'" in capsys.readouterr().err

@@ -23,8 +23,15 @@ def test_round_trip(make, tmp_path):
     loaded = Report.load(tmp_path / "r.json")
     assert loaded.profile == report.shareable().profile
     assert str(loaded) == str(report.shareable())
-    for column in ("label", "event", "start", "end") if report.timeline else ():
+    for column in ("label", "event", "start", "end", "critical", "cause") if report.timeline else ():
         assert np.array_equal(getattr(loaded.timeline, column), getattr(report.timeline, column))
+
+
+def with_keys_of(old, new):
+    """`new` without the keys that were added since `old`."""
+    if isinstance(old, dict):
+        return {key: with_keys_of(old[key], new[key]) for key in old}
+    return [with_keys_of(*pair) for pair in zip(old, new, strict=True)] if isinstance(old, list) else new
 
 
 def test_a_version_1_report_opens_whole():
@@ -32,8 +39,7 @@ def test_a_version_1_report_opens_whole():
     report, written = Report.load(STORED), stored()
     again = report.to_dict()
     assert again.pop("timeline")["cores"] == written.pop("timeline")["cores"]
-    assert all(advice.pop("also") == [] for advice in again["advice"])
-    assert {key: again[key] for key in written} | {"version": 1} == written
+    assert with_keys_of(written, again) == written
     assert (report.kernel, report.blocks, report.diagnostics[0].code) == ("scale", 2, "truncated-copy")
     assert report.timeline.end.max() == pytest.approx(report.cycles, abs=1)
     assert "truncated-copy" in str(report)

@@ -75,7 +75,8 @@ def test_lines_count_what_each_issued():
 
 def test_source_is_the_functions_that_issued():
     text = [line for excerpt in run_stream().profile.source for line in excerpt.lines]
-    assert text[:2] == ["@asc.jit", "def stream(x, y, tiles, tile, buffers, work, extra):"]
+    assert text[0] == "def queue(pipe, position, buffers, size):"  # it made the buffers
+    assert text[4:6] == ["@asc.jit", "def stream(x, y, tiles, tile, buffers, work, extra):"]
     assert text[-1].strip() == "outward.free_tensor(result)"
 
 

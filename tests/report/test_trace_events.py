@@ -4,8 +4,8 @@ from collections import defaultdict
 
 import pytest
 
-from ascemu import InputError
-from tests.report.samples import line_of, mixed_report, run_stream
+from ascemu import InputError, Reports
+from tests.report.samples import line_of, mixed_report, run_helpers, run_stream
 
 LANES = {"SCALAR": 1, "MTE1": 3, "CUBE": 4, "FIXP": 5, "MTE2": 6, "VECTOR": 7, "MTE3": 8}
 
@@ -39,7 +39,10 @@ def test_the_format_rules_hold(make, tmp_path):
     for spans in tracks.values():
         assert all(before[1] <= after[0] for before, after in itertools.pairwise(spans))
         assert spans[0][0] >= 0 and spans[-1][1] <= 1000 * report.duration_us + 1
-    assert sum(event["name"] != "issue" for event in events["X"]) == report.profile.instructions
+    assert (
+        sum(event["name"] not in ("issue", "implied wait", "queue full") for event in events["X"])
+        == report.profile.instructions
+    )
 
     order = {(e["pid"], e["tid"]): e["args"]["sort_index"] for e in events["M"] if e["name"] == "thread_sort_index"}
     assert order == {(core, lane): LANES[lane] for core, lane in tracks}
@@ -48,8 +51,12 @@ def test_the_format_rules_hold(make, tmp_path):
     for tail, head in zip(events["s"], events["t"], strict=True):
         assert (tail["id"], tail["cat"]) == (head["id"], f"{tail['tid']}To{head['tid']}")
         assert tail["ts"] <= head["ts"]
-        for end in (tail, head):  # or a viewer drops the arrow
-            assert any(start <= nanoseconds(end)[0] < stop for start, stop in tracks[end["pid"], end["tid"]])
+        # A viewer binds each end to the slice around it, and draws from the one that starts first.
+        (origin,), (target,) = (
+            [start for start, stop in tracks[end["pid"], end["tid"]] if start <= nanoseconds(end)[0] < stop]
+            for end in (tail, head)
+        )
+        assert origin < target
 
 
 def test_slices_carry_their_line_and_their_time(tmp_path):
@@ -84,6 +91,31 @@ def test_the_bandwidth_counter_adds_up_to_the_bytes_moved(tmp_path):
 def test_the_cores_of_a_mixed_launch_have_the_vendors_names(tmp_path):
     _, events = saved(mixed_report(), tmp_path)
     assert {"core0.cubecore0", "core0.veccore0", "core0.veccore1"} <= {event["pid"] for event in events["X"]}
+
+
+def test_a_core_has_the_name_that_the_report_gives_it(tmp_path):
+    _, events = saved(mixed_report(), tmp_path)
+    names = {event["pid"]: event["args"]["name"] for event in events["M"] if event["name"] == "process_name"}
+    assert (names["core1.cubecore0"], names["core1.veccore1"]) == ("AIC1", "AIV3")
+
+
+def test_slices_name_their_callers_and_the_critical_path(tmp_path):
+    _, events = saved(run_helpers(), tmp_path)
+    loads = [e["args"] for e in events["X"] if e["args"]["detail"].startswith("GM->UB")]
+    assert [args["called_from"] for args in loads] == [f"samples.py:{line_of(name)}" for name in ("large", "small")] * 3
+    assert all(args["critical_path"] for args in loads)
+    assert [event["cat"] for event in events["s"]].count("MTE2ToVECTOR") == 3
+
+
+def test_launches_follow_one_another(tmp_path):
+    first, second = run_stream(), mixed_report()
+    _, events = saved(Reports([first, second]), tmp_path)
+    launches = [event for event in events["X"] if event["tid"] == "launches"]
+    assert [event["name"] for event in launches] == ["stream", "cube_then_vector"]
+    assert launches[1]["ts"] == pytest.approx(first.duration_us, abs=0.001)
+    on_cube = [event["ts"] for event in events["X"] if event["pid"] == "AIC0"]
+    assert first.duration_us < min(on_cube) <= max(on_cube) < first.duration_us + second.duration_us
+    assert len({event["id"] for event in events["s"]}) == len(events["s"])
 
 
 def test_no_timeline_no_trace(tmp_path):

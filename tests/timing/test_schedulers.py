@@ -78,7 +78,8 @@ def random_launch(seed):
 
 def plain(timing):
     cores = [dataclasses.replace(core, spans=core.spans.tolist(), issues=core.issues.tolist()) for core in timing.cores]
-    return dataclasses.replace(timing, cores=cores, sites=timing.sites.tolist())
+    arrays = {name: getattr(timing, name).tolist() for name in ("sites", "causes", "critical_path")}
+    return dataclasses.replace(timing, cores=cores, **arrays)
 
 
 @pytest.mark.parametrize("seed", range(120))

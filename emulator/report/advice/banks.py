@@ -75,7 +75,7 @@ def experiments(baseline: Baseline) -> Iterator[Experiment]:
         busy = max(core.busy.get("V", 0) for core in baseline.profile.cores)
         # Conflicts may hide behind another pipe's work, but only if the vector unit has that much time to spare.
         stake = min(sum(lost.values()), baseline.headroom) if 4 * busy > baseline.running else 0
-        yield Experiment(stake, partial(_rearrange, baseline, sites, lost[sites[0]]))
+        yield Experiment(stake, partial(_rearrange, baseline, sites, baseline.on_line(lost, sites[0])))
 
 
 def _rearrange(baseline: Baseline, sites: list[int], lost: float) -> Iterator[Advice]:

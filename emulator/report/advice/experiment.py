@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from ascemu.isa.trace import Trace
 from ascemu.report.advice.steps import Steps
 from ascemu.report.bottleneck import load_while_running, running_cycles
-from ascemu.report.model import Advice, Profile
+from ascemu.report.model import Advice, Profile, Where
 from ascemu.report.outcome import Outcome
-from ascemu.report.profiling import locator
+from ascemu.report.profiling import callers_of, locator
 from ascemu.timing.costs import launch_cost
 from ascemu.timing.result import Timing
 from ascemu.timing.simulation import run_model
@@ -74,13 +74,23 @@ class Baseline:
         return min(self.running, max(0, round((cycles - self.time(changed.trace()).cycles) * scale)))
 
     def per_core(self, figure: str, chosen: NDArray[np.bool_] | None = None) -> dict[int, float]:
-        """A figure of `SITE_TIMING` by site, the largest first, as a mean over the cores that have the pipe."""
+        """A figure of `SITE_TIMING` by site, as a mean over the cores that have the pipe.
+
+        The costliest line comes first. One in a helper has a site for each chain of callers, the costliest first.
+        """
         rows = self.timing.sites if chosen is None else self.timing.sites[chosen]
         totals: dict[int, float] = {}
         for site, pipe, cycles in zip(*(rows[name].tolist() for name in ("site", "pipe", figure)), strict=True):
             if cycles:
                 totals[site] = totals.get(site, 0) + cycles / self._cores_by_pipe[pipe]
-        return dict(sorted(totals.items(), key=lambda each: -each[1]))
+        lines: dict[Where, float] = {}
+        for site, cycles in totals.items():
+            lines[self.locate(site)] = lines.get(self.locate(site), 0) + cycles
+        return dict(sorted(totals.items(), key=lambda each: (-lines[self.locate(each[0])], -each[1])))
+
+    def on_line(self, figures: dict[int, float], site: int) -> float:
+        """The sum of `per_core`'s figures over all the sites of one's line."""
+        return sum(cycles for other, cycles in figures.items() if self.locate(other) == self.locate(site))
 
     @cached_property
     def _cores_by_pipe(self) -> list[int]:
@@ -91,7 +101,8 @@ class Baseline:
     def advice(self, code: str, evidence: str, mend: str, cycles: int, sites: Sequence[int] | NDArray[Any]) -> Advice:
         """The first site is the line to name. The others get the same change."""
         first, *others = dict.fromkeys(self.locate(int(site)) for site in sites)
-        return Advice(code, evidence, mend, cycles, first, others)
+        callers, reword = callers_of(self.outcome, int(sites[0]), self.locate), self.outcome.reword
+        return Advice(code, reword(evidence), reword(mend), cycles, first, others, callers)
 
 
 def _longest_run(timing: Timing) -> int:

@@ -31,7 +31,8 @@ def experiments(baseline: Baseline) -> Iterator[Experiment]:
             # Wasted requests also make other cores queue.
             queueing = baseline.per_core("contention")
             stake = sum(lost[site] + min(queueing.get(site, 0), 4 * lost[site]) for site in sites)
-            yield Experiment(min(stake, baseline.running), partial(run, baseline, sites, lost[sites[0]]))
+            worst = baseline.on_line(lost, sites[0])
+            yield Experiment(min(stake, baseline.running), partial(run, baseline, sites, worst))
     hbm = baseline.profile.paths["HBM"]
     if baseline.is_worth(baseline.cycles * (hbm.utilisation or 0)) and hbm.bytes > baseline.chip.l2_bytes:
         written = sum(use.bytes for path, use in baseline.profile.paths.items() if path.endswith("->GM"))

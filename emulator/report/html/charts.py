@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import html
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from markupsafe import Markup
 
-from ascemu import schema
 from ascemu.report.data import ReportData
-from ascemu.report.html.markup import card, joined, tag
+from ascemu.report.html.markup import Scope, card, tag
 from ascemu.report.html.page import drawing
 from ascemu.report.model import Profile, ratio, share
 from ascemu.report.words import figure, size
 
 # In the order of the timeline's lanes.
 PIPE_COLOURS = {
-    "S": "#8a94a6",
+    "S": "#66738a",
     "MTE2": "#2f7ed8",
     "MTE1": "#17a2a8",
     "M": "#d1495b",
@@ -27,7 +27,9 @@ PIPE_COLOURS = {
 }
 _SERIES = [colour for pipe, colour in PIPE_COLOURS.items() if pipe != "S"]
 _GREY = "#5b6575"
-_DOWNWARDS = {"autorange": "reversed", "automargin": True, "type": "category"}
+_LEVELS = {"HBM": ("#d1495b", "circle"), "L2": ("#2f7ed8", "diamond")}  # each one's colour and symbol
+_STRIP_PIXELS = 28
+_LONGEST_NAME = 44
 
 
 def label(text: str) -> str:
@@ -48,33 +50,20 @@ def axis(title: str, **settings: Any) -> dict[str, Any]:
 def times(durations: Mapping[str, float | None], winners: int) -> Markup:
     """Bars from the top down; the first `winners` stand out."""
     colours = [PIPE_COLOURS["V" if index < winners else "S"] for index in range(len(durations))]
-    names, lengths = [f"{label(name)} " for name in durations], list(durations.values())
-    trace = {"type": "bar", "orientation": "h", "y": names, "x": lengths, "marker": {"color": colours}}
-    height = max(300, 70 + 20 * len(names))
-    return chart("Time", [trace] if names else [], height, xaxis=axis("µs"), yaxis=_DOWNWARDS)
-
-
-def timeline(report: ReportData, until_us: float | None = None) -> Markup:
-    """It opens on the block that ends last."""
-    if report.timeline is None:
-        return tag("p.dim", "No timeline: timing or the timeline was off, or the launch was longer than its limit.")
-    blocks: dict[int, list[str]] = {}
-    for core in report.profile.cores:
-        if core.name in report.timeline.cores:
-            blocks.setdefault(core.block, []).append(core.name)
-    slowest = report.profile.last_core
-    view = {
-        "groups": list(blocks.values()),
-        "first": slowest.name if slowest else "",
-        "mhz": report.clock_mhz,
-        "until": until_us,
-        "colours": PIPE_COLOURS,
+    names = [label(name if len(name) <= _LONGEST_NAME else f"{name[:_LONGEST_NAME]}…") + " " for name in durations]
+    about = [f"{label(name)}: {figure(duration)} µs" for name, duration in durations.items()]
+    places = list(range(len(names)))
+    trace = {
+        "type": "bar",
+        "orientation": "h",
+        "y": places,
+        "x": list(durations.values()),
+        "marker": {"color": colours},
     }
-    drawn = drawing("timeline", schema.plain(report.timeline.pack()) | view)
-    issued = sum(sum(core.instructions.values()) for core in report.profile.cores if core.name in report.timeline.cores)
-    if report.timeline.instructions < issued:
-        return joined(drawn, tag("p.dim", f"Only the first {report.timeline.instructions:,} instructions were kept."))
-    return drawn
+    trace |= {"hovertext": about, "hoverinfo": "text"}
+    down = {"autorange": "reversed", "automargin": True, "tickvals": places, "ticktext": names}
+    height = max(300, 70 + 20 * len(names))
+    return chart("Time", [trace] if names else [], height, xaxis=axis("µs"), yaxis=down)
 
 
 def cores(profile: Profile) -> Markup:
@@ -89,84 +78,108 @@ def cores(profile: Profile) -> Markup:
                 {"mode": "markers", "name": pipe, "x": names, "y": busy, "marker": {"color": colour, "size": 6}}
             )
     layout: dict[str, Any] = {
-        "xaxis": {"type": "category", "nticks": 12},
+        "xaxis": {"type": "category", "nticks": 8},
         "yaxis": axis("cycles"),
         "hovermode": "x unified",
     }
-    return chart("Each core's time, and its pipes' busy time", traces if names else [], **layout)
+    return chart("Each core's time, and its pipes' busy time", traces if names else [], 380, **layout)
 
 
-def roofline(reports: Mapping[str, ReportData]) -> Markup:
-    """Operations a second against operations for each byte that the cores exchange with GM."""
-    points, roofs, slopes = [], dict[str, float](), dict[str, float]()
-    for name, report in reports.items():
-        profile = report.profile
-        slopes |= {p: peak for p, use in profile.paths.items() if p in ("HBM", "L2") and (peak := use.peak_gb_per_s)}
-        for unit, work in profile.arithmetic.items():
-            intensity, rate = (
-                ratio(work.operations, profile.gm_bytes),
-                ratio(work.operations / 1000, report.duration_us),
-            )
-            if intensity and rate and work.peak_per_cycle:
-                roofs[unit] = max(roofs.get(unit, 0), work.peak_per_cycle * report.clock_mhz / 1000)
-                points.append((label(name if len(profile.arithmetic) == 1 else f"{name}, {unit}"), intensity, rate))
-    if not points or not slopes:
+def roofline(subjects: Mapping[str, Sequence[ReportData]]) -> Markup:
+    """Each unit's operations a second, against its operations for each byte of each level's own traffic.
+
+    A subject's launches are added up. A level's point is as far under that level's roof as its use is under its peak.
+    """
+    reports = [report for each in subjects.values() for report in each]
+    slopes = {level: max((_peak(report, level) for report in reports), default=0) for level in _LEVELS}
+    slopes = {level: peak for level, peak in slopes.items() if peak}
+    roofs: dict[str, float] = {}
+    for report in reports:
+        for unit, work in report.profile.arithmetic.items():
+            if peak := work.peak_per_cycle * report.clock_mhz / 1000:
+                roofs[unit] = max(roofs.get(unit, 0), peak)
+    points = []
+    for index, (name, each) in enumerate(subjects.items()):
+        colour = _SERIES[index % len(_SERIES)] if len(subjects) > 1 else None
+        for unit, level in itertools.product(roofs, slopes):
+            title = f"{level}, {unit}" if len(roofs) > 1 else level
+            points += _point(f"{name} {title}" if colour else title, each, unit, level, colour)
+    if not points:
         return Markup()
     top = max(roofs.values())
-    marks = [x for _, x, _ in points] + [roof / slope for roof in roofs.values() for slope in slopes.values()]
+    marks = [each["x"][0] for each in points] + [roof / slope for roof in roofs.values() for slope in slopes.values()]
     left, right = min(marks) / 10, max(marks) * 10
     traces = [
-        _roof(f"{name} {figure(slope)} GB/s", [left, top / slope], [left * slope, top], dash)
-        for (name, slope), dash in zip(slopes.items(), ("dot", "dash"), strict=False)
+        _roof(f"{level} {figure(slope)} GB/s", [left, top / slope], [left * slope, top], _LEVELS[level][0])
+        for level, slope in slopes.items()
     ]
+    for trace, dash in zip(traces, ("dash", "dot"), strict=False):
+        if len(subjects) > 1:  # colours then stand for subjects
+            trace["line"] |= {"color": _GREY, "dash": dash}
     for unit, roof in roofs.items():
         ridge = roof / max(slopes.values())
-        traces.append(_roof(f"{label(unit)} {figure(roof)} Gop/s", [ridge, right], [roof, roof], "solid"))
-    for index, (name, x, y) in enumerate(points):
-        marker = {"size": 11, "color": _SERIES[index % len(_SERIES)]}
-        traces.append({"mode": "markers", "name": name, "x": [x], "y": [y], "marker": marker})
-    x_axis, y_axis = (axis(title, type="log", dtick=1) for title in ("operations a byte of GM traffic", "Gop/s"))
-    return chart("Roofline", traces, xaxis=x_axis, yaxis=y_axis)
+        traces.append(_roof(f"{label(unit)} {figure(roof)} Gop/s", [ridge, right], [roof, roof], _GREY))
+    x_axis, y_axis = (
+        axis(title, type="log", dtick=1) for title in ("operations a byte of the level's traffic", "Gop/s")
+    )
+    legend = {"orientation": "h", "yref": "container", "y": 0, "yanchor": "bottom"}
+    return chart("Roofline, by level of memory", traces + points, 380, xaxis=x_axis, yaxis=y_axis, legend=legend)
 
 
-def _roof(name: str, x: list[float], y: list[float], dash: str) -> dict[str, Any]:
-    return {"mode": "lines", "name": name, "x": x, "y": y, "line": {"color": _GREY, "dash": dash, "width": 1.5}}
+def _peak(report: ReportData, level: str) -> float:
+    return (report.profile.paths[level].peak_gb_per_s or 0) if level in report.profile.paths else 0
 
 
-def buffer_map(profile: Profile) -> Markup:
-    """One row for each memory, and more where its buffers overlap."""
-    bars, colours = [], dict[object, str]()
+def _point(name: str, reports: Sequence[ReportData], unit: str, level: str, colour: str | None) -> list[dict[str, Any]]:
+    """No point where the unit did nothing, or nothing crossed the level."""
+    profiles = [report.profile for report in reports]
+    operations = sum(each.arithmetic[unit].operations for each in profiles if unit in each.arithmetic)
+    moved = sum(each.paths[level].bytes for each in profiles if level in each.paths)
+    intensity = ratio(operations, moved)
+    rate = ratio(operations / 1000, sum(report.duration_us or 0 for report in reports))
+    if not intensity or not rate:
+        return []
+    own_colour, symbol = _LEVELS[level]
+    marker = {"size": 11, "color": colour or own_colour, "symbol": symbol if unit == "vector" else f"{symbol}-open-dot"}
+    about = f"{label(name)}<br>{figure(rate)} Gop/s, {size(moved)} at {figure(rate / intensity)} GB/s"
+    trace = {"mode": "markers", "name": label(name), "x": [intensity], "y": [rate], "hovertext": about}
+    return [trace | {"marker": marker | {"line": {"width": 2 if unit != "vector" else 0}}, "hoverinfo": "text"}]
+
+
+def _roof(name: str, x: list[float], y: list[float], colour: str) -> dict[str, Any]:
+    """A flat roof is named where it ends, and a slope in the legend."""
+    trace = {
+        "mode": "lines",
+        "name": name,
+        "x": x,
+        "y": y,
+        "line": {"color": colour, "width": 1.5},
+        "hoverinfo": "name",
+    }
+    if y[0] == y[1]:
+        trace |= {"mode": "lines+text", "text": ["", name], "textposition": "top left", "showlegend": False}
+    return trace
+
+
+def buffer_maps(profile: Profile, scope: Scope) -> list[Markup]:
+    """A strip for each memory on its own axis of addresses, with more rows where its buffers overlap."""
+    colours: dict[object, str] = {}
+    maps = []
     for memory, use in profile.memories.items():
         reached: list[int] = []
+        bars = []
         for buffer in use.buffers:
             row = next((index for index, end in enumerate(reached) if end <= buffer.start), len(reached))
             reached[row : row + 1] = [buffer.start + buffer.size]
-            name = f"{memory}, {size(use.capacity_bytes)}" if row == 0 else f"{memory}, overlay {row}"
-            about = (f"{buffer.label}: {size(buffer.size)} at {buffer.start:#x}", str(buffer.where), buffer.where.text)
-            colour = colours.setdefault((buffer.where, buffer.label), _SERIES[len(colours) % len(_SERIES)])
-            place = [share(each, use.capacity_bytes) for each in (buffer.start, buffer.size)]
-            bars.append((label(name), *place, label(buffer.label), "<br>".join(map(label, about)), colour))
-    if not bars:
-        return Markup()
-    rows, starts, sizes, names, hover, fill = zip(*bars, strict=True)
-    trace: dict[str, Any] = {
-        "type": "bar",
-        "orientation": "h",
-        "y": rows,
-        "base": starts,
-        "x": sizes,
-        "text": names,
-        "hovertext": hover,
-    }
-    trace |= {"hoverinfo": "text", "textposition": "inside", "insidetextanchor": "middle", "textangle": 0}
-    trace |= {"insidetextfont": {"color": "white"}}
-    trace |= {"marker": {"color": fill, "line": {"color": "white", "width": 1}}}
-    return chart(
-        "Buffer map",
-        [trace],
-        70 + 44 * len(set(rows)),
-        barmode="overlay",
-        uniformtext={"mode": "hide", "minsize": 10},
-        xaxis=axis("address, as a share of the memory", range=[0, 1], tickformat=".0%"),
-        yaxis=_DOWNWARDS,
-    )
+            made_by = (buffer.where, *buffer.callers, buffer.name)
+            colour = colours.setdefault(made_by, _SERIES[len(colours) % len(_SERIES)])
+            left, width = (min(share(each, use.capacity_bytes), 1) for each in (buffer.start, buffer.size))
+            style = f"left:{left:.3%};width:{width:.3%};top:{row * _STRIP_PIXELS}px;background:{colour}"
+            name = " ".join(filter(None, (buffer.name, buffer.label)))
+            about = f"{name}\n{size(buffer.size)} at {buffer.start:#x}\n{buffer.where}: {buffer.where.text}"
+            bars.append(tag("a", buffer.name or buffer.label, href=scope.href(buffer.where), style=style, title=about))
+        strip = tag("div.strip", *bars, style=f"height:{max(len(reached), 1) * _STRIP_PIXELS}px")
+        ticks = tag("div.ticks", *(tag("span", f"{use.capacity_bytes * step // 4:#x}") for step in range(5)))
+        name = tag("div", tag("span.strong", memory), tag("div.dim", size(use.capacity_bytes)))
+        maps.append(tag("div.memory", name, tag("div", strip, ticks)))
+    return maps

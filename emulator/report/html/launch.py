@@ -2,99 +2,71 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-
 from markupsafe import Markup
 
 from ascemu.report import summary
 from ascemu.report.data import ReportData
 from ascemu.report.html import charts
-from ascemu.report.html.markup import block, card, cell, tag
-from ascemu.report.html.page import fragment, page, render
-from ascemu.report.model import Line, ratio, share
-from ascemu.report.view import Meter
-from ascemu.report.words import percent, whole
+from ascemu.report.html.markup import Scope, block, body, card, folded, tag
+from ascemu.report.html.page import fragment, page
+from ascemu.report.html.source import source_table
+from ascemu.report.html.timeline import timeline
+from ascemu.report.view import Cell, Paragraph, Styled, Table, place
+from ascemu.report.words import counted, size
 
-# Each column of cycles, and the field of Line that it shows.
-_CYCLE_COLUMNS = {
-    "busy": "busy",
-    "waiting": "waiting",
-    "queue full": "stalled",
-    "issue": "issue",
-    "bank conflicts": "bank_conflict",
-    "alignment": "alignment",
-    "short bursts": "short_bursts",
-    "contention": "contention",
-}
+_BUFFERS_UNFOLDED = 12
+_SOURCE_KEY = "Cycles are summed over all cores. A line's number shows its instructions on the timeline."
 
 
 def launch_page(report: ReportData) -> str:
-    return page(
-        f"{report.kernel} on {report.chip}",
-        block(summary.headline(report)),
-        card("Timeline", charts.timeline(report)),
-        *map(block, summary.findings(report)),
-        tag("div.columns", *map(block, summary.figures(report))),
-        tag("div.columns", charts.roofline({report.kernel: report}), charts.cores(report.profile)),
-        charts.buffer_map(report.profile),
-        _source(report),
-        "" if report.diagnostics else card("Diagnostics", tag("p.dim", "None.")),
-    )
+    return page(f"{report.kernel} on {report.chip}", *launch_sections(report, Scope()))
+
+
+def launch_sections(report: ReportData, scope: Scope) -> list[Markup]:
+    return [
+        _head(report, scope),
+        card("Timeline", timeline(report, scope), id=scope.id("timeline")),
+        *(block(each, scope) for each in summary.findings(report)),
+        tag("div.columns", *(block(each, scope) for each in summary.figures(report))),
+        tag("div.columns", charts.roofline({report.kernel: [report]}), charts.cores(report.profile)),
+        _buffers(report, scope),
+        source_card(report, scope),
+    ]
 
 
 def launch_fragment(report: ReportData) -> str:
     """The tables alone, which need no script and add little to a notebook."""
     return fragment(
-        block(summary.headline(report)),
+        _head(report, None),
         *map(block, summary.findings(report)),
         tag("div.columns", *map(block, summary.figures(report))),
     )
 
 
-def _source(report: ReportData) -> Markup:
-    profile = report.profile
-    by_place: dict[tuple[str, int], list[Line]] = {}
-    for line in profile.lines:
-        by_place.setdefault((line.where.file, line.where.line), []).append(line)
-    texts = {place: lines[0].where.text for place, lines in by_place.items()}
-    for excerpt in profile.source:
-        texts |= {(excerpt.file, number): text for number, text in enumerate(excerpt.lines, excerpt.first_line)}
-    if not texts:
+def source_card(report: ReportData, scope: Scope) -> Markup:
+    table = source_table(report, scope)
+    return table and card("Source", tag("p.dim", _SOURCE_KEY) if report.profile.lines else "", table)
+
+
+def _head(report: ReportData, scope: Scope | None) -> Markup:
+    title, *figures = summary.headline(report).lines
+    lines = [title, summary.verdict(report.verdict, [report]), *figures]
+    launched = tag("div.launched", body(Paragraph(summary.launched(report))))
+    return card("", body(Paragraph(lines), scope), launched)
+
+
+def _buffers(report: ReportData, scope: Scope) -> Markup:
+    rows: list[list[Cell]] = []
+    for memory, use in report.profile.memories.items():
+        for each in use.buffers:
+            extent = [f"{each.start:#x}", f"{each.start + each.size:#x}", size(each.size)]
+            made = [place(each.where), place(each.callers[0]) if each.callers else ""]
+            rows.append([memory, Styled(each.name, "strong"), each.label, *extent, *made])
+    if not rows:
         return Markup()
-    columns = [name for name in _CYCLE_COLUMNS if name in ("busy", "waiting") or _cycles(profile.lines, name)]
-    rows = [
-        _source_row(*place, text, by_place.get(place, []), columns, report.cycles)
-        for place, text in sorted(texts.items())
-    ]
-    table = render("source.html", headers=["critical path", "runs", *columns, "L2 hits"], rows=rows)
-    return card("Source, with cycles summed over all cores", table)
-
-
-@dataclass(frozen=True)
-class _SourceRow:
-    file: str
-    number: int
-    text: str
-    critical: float  # its share of the critical path
-    figures: list[str]
-    instructions: str
-
-
-def _source_row(
-    file: str, number: int, text: str, lines: Sequence[Line], columns: Sequence[str], launch_cycles: int | None
-) -> _SourceRow:
-    critical = min(share(sum(line.critical or 0 for line in lines), launch_cycles), 1)
-    hits, misses = sum(line.l2_hit_bytes for line in lines), sum(line.l2_miss_bytes for line in lines)
-    figures = [
-        cell(Meter(critical)) if critical else "",
-        whole(max(line.count for line in lines)) if lines else "",
-        *(whole(cycles) if (cycles := _cycles(lines, name)) else "" for name in columns),
-        percent(ratio(hits, hits + misses)) if hits + misses else "",
-    ]
-    instructions = "; ".join(f"{line.pipe}: {', '.join(line.instructions)}" for line in lines if line.instructions)
-    return _SourceRow(file, number, text, critical, figures, instructions)
-
-
-def _cycles(lines: Sequence[Line], column: str) -> int:
-    return sum(getattr(line, _CYCLE_COLUMNS[column]) for line in lines)
+    headers = ["memory", "name", "kind", "from", "to", "size", "made at", "called from"]
+    table = body(Table("", headers, "lllrrrll", rows), scope)
+    listed = folded(counted(len(rows), "buffer"), table, open="open" if len(rows) <= _BUFFERS_UNFOLDED else "")
+    return card(
+        "Buffer map, of the core that fills each memory most", *charts.buffer_maps(report.profile, scope), listed
+    )

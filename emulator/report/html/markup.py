@@ -3,11 +3,29 @@
 from __future__ import annotations
 
 import html
+import zlib
+from dataclasses import dataclass
 
 from markupsafe import Markup
 
+from ascemu.report.model import Where
 from ascemu.report.view import Block, Cell, Meter, Paragraph, Styled
 from ascemu.report.words import percent
+
+
+@dataclass(frozen=True)
+class Scope:
+    """One launch's part of a page, within which links lead. The ids of its elements begin with `prefix`."""
+
+    prefix: str = ""
+
+    def id(self, target: Where | str) -> str:
+        if isinstance(target, str):
+            return self.prefix + target
+        return f"{self.prefix}source-{zlib.crc32(ascii(target.file).encode()):x}-{target.line}"
+
+    def href(self, target: Where | str) -> str:
+        return f"#{self.id(target)}"
 
 
 def joined(*parts: str) -> Markup:
@@ -22,23 +40,38 @@ def tag(name: str, *children: str, **attributes: str) -> Markup:
     return Markup(f"<{name}{written}>{joined(*children)}</{name}>")
 
 
-def cell(content: Cell) -> Markup:
+def cell(content: Cell, scope: Scope | None = None) -> Markup:
+    """Without a scope there is nothing to link to."""
     if isinstance(content, Meter):
         bar = tag("span.bar", tag("span", style=f"width:{min(content.fraction or 0, 1):.1%}"))
         return tag("span.meter", tag("span.share", percent(content.fraction)), bar)
-    return tag(f"span.{content.tone}", content.text) if isinstance(content, Styled) else joined(content)
+    if not isinstance(content, Styled):
+        return joined(content)
+    if scope and content.link:
+        return tag(f"a.{content.tone}", content.text, href=scope.href(content.link))
+    anchor = scope.id(content.anchor) if scope and content.anchor else ""
+    return tag(f"span.{content.tone}", content.text, id=anchor, title=content.text if content.tone == "code" else "")
 
 
-def block(content: Block) -> Markup:
+def block(content: Block, scope: Scope | None = None) -> Markup:
+    return card(content.title, body(content, scope))
+
+
+def body(content: Block, scope: Scope | None = None) -> Markup:
+    """A block without its title or its frame."""
     if isinstance(content, Paragraph):
-        return card(content.title, *(tag("p", *map(cell, line)) for line in content.lines))
+        return joined(*(tag("p", *(cell(piece, scope) for piece in line)) for line in content.lines))
     head = tag("tr", *(tag(f"th.{side}", name) for side, name in zip(content.align, content.headers, strict=True)))
     rows = (
-        tag("tr", *(tag(f"td.{side}", cell(each)) for side, each in zip(content.align, row, strict=True)))
+        tag("tr", *(tag(f"td.{side}", cell(each, scope)) for side, each in zip(content.align, row, strict=True)))
         for row in content.rows
     )
-    return card(content.title, tag("table", tag("thead", head), tag("tbody", *rows)))
+    return tag("table", tag("thead", head), tag("tbody", *rows))
 
 
-def card(title: str, *children: str) -> Markup:
-    return tag("section", tag("h2", title) if title else "", *children)
+def card(title: str, *children: str, **attributes: str) -> Markup:
+    return tag("section", tag("h2", title) if title else "", *children, **attributes)
+
+
+def folded(title: str, *children: str, **attributes: str) -> Markup:
+    return tag("details", tag("summary", title), *children, **attributes)
