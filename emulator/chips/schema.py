@@ -1,6 +1,6 @@
 """Every number that a chip file holds: its key, its meaning and the range in which the model stays sound."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 import msgspec
@@ -43,6 +43,12 @@ VECTOR_CLASSES = (
     *("select", "duplicate", "copy", "brcb", "gather", "gatherb", "gather_mask", "scatter", "transpose", "sort"),
     *("merge", "reduce_repeat", "reduce_block", "reduce_pair"),
 )
+_OPTIONAL_CLASSES = ("load_mask",)
+_CLASS_FIGURES = {
+    "vector_16bit": Parameter("cycles a repeat, up to 16 bits", 1, 1000),
+    "vector_32bit": Parameter("cycles a repeat, 32 bits and over", 1, 1000),
+    "vector_latency": _time("fixed cycles when nothing overlaps it"),
+}
 _SCALAR_WORK = {
     "vector": "issuing a vector instruction",
     "move": "issuing a copy",
@@ -111,9 +117,11 @@ PARAMETERS: dict[str, Parameter] = {
     "vector.group_reads": Parameter("reads that a group serves in a cycle without a write", 1, 2, 1, optional=True),
     "vector.bank_span_bytes": Parameter("UB bytes that lie in the same bank of each group", 32, 2 << 20, 1, True),
     "vector.write_lag": Parameter("repeats by which a repeat's write trails its reads", 0, 255, 1),
-    **{f"vector_16bit.{name}": Parameter("cycles a repeat, up to 16 bits", 1, 1000) for name in VECTOR_CLASSES},
-    **{f"vector_32bit.{name}": Parameter("cycles a repeat, 32 bits and over", 1, 1000) for name in VECTOR_CLASSES},
-    **{f"vector_latency.{name}": _time("fixed cycles when nothing overlaps it") for name in VECTOR_CLASSES},
+    **{
+        f"{section}.{name}": replace(rule, optional=name in _OPTIONAL_CLASSES)
+        for section, rule in _CLASS_FIGURES.items()
+        for name in (*VECTOR_CLASSES, *_OPTIONAL_CLASSES)
+    },
     **{
         f"cube.blocks_{kind}": Parameter(f"16×16×16 blocks a cycle, {kind} inputs", 1 / 64, 64)
         for kind in ("4bit", "8bit", "16bit", "32bit", "hf32")

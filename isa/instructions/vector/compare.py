@@ -202,7 +202,8 @@ def _move_register(params: int, frame: int) -> int:
 def _plan_register_move(form: Form, direction: int) -> Plan:
     count = len(ub_dtypes(form))
     access = Access(0, WRITE if direction == _TO_TENSOR else READ, 0, COMPARE_MASK_BYTES)
-    work = VectorWork("duplicate", 16, 1, (Stream(0, direction == _TO_TENSOR, blocks=1),) * count, 1 - count)
+    cost_class = "load_mask" if direction == _FROM_TENSOR else "duplicate"
+    work = VectorWork(cost_class, 16, 1, (Stream(0, direction == _TO_TENSOR, blocks=1),) * count, 1 - count)
     values, shadow = (Call(_move_register, (direction, word)) for word in (REGISTERS, REGISTER_SHADOW))
     register = RegisterUse(READ if direction == _TO_TENSOR else WRITE, COMPARE_MASK, COMPARE_MASK_BYTES)
     return Plan(form, Pipe.V, work, (access,) * count, (COMPARE_MASK_BYTES,) * count, values, shadow, register=register)
