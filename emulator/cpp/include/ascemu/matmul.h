@@ -50,6 +50,9 @@ struct MatmulApiStaticTiling : TCubeTiling {
 template <class A, class B, class C, class Bias>
 constexpr MatmulApiStaticTiling GetMatmulApiTiling(const MatmulConfig& config, int32_t l1Size = 0) {
     MatmulApiStaticTiling tiling{};
+    tiling.baseM = config.basicM, tiling.baseN = config.basicN, tiling.baseK = config.basicK;
+    tiling.singleCoreM = config.singleCoreM, tiling.singleCoreN = config.singleCoreN;
+    tiling.singleCoreK = config.singleCoreK;
     tiling.cfg = config;
     tiling.l1Size = l1Size;
     tiling.baseM = config.basicM, tiling.baseN = config.basicN, tiling.baseK = config.basicK;
