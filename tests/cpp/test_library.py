@@ -41,10 +41,14 @@ def test_matmul_in_a_mixed_kernel_matches_numpy_and_its_twin(library):
     tiler.set_single_shape(32, 48, 80)
     assert tiler.get_tiling(tiling) == 0
     a, b, c = matrix(128, 80), matrix(80, 48), np.zeros((128, 48), np.float32)
-    report = library.product[2](a, b, c, tiling)
+    report = library.product[2](a, b, c, tiling, False)
     np.testing.assert_array_equal(c, a.astype(np.float32) @ b)
     assert report.kernel_type == "MIX_AIC_1_2"
     assert report.cycles == pytest.approx(product_twin[2](a, b, c, tiling).cycles, rel=0.01)
+    c[:] = 0
+    (warning,) = library.product[2](a, b.T.copy(), c, tiling, True).diagnostics
+    assert "isTrans" in warning.message
+    np.testing.assert_array_equal(c, a.astype(np.float32) @ b)
 
 
 def test_each_core_of_a_mixed_kernel_knows_its_kind(library):

@@ -173,7 +173,11 @@ class MatmulSettings:
     def _set_input(self, name: str, given: Any, transpose: bool) -> None:
         kind = self._types[name]
         if transpose and not kind.is_trans:
-            raise Fault("dtype", f"Matmul: {name} can be transposed only if its MatmulType has is_trans=True")
+            message = f"Matmul: {name} can be transposed only if its MatmulType has is_trans=True"
+            # The vendor's manual forbids it, but its own matmul_high_performance example does it, and is right on A2.
+            if name != "B" or kind.dtype.bits != 16:
+                raise Fault("dtype", message)
+            current().warn("dtype", f"{message}, says the vendor's manual; a 16-bit B is right all the same")
         if kind.is_trans and not transpose and kind.dtype.bits != 16:
             raise Fault("dtype", f"Matmul: a {kind.dtype} {name} whose MatmulType has is_trans must be transposed")
         if isinstance(given, Tensor):

@@ -38,14 +38,17 @@ using Float = MatmulType<TPosition::GM, CubeFormat::ND, float>;
 constexpr MatmulConfig kConfig = GetMMConfig<MatmulConfigMode::CONFIG_MDL>(MatmulFuncParams{.enableReuse = true});
 static_assert(kConfig.doMultiDataLoad && !kConfig.doNorm && GetNormalConfig(true).intrinsicsCheck);
 
+constexpr auto kStatic = GetMatmulApiTiling<Half, Half, Float, Float>(GetBasicConfig(32, 48, 16));
+static_assert(kStatic.baseM == 32 && kStatic.baseN == 48 && kStatic.baseK == 16);
+
 // Each vector core has the cube multiply its share of the rows.
-__global__ __aicore__ void product(GM_ADDR a, GM_ADDR b, GM_ADDR c, TCubeTiling tiling) {
+__global__ __aicore__ void product(GM_ADDR a, GM_ADDR b, GM_ADDR c, TCubeTiling tiling, bool turnB) {
     TPipe pipe;
     Matmul<Half, Half, Float, Float, kConfig> matmul;
     REGIST_MATMUL_OBJ(&pipe, GetSysWorkSpacePtr(), matmul, &tiling);
     int64_t row = GetBlockIdx() * tiling.singleCoreM;
     matmul.SetTensorA(Global<half>(a)[row * tiling.Ka]);
-    matmul.SetTensorB(Global<half>(b));
+    matmul.SetTensorB(Global<half>(b), turnB);
     matmul.IterateAll(Global<float>(c)[row * tiling.N]);
     matmul.End();
 }
