@@ -27,7 +27,7 @@ _SEVERAL = -1
 
 _JOURNAL = native.words("words", "count", "capacity")
 _HEADER = native.words("core", "time", "low", "high", "atomic")  # then the old bytes, padded to whole words
-_HEADER_WORDS = len(_HEADER)
+_HEADER_WORDS = _HEADER.itemsize // 8
 _journal_at, _header_at = native.struct(_JOURNAL), native.struct(_HEADER)
 
 

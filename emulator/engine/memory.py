@@ -7,7 +7,7 @@ import itertools
 import struct
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -50,7 +50,8 @@ class _Regions:
         number = self.regions.count
         self._extents.append((start, end, host))
         self.regions.reserve(number + 1)
-        _FIRST_WORDS.pack_into(self.regions.array, number * layout.REGION.itemsize, space, start, end, host, read_only)
+        table: Any = self.regions.array
+        _FIRST_WORDS.pack_into(table, number * layout.REGION.itemsize, space, start, end, host, read_only)
         self.regions.count += 1
         return number
 

@@ -40,6 +40,7 @@ class SharedL2:
 
     def __init__(self) -> None:
         self._chip: Chip | None = None
+        self._allocations: list[_Allocation] = []
 
     def __reduce__(self) -> tuple[Any, ...]:
         return SharedL2, ()  # another process has other arrays
@@ -57,7 +58,7 @@ class SharedL2:
         from ascemu.timing import L2Contents
 
         self._chip, self._contents, self._top = chip, L2Contents(chip, origin), origin
-        self._allocations: list[_Allocation] = []
+        self._allocations = []
         self._placeholders: weakref.WeakKeyDictionary[Placeholder, int] = weakref.WeakKeyDictionary()
 
     def _allocate(self, size: int) -> int:
@@ -83,8 +84,9 @@ def owner_of(array: np.ndarray) -> tuple[Any, int, int]:
     """The object that keeps an array's memory alive, and that memory's host address and size."""
     while isinstance(array.base, np.ndarray):
         array = array.base
-    if hasattr(array.base, "untyped_storage"):  # a torch tensor, of which each use makes a new array
-        storage = array.base.untyped_storage()  # type: ignore[union-attr]
+    base: Any = array.base
+    if hasattr(base, "untyped_storage"):  # a torch tensor, of which each use makes a new array
+        storage = base.untyped_storage()
         return storage, storage.data_ptr(), storage.nbytes()
     return array, array.ctypes.data, array.nbytes
 

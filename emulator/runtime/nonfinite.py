@@ -40,7 +40,8 @@ def _computes(plan: Plan) -> bool:
     converts = len(types) > 1 and types[0] is not types[1]
     if isinstance(work, VectorWork):
         return "sel_mask" not in plan.form.instruction.operands and (work.operations > 0 or converts)
-    return isinstance(work, CubeWork) or (isinstance(work, MoveWork) and (converts or plan.form.fields.get("atomic")))
+    is_atomic = bool(plan.form.fields.get("atomic"))
+    return isinstance(work, CubeWork) or (isinstance(work, MoveWork) and (converts or is_atomic))
 
 
 def _lanes_of(plan: Plan) -> _Lanes:
@@ -61,7 +62,8 @@ def _lanes_of(plan: Plan) -> _Lanes:
     # A copy that keeps the layout is a row for each element too. Anything else is judged as a whole.
     by_element = isinstance(plan.work, MoveWork) and plan.work.style in ("plain", "pad") and len(sizes) == 1
     shape = (-1, 1) if by_element else (1, -1)
-    return _Lanes(*({index: each.reshape(shape) for index, each in side.items()} for side in (inputs, outputs)))
+    inputs, outputs = ({index: each.reshape(shape) for index, each in side.items()} for side in (inputs, outputs))
+    return _Lanes(inputs, outputs)
 
 
 def _lane_by_lane(plan: Plan, inputs: list[int], outputs: list[int]) -> _Lanes:
@@ -103,7 +105,7 @@ class TrappingEngine(CoreEngine):
                 self._lanes[number] = _lanes_of(plan) if _computes(plan) else None
             lanes = self._lanes[number]
             # They are read first, because the result may replace them.
-            inputs = lanes and self._read_all(plan, refs, lanes.inputs)
+            inputs = self._read_all(plan, refs, lanes.inputs) if lanes else None
             if super()._run(packed, 1) == 0:
                 return index
             if lanes and inputs is not None:

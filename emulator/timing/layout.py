@@ -236,7 +236,7 @@ cost_at, stream_at, run_at, step_at = _rows(COST), _rows(STREAM), _rows(RUN), _r
 site_at, node_at, recent_line_at, tag_at = _rows(SITE), _rows(NODE), _rows(RECENT_LINE), _rows(L2_TAG)
 bank_group_at, bank_memo_at, word_at = _rows(BANK_GROUP), _rows(BANK_MEMO), _rows(native.words("value"))
 
-Operation: type[ctypes.Structure] = np.ctypeslib.as_ctypes_type(OPERATION)
+Operation: type[ctypes.Structure] = np.ctypeslib.as_ctypes_type(OPERATION)  # type: ignore[assignment, arg-type]
 
 
 @native.shared

@@ -55,7 +55,8 @@ def constexpr_parameters(function: FunctionType) -> dict[str, tuple[type, ...]]:
                 annotation = eval(annotation, function.__globals__)
             except Exception:  # it may name something local, and other annotations are not ours to judge
                 annotation = ConstExpr if re.match(r"""['"]?(\w+\.)*ConstExpr\b""", annotation) else None
-        optional = get_origin(annotation) in (Union, UnionType) and type(None) in get_args(annotation)
+        origin: Any = get_origin(annotation)
+        optional = origin in (Union, UnionType) and type(None) in get_args(annotation)
         if optional:
             annotation = next(each for each in get_args(annotation) if each is not type(None))
         if name != "return" and getattr(annotation, "__origin__", annotation) is ConstExpr:

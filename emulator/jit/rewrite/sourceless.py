@@ -53,7 +53,7 @@ class _Patcher:
     def __init__(self, context: kinds.Context, code: CodeType, variables: Mapping[str, Kind]) -> None:
         self._context = context
         self._bytecode = Bytecode.from_code(code)
-        self._steps = self._bytecode[:]
+        self._steps: list[Any] = self._bytecode[:]
         self._flow = Flow(context, self._steps, variables)
         self._while_tops: set[Label] = set()
 
@@ -83,7 +83,7 @@ class _Patcher:
         if step.name == "GET_ITER":
             return [*_call(step, bounded, 1), step]
         if step.name == "LOAD_CONST" and isinstance(step.arg, CodeType):
-            return [Instr("LOAD_CONST", self._nested(step.arg), location=step.location)]  # type: ignore[call-overload]
+            return [Instr("LOAD_CONST", self._nested(step.arg), location=step.location)]
         if step.has_jump() and step.arg in self._while_tops:
             refusal = _statement(step, support.fail, "portability", _NEEDS_SOURCE.format("while loop")) if pyasc else []
             return [*refusal, *_statement(step, tick), step]
