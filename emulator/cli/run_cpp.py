@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from ascemu.cpp import Entry, Module
 
 _OF_AN_ENTRY = ("entry", "blocks", "zeros", "tiling_key")
-_OPTIONS = ("define", "include_dir", "operator", *_OF_AN_ENTRY)
+_OPTIONS = ("define", "include_dir", "operator", "padded", *_OF_AN_ENTRY)
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -37,6 +37,8 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("-D", dest="define", **repeated, metavar="NAME[=VALUE]", help="define a macro")
     group.add_argument("-I", dest="include_dir", **repeated, metavar="FOLDER", help="look for headers there too")
     group.add_argument("--operator", **repeated, metavar="FOLDER", help="give a program this project's aclnn calls")
+    padding = "let a project's kernel run past a tensor's end as far as aclrtMalloc pads it"
+    group.add_argument("--padded", action="store_true", default=None, help=padding)
     group.add_argument("--entry", metavar="NAME", help="the kernel to run, if there are several or also a main")
     group.add_argument("--blocks", type=int, help="how many to launch (default: 1)")
     group.add_argument("--zeros", **repeated, metavar="NAME=DTYPE:SHAPE", help="an array of zeros, as in z=fp16:8,64")
@@ -64,7 +66,7 @@ def load_module(args: argparse.Namespace) -> Module:
         if not word.lower().endswith(CPP_SUFFIXES):
             raise InputError(f"{word} is neither an option nor a C++ file; a program's own arguments go after --")
     defines = defines_of(args)
-    projects = [aclnn_headers(folder, defines, args.include_dir) for folder in args.operator]
+    projects = [aclnn_headers(folder, defines, args.include_dir, padded=bool(args.padded)) for folder in args.operator]
     return Module(Request.of([args.target, *args.flags], defines, [*projects, *args.include_dir]), args.arguments)
 
 

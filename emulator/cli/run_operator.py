@@ -101,6 +101,7 @@ def run_and_check(operator: ops.Operator, args: argparse.Namespace, record: RunR
         if not record.reports and (tiling := executor.tiling.shown()):
             print(f"Its tiling: {'; '.join(f'{name} = {value}' for name, value in tiling.items())}")
         raise
+    outputs = dict(zip(outputs, result.outputs, strict=True))
     checks = [(against, comparison) for comparison in result.comparisons or ()]
     for path in dict.fromkeys(source.path for _, source in destinations):
         write_arrays(path, {name: outputs[name] for name, source in destinations if source.path == path})

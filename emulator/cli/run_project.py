@@ -20,7 +20,9 @@ def run(args: argparse.Namespace, record: RunRecord) -> None:
     if flags := run_operator.options_in_use(args, ("operator", "entry", "zeros")):
         raise InputError(f"{flags[0]} is for C++ files, but {args.target} is a folder")
     folder, name = project_named(args.target) or (args.target, None)
-    operator = cpp.load_operator(folder, run_cpp.defines_of(args), args.include_dir, name=name)
+    operator = cpp.load_operator(
+        folder, run_cpp.defines_of(args), args.include_dir, name=name, padded=bool(args.padded)
+    )
     # The command takes these two flags for a bare kernel, and here they are the operator's.
     taken = {"blocks": args.blocks, "tiling_key": args.tiling_key}
     args.set = [*args.set, *(f"{option}={value}" for option, value in taken.items() if value is not None)]

@@ -95,6 +95,18 @@ def _structure(parameter: Parameter, value: Any) -> bytes:
     return data
 
 
+@dataclass(frozen=True)
+class Padded:
+    """An array at the start of a larger allocation, all of which a kernel may touch."""
+
+    view: Any
+    allocation: Any
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.view.shape
+
+
 class ArrayPlacer:
     """Places a launch's arrays in `memory`, as the `prepare` of `pack_arguments`."""
 
@@ -118,7 +130,9 @@ class ArrayPlacer:
     def _array(self, name: str, value: Any) -> Any:
         if isinstance(value, Struct | bytes | bytearray):
             return np.frombuffer(value.pack() if isinstance(value, Struct) else value, np.uint8)
-        if isinstance(value, list | tuple) and value and all(map(is_array, value)):
+        if isinstance(value, Padded):
+            return value.allocation
+        if isinstance(value, list | tuple) and value and all(is_array(one) or isinstance(one, Padded) for one in value):
             return self._tensor_list(name, value)
         if not is_array(value):
             raise Fault("dtype", f"{name} is a pointer, but was given a {type(value).__name__}; pass an array")

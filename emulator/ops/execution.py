@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import functools
 import inspect
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -70,6 +71,10 @@ def _total(figures: list[Any]) -> Any:
     return None if None in figures else sum(figures)
 
 
+class ComputedShapes(dict[str, tuple[int, ...]]):
+    """A launch returns this if outputs' shapes depend on the data. Their inferred shapes were then upper bounds."""
+
+
 class Stream:
     """A queue of work. As on a device, inputs are read and outputs written only by the time it is synchronised."""
 
@@ -119,7 +124,7 @@ class Executor:
         tolerances = {name: self.tolerance(output.dtype, expected[name]) for name, output in self._outputs.items()}
         result, unwritten = self._launch(self._own_workspace())
         comparisons = []
-        for name, output in self._outputs.items():
+        for name, output in zip(self._outputs, result.outputs, strict=True):
             comparison = compare(output, expected[name], tolerances[name], name, unwritten[name])
             comparisons.append(with_writers(comparison, output, result.reports))
         wrong = "".join(f", {str(each).splitlines()[0]}" for each in comparisons if not each.passed)
@@ -211,15 +216,17 @@ class Executor:
             note_write(owner)  # now, since a launch that fails has written too
         collecting = collect_reports(self._add_tiling)
         with watch_outputs(targets), self._device, keep_l2(), collecting as reports, keep_traces() as traces:
-            if self.tiling.blocks:
-                (kernel if is_host_code else kernel[self.tiling.blocks])(*arguments)
+            launch = kernel if is_host_code or not self.tiling.blocks else kernel[self.tiling.blocks]
+            returned = launch(*arguments) if self.tiling.blocks else None
         self._describe(reports)
         self._deliver(targets)
         unwritten = dict.fromkeys(targets, NO_PLACES)
         for tensor in prototype.outputs:
             if self._device.values and not tensor.partial and tensor.name not in prototype.in_place:
                 unwritten[tensor.name] = unwritten_elements(targets[tensor.name], traces, is_host_code)
-        return Result(self.outputs, tuple(reports), self.tiling), unwritten
+        shapes = returned if isinstance(returned, ComputedShapes) else {}
+        outputs = (_start_of(each, shapes[name]) if name in shapes else each for name, each in self._outputs.items())
+        return Result(tuple(outputs), tuple(reports), self.tiling), unwritten
 
     def _add_tiling(self, report: Report) -> None:
         report.tiling = self.tiling.shown() or report.tiling
@@ -260,6 +267,10 @@ class Executor:
                 if targets[name] is not output:
                     output[...] = targets[name]
                 hand_back(output, self._call.owners[name])
+
+
+def _start_of(output: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    return output.reshape(-1)[: math.prod(shape)].reshape(shape)
 
 
 def _may_overlap(array: np.ndarray, other: Any) -> bool:

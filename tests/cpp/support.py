@@ -4,6 +4,9 @@ from pathlib import Path
 
 KERNELS = Path(__file__).parent / "kernels"
 EXAMPLE = Path(__file__).parents[2] / "examples" / "add.cpp"
+SCALE_SHIFT = EXAMPLE.parent / "ScaleShift"
+PROJECTS = Path(__file__).parent / "projects"
+PAIR, WEIGHTED_SUM = PROJECTS / "Pair", PROJECTS / "repository/math/weighted_sum"
 
 
 def marked(name, mark):

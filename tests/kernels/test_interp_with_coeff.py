@@ -18,6 +18,11 @@ def test_matches_its_reference(chip, dtype):
         checked(interp, *interp.make_inputs(shape, dtype), chip=chip)
 
 
+def test_no_rows_of_coefficients_launch_nothing():
+    result = interp.run(np.ones((3, 2, 8), np.complex64), np.ones((3, 0, 2), np.complex64))
+    assert (result.output.shape, result.reports) == ((3, 0, 8), ())
+
+
 @pytest.mark.parametrize(("chip", "dtype"), [("910B1", "complex64"), ("910B4", "complex32")])
 @pytest.mark.parametrize("shape", [(1024, 2, 3), (1, 4, 32760)])
 def test_the_largest_batch_and_the_largest_n(chip, dtype, shape):
@@ -81,7 +86,6 @@ def test_two_phase_call():
         ((1, 2, 0), (1, 12, 2), "N of x is 0"),
         ((1, 2, 32761), (1, 12, 2), "N of x is 32761"),
         ((1, 2, 8), (1, 15, 2), "M of coefficient is 15"),
-        ((1, 2, 8), (1, 0, 2), "M of coefficient is 0"),
         ((2, 8), (1, 12, 2), "x has shape .* must be 3-D"),
         ((1, 2, 8), (1, 1, 12, 2), "coefficient has shape .* must be 3-D"),
         ((2, 2, 8), (3, 12, 2), "batch of coefficient is 3, but that of x is 2"),

@@ -33,13 +33,15 @@ _MESSAGE_BYTES = 1023  # as acl.h has room for
 _supplied: dict[str, ops.Operator] = {}  # the projects' operators, by the names that their headers call them
 
 
-def aclnn_headers(folder: FilePath, defines: Mapping[str, object] | None = None, include_dirs: Paths = ()) -> Path:
+def aclnn_headers(
+    folder: FilePath, defines: Mapping[str, object] | None = None, include_dirs: Paths = (), *, padded: bool = False
+) -> Path:
     """An include folder with `aclnn_NAME.h` for each operator of a project, for programs that this process runs."""
     project, texts = Project.of(folder, defines, include_dirs), {}
     for name in project.operator_names():
         functions = Functions(project, name, keeps_outputs=True)
         call, header = f"{name} of {folder_for(project.layout).name}", f"aclnn_{snake_case(name)}.h"
-        _supplied[call] = as_operator(functions, infer=functions.callers_outputs)
+        _supplied[call] = as_operator(functions, padded, infer=functions.callers_outputs)
         texts[f"ascemu/projects/{header}"] = "\n".join(_header(functions, call))
         texts |= dict.fromkeys((header, f"aclnnop/{header}"), f'#include "ascemu/projects/{header}"\n')
     return folder_with(texts)

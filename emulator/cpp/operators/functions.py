@@ -1,10 +1,9 @@
-"""The shape inference, the tiling function and the kernel of an `ops.Operator`, each of which runs a project's own."""
+"""The shape inference and the tiling function of an `ops.Operator`, each of which runs a project's own."""
 
 from __future__ import annotations
 
-import functools
 import math
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -16,6 +15,7 @@ from ascemu.cpp.operators import kernels
 from ascemu.cpp.operators.definition import Combination, Note, free_name
 from ascemu.cpp.operators.element_types import BY_NUMBER, NUMBER_OF
 from ascemu.cpp.operators.host_program import HostProgram, Tiled
+from ascemu.cpp.operators.launching import Launcher
 from ascemu.cpp.operators.project import Project
 from ascemu.cpp.operators.requests import HostTensor, encode_attribute, encode_call
 from ascemu.cpp.operators.structures import Structure
@@ -30,14 +30,11 @@ from ascemu.cpp.operators.tiling import (
     changed_data,
     told_chip,
 )
-from ascemu.errors import InputError
 from ascemu.ops.prototype import RESERVED_NAMES
 from ascemu.ops.tensors import members, spec_of
 from ascemu.runtime.device import Device, current_device
-from ascemu.runtime.placeholder import placeholder
 
 _UNSET = (-2,)  # the shape that an output has before inference: the vendor's "unknown rank"
-_SHAPE_WORDS = 9  # a kernel that computes an output's shape writes its rank and eight sizes
 _TILING_ALIGNMENT = 8
 
 
@@ -57,6 +54,7 @@ class Functions:
         added += [ops.Attribute(new, "dtype", None, f"the type of {of}") for of, new in self._dtype_names.items()]
         self.prototype = replace(self._declared, attributes=[*self._declared.attributes, *added])
         self.overrides = Overrides(self._structures(host), taken)
+        self.kernel = Launcher(project, definition, [each.name for each in self._declared.outputs])
 
     def _outputs_without_shapes(self) -> list[str]:
         if "InferShape" in self.definition.functions:
@@ -220,39 +218,6 @@ class Functions:
         starts = zip(definition.outputs, combination.initial[len(definition.inputs) :], strict=True)
         initial = tuple(0 if each.name in self._zeroed else value for each, value in starts)
         return Launch(*kernels.kernel_request(base, entry, macros, header, instance), data, initial), instance
-
-    def __getitem__(self, blocks: int) -> Callable[..., None]:
-        """It launches as a kernel does."""
-        return functools.partial(self._run, blocks)
-
-    def _run(self, blocks: int, *arguments: Any) -> None:
-        *tensors, workspace, tiling = arguments
-        launch, device = tiling.launch, current_device()
-        for output, value in zip(tensors[len(self.definition.inputs) :], launch.initial, strict=True):
-            if value is not None and device.values:
-                output.fill(value)
-        if computed := sum(each.shape_is_computed for each in self.definition.outputs):
-            tensors.append(np.zeros(computed * _SHAPE_WORDS, np.uint64))
-        entry = self._project.entry(launch.request, launch.entry)
-        if len(entry.parameters) != len(tensors) + 2:
-            raise InputError(
-                f"the kernel {entry.name}({', '.join(entry.parameters)}) does not fit the definition of "
-                f"{self.definition.name}, which needs {len(tensors)} tensors, the workspace and the tiling"
-            )
-        user_part = _user_workspace(workspace, device.chip.spec.system_workspace_bytes)
-        entry[blocks](
-            *(each or None if isinstance(each, list) else each for each in tensors),
-            user_part,
-            launch.data,
-            tiling_key=tiling.key,
-        )
-
-
-def _user_workspace(workspace: Any, system_bytes: int) -> Any:
-    """What follows the system's part. A tiling that asks for less than that part is taken to have left it out."""
-    size = workspace.shape[0]
-    start = system_bytes if size >= system_bytes else 0
-    return workspace[start:] if isinstance(workspace, np.ndarray) else placeholder((size - start,), np.uint8)
 
 
 def _host_tensor(declared: ops.Tensor, tensor: Any, number: int, format_number: int) -> HostTensor:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
+import re
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -11,11 +13,28 @@ from ascemu.cpp.build import Build, Request
 from ascemu.cpp.module import Entry, Module, Paths
 from ascemu.cpp.operators.host_program import HostProgram, build_host
 from ascemu.cpp.operators.layout import Layout, snake_case
-from ascemu.errors import InputError, unknown
+from ascemu.errors import CompileError, InputError, unknown
 from ascemu.files import FilePath
 from ascemu.isa.arch import ArchSpec
 from ascemu.isa.machine import Arch
 from ascemu.runtime.device import current_device
+
+# What to do about a failed build, by the words of clang and g++.
+_ADVICE = {
+    r"file not found|No such file": "If the header is the project's, add its folder with -I or include_dirs. If it is "
+    "CANN's, ascemu has no stand-in for it; write one with what the project needs, and add that folder.",
+    r"no (member|type) named|undeclared identifier|unknown type name|not (been )?declared|is not a member": "If this "
+    "is a name of CANN's, ascemu does not support it; docs/operator-projects.md lists what a project may use.",
+}
+
+
+@contextlib.contextmanager
+def _advising() -> Iterator[None]:
+    try:
+        yield
+    except CompileError as error:
+        advice = [text for words, text in _ADVICE.items() if re.search(words, error.output)]
+        raise CompileError("\n".join((str(error), *advice[:1])), error.output) from None
 
 
 class Project:
@@ -45,12 +64,14 @@ class Project:
         programs, arch = vars(self._threads), spec.arch
         if arch.name not in programs or not programs[arch.name].process.is_running():
             if arch not in self._host_builds or not self._host_builds[arch].executable.exists():
-                self._host_builds[arch] = build_host(self.request("op_host", self.layout.host_sources(spec)), spec)
+                with _advising():
+                    self._host_builds[arch] = build_host(self.request("op_host", self.layout.host_sources(spec)), spec)
             programs[arch.name] = HostProgram(self._host_builds[arch], spec)
         return programs[arch.name]
 
     def entry(self, request: Request, name: str) -> Entry:
-        return self._modules.setdefault(request, Module(request))[name]
+        with _advising():
+            return self._modules.setdefault(request, Module(request))[name]
 
     def operator_names(self) -> list[str]:
         names = list(self.host(current_device().chip.spec).definitions)

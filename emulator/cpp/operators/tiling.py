@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import keyword
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -92,7 +93,7 @@ class Overrides:
             for each in (each for each in structure.fields() if each.path not in self._names):
                 name = each.path.replace("].", "_")
                 meaning = f"{each.dtype}{list(each.shape) or ''} {each.path} of {structure.name}"
-                name = f"tiling_{name}" if name in taken else name
+                name = f"tiling_{name}" if name in taken or keyword.iskeyword(name) else name
                 self._add(each.path, name, meaning, type=each.value_type, minimum=_ANY_INTEGER)
 
     def _add(self, what: str, name: str, meaning: str, **details: Any) -> None:

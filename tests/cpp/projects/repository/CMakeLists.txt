@@ -1,0 +1,1 @@
+# Marks the folders that belong to the repository around the project.

@@ -1,0 +1,1 @@
+#error "this file is for the 950 alone"
