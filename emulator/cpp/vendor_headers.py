@@ -27,7 +27,7 @@ _OURS = {
     r"acl/acl(_rt|_base)?": "acl.h",
     r"kernel_tiling/kernel_tiling|register/tilingdata_base": "tiling_data.h",
     r"securec|tiling/tiling_api|(tiling/)?platform/platform_ascendc|graph/(tensor|types)": "host.h",
-    r"(lib|adv_api)/[\w/]*tiling": "host.h",
+    r"(lib|adv_api|tiling)/[\w/]*tiling": "host.h",
     r"(lib|adv_api)/[\w/]*matmul\w*": "matmul_names.h",
     rf"kernel_({_KERNEL_PARTS})(_\w+)?|(lib|adv_api|(ascendc/)?basic_api|utils/(debug|std))/[\w/]+": "kernel.h",
 }

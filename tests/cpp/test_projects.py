@@ -24,7 +24,7 @@ def weighted_sum(inputs=X, count=3, **keywords):
 
 @pytest.fixture
 def copy(tmp_path):
-    return Path(shutil.copytree(SCALE_SHIFT, tmp_path / 'a "copy" é'))
+    return Path(shutil.copytree(SCALE_SHIFT, tmp_path / "a copy é"))
 
 
 def edit(path, old, new):
@@ -215,4 +215,4 @@ def test_a_folder_that_is_no_project(tmp_path):
 
 def test_a_sweep_holds_each_override_to_the_hosts_own_tiling():
     ranking = ascemu.compare(load(SCALE_SHIFT), {"length": [4096], "tiling_scale": [1, 3]}, shape=4096, store=False)
-    assert {each.params["tiling_scale"]: each.rank is not None for each in ranking} == {1: True, 3: False}
+    assert {each.params["tiling_scale"]: each.rank is not None for each in ranking.candidates} == {1: True, 3: False}

@@ -37,7 +37,8 @@ def build_host(request: Request, spec: ArchSpec) -> Build:
     apart = replace(request, sources=(*request.sources, _MAIN), defines=defines, forced_includes=(_HEADER,))
     apart = replace(apart, describes_types=True)
     clashed = folder_for((apart, [read_lines(file) for file in request.sources]))
-    if not clashed.exists():
+    can_include = not any('"' in file or "\n" in file for file in request.sources)
+    if can_include and not clashed.exists():
         try:
             return build(replace(apart, sources=(_MAIN,), forced_includes=(_HEADER, *request.sources)), spec)
         except CompileError as error:

@@ -100,7 +100,13 @@ class Layout:
         if not fitting:
             others = f"; it has {', '.join(names)}" if names else ""
             raise InputError(f"{self.folder / 'op_kernel'} has no __global__ function {name} for this chip{others}")
-        return min(fitting, key=lambda each: (each.file.stem != file_name, len(each.file.parts)))
+
+        def preference(each: KernelEntry) -> tuple[bool, ...]:
+            """A file may also define a plain twin of a template, for unit tests."""
+            is_marked = _ARCHITECTURE.search(each.file.relative_to(self.folder).as_posix()) is not None
+            return is_marked, each.file.stem == file_name, each.is_template
+
+        return max(fitting, key=preference)
 
     def digest(self) -> str:
         """Of the text of the project's own C++."""

@@ -15,8 +15,27 @@
 
 namespace ascemu {
 
+// SetDataPtr makes a structure's setters write to the context's buffer. Here it is copied there when it is finished.
+inline struct {
+    const void* structure;
+    void* buffer;
+    size_t size;
+
+    void Flush() {
+        if (structure) memcpy(buffer, structure, size);
+        structure = nullptr;
+    }
+} attached;
+
 template <class Self>
 struct HostTilingData : TilingData<Self> {
+    ~HostTilingData() {
+        if (attached.structure == this && attached.size == sizeof(Self)) attached.Flush();
+    }
+    void SetDataPtr(void* buffer) {
+        NoteWritten<Self>();
+        attached = {this, buffer, sizeof(Self)};
+    }
     void SaveToBuffer(void* buffer, size_t capacity) const {
         NoteWritten<Self>();
         TilingData<Self>::SaveToBuffer(buffer, capacity);

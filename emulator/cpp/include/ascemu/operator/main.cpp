@@ -67,7 +67,9 @@ inline ge::graphStatus Tile(const Functions& functions, std::unique_ptr<gert::Ti
         context->compile_info = parsing.compile_info;
     }
     written_number = 0;
-    if (ge::graphStatus status = functions.tile(context.get())) return status;
+    ge::graphStatus status = functions.tile(context.get());
+    attached.Flush();
+    if (status) return status;
     const gert::TilingData& data = context->data;
     Call(Site{"", 0}, "ascemu::tiled", {},
          {context->key, context->blocks, context->workspaces[0], written_number, reinterpret_cast<Word>(data.GetData()),

@@ -20,10 +20,10 @@ REGISTER_TILING_DATA_CLASS(KeepPositive, PairTiling)
 
 inline ge::graphStatus Save(gert::TilingContext* context, uint16_t length) {
     PairTiling tiling;
+    tiling.SetDataPtr(context->GetRawTilingData()->GetData());
     uint16_t sizes[] = {1, length};
     tiling.extent.set_sizes(sizes);
     tiling.cube.set_baseM(16);
-    tiling.SaveToBuffer(context->GetRawTilingData()->GetData(), context->GetRawTilingData()->GetCapacity());
     context->GetRawTilingData()->SetDataSize(tiling.GetDataSize());
     return context->SetBlockDim(1);
 }
