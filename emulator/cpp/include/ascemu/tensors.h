@@ -34,11 +34,24 @@ struct TensorOperation {
     Site site;
 };
 
+// What `a < b` gives. Assigning it to a mask compares the whole of `a`.
+struct TensorComparison {
+    AscendC::CMPMODE mode;
+    Arg left, right;
+    uint32_t count;
+    Site site;
+};
+
 }  // namespace ascemu
 
 #define ASCEMU_TENSOR_OPERATOR(symbol, name)                                  \
     ascemu::TensorOperation operator symbol(const LocalTensor& other) const { \
         return {name, *this, other, ASCEMU_CALLER};                           \
+    }
+#define ASCEMU_TENSOR_COMPARISON(symbol, mode)                                                  \
+    ascemu::TensorComparison operator symbol(const LocalTensor& other) const {                  \
+        ascemu::Site site = ASCEMU_CALLER;                                                      \
+        return {CMPMODE::mode, *this, other, static_cast<uint32_t>(this->GetSize(site)), site}; \
     }
 
 namespace AscendC {
@@ -88,6 +101,17 @@ public:
     ASCEMU_TENSOR_OPERATOR(/, "Div")
     ASCEMU_TENSOR_OPERATOR(&, "And")
     ASCEMU_TENSOR_OPERATOR(|, "Or")
+    ASCEMU_TENSOR_COMPARISON(<, LT)
+    ASCEMU_TENSOR_COMPARISON(<=, LE)
+    ASCEMU_TENSOR_COMPARISON(>, GT)
+    ASCEMU_TENSOR_COMPARISON(>=, GE)
+    ASCEMU_TENSOR_COMPARISON(==, EQ)
+    ASCEMU_TENSOR_COMPARISON(!=, NE)
+    const LocalTensor& operator=(const ascemu::TensorComparison& comparison) const {
+        auto& [mode, left, right, count, site] = comparison;
+        ascemu::Call(site, "Compare", {}, {*this, left, right, mode, count});
+        return *this;
+    }
     const LocalTensor& operator=(const ascemu::TensorOperation& operation) const {
         auto& [name, left, right, site] = operation;
         ascemu::Call(site, name, {}, {*this, left, right, this->GetSize(site)});
