@@ -34,6 +34,7 @@ class Form:
     name: str
     file: str
     line: int
+    callers: tuple[int, ...]  # return addresses, the innermost first
     templates: tuple[Node, ...]
     arguments: tuple[Node, ...]
     result: Node
@@ -42,7 +43,7 @@ class Form:
 
 def parse_form(text: bytes) -> Form:
     parts = map(os.fsdecode, text.split(b"\0"))
-    number, name, file, _, line = (next(parts) for _ in range(5))
+    number, addresses, name, file, _, line = (next(parts) for _ in range(6))
     size = 1
 
     def node() -> Node | None:
@@ -56,4 +57,5 @@ def parse_form(text: bytes) -> Form:
     templates, arguments, result = node(), node(), node()
     assert templates and arguments and result
     file = file and os.path.normpath(file)
-    return Form(int(number), name, file, int(line), templates.children, arguments.children, result, size)
+    callers = tuple(map(int, addresses.split()))
+    return Form(int(number), name, file, int(line), callers, templates.children, arguments.children, result, size)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -10,6 +11,7 @@ from typing import Any
 from ascemu.asc import MatmulPolicy, adv
 from ascemu.cpp.addresses import DeviceMemory, Pointers
 from ascemu.cpp.binding import Call, Calls, Mode, builtin
+from ascemu.cpp.build import Build
 from ascemu.cpp.lines import Line
 from ascemu.cpp.memo import CoreMemo, Memo
 from ascemu.cpp.operands import LaunchOperands, Operands
@@ -73,6 +75,27 @@ class CppSites(Sites):
     def __init__(self, kernel: Line, launch: Line) -> None:
         super().__init__(*kernel)
         self._launch = launch
+        self._calls: dict[tuple[Line, tuple[int, ...]], int] = {}
+        self._unread: dict[int, tuple[Build, tuple[int, ...]]] = {}  # by site
+
+    def of_call(self, line: Line, build: Build, addresses: tuple[int, ...]) -> int:
+        """A site for each stack of return addresses. Their lines are slow to find, so that waits until one is shown."""
+        if (line, addresses) not in self._calls:
+            self._calls[line, addresses] = self.count
+            self._unread[self.count] = build, addresses
+            self._lines.append((*line, None))
+        return self._calls[line, addresses]
+
+    def caller(self, site: int) -> int | None:
+        if site in self._unread:
+            build, addresses = self._unread.pop(site)
+            with contextlib.suppress(OSError):  # the cache that held the program may have been emptied since
+                own = [line for each in addresses if (line := build.line_of([each])) and line != self.resolve(0)]
+                caller = None
+                for line in reversed(own[1:]):  # the first is the site's own
+                    caller = self.register(*line, caller)
+                self._lines[site] = (*self.resolve(site), caller)
+        return super().caller(site)
 
     def running(self) -> int:
         """Cores pin their sites, so this is asked only of a launch that is refused."""
@@ -177,7 +200,9 @@ class CoreReplay(Caller):
         if form.number not in sites:
             line = (form.file, form.line) if form.file else self.process.build.line_of([form.line] if form.line else [])
             is_users = line is not None and line[0] in self.process.build.sources
-            sites[form.number] = self._core.launch.sites.register(*line) if line and is_users else None
+            known = self._core.launch.sites
+            assert isinstance(known, CppSites)
+            sites[form.number] = known.of_call(line, self.process.build, form.callers) if line and is_users else None
         if (site := sites[form.number]) is not None:
             self._core.pinned_site = site
         call.run(self, words)

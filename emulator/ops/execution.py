@@ -27,7 +27,7 @@ from ascemu.runtime.device import Device, announce, collect_reports
 from ascemu.runtime.host_tensors import is_foreign, note_write, read_only, view_of
 from ascemu.runtime.l2 import keep_l2
 from ascemu.runtime.outputs import watch_outputs
-from ascemu.runtime.placeholder import placeholder
+from ascemu.runtime.placeholder import Placeholder, placeholder
 from ascemu.runtime.traces import keep_traces
 
 if TYPE_CHECKING:
@@ -297,4 +297,6 @@ def _on_device(tensor: Any) -> Any:
         shape, dtype = (*shape, 2), np.finfo(dtype).dtype
     if isinstance(tensor, np.ndarray):
         return tensor.reshape(-1).view(dtype).reshape(shape)
+    if isinstance(tensor, Placeholder) and dtype == tensor.dtype:
+        return tensor  # a shared L2 knows it by its identity
     return placeholder(shape, dtype)

@@ -44,6 +44,12 @@ def test_the_sums_by_operator(model):
     assert "softmax" in model._repr_html_()
 
 
+def test_a_model_without_values_finds_each_result_in_a_carried_l2():
+    with ascemu.Device(values=False, l2="carry"), ascemu.collect_reports() as reports:
+        kernels.gelu(kernels.gelu(ascemu.placeholder(4096, np.float32)))
+    assert [report.profile.l2_hit_rate for report in reports] == [0, 1]
+
+
 def test_round_trip(model, tmp_path):
     model.save_json(tmp_path / "r.json")
     loaded = Reports.load(tmp_path / "r.json")

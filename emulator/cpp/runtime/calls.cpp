@@ -1,5 +1,5 @@
-// Turns a call into words. A form is a call's name, site and argument types; it is spelled out once, and after that
-// the call is the form's number and the words of its values.
+// Turns a call into words. A form is a call's name, site, callers and argument types; it is spelled out once, and
+// after that the call is the form's number and the words of its values.
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,6 +22,14 @@ public:
         Group("", templates.begin(), templates.size());
         Group("", arguments.begin(), arguments.size());
         Visit(*result.type, result.value, result.count);
+    }
+
+    void CalledFrom(const Backtrace& callers) {
+        for (size_t i = 0; i < callers.count; ++i) {
+            Mix(callers.addresses[i]);
+            if (pass_ == kSpell) fprintf(text, "%lld ", static_cast<long long>(callers.addresses[i]));
+        }
+        if (pass_ == kSpell) fputc(0, text);
     }
 
     void Group(const char* name, const Arg* items, size_t length) {
@@ -160,6 +168,9 @@ void Send(const Site& site, const char* name, Args templates, Args arguments, co
     SettleWrite();
     Word words[kMostCallWords];
     Walker loader(Walker::kLoad, words, site);
+    Backtrace callers;
+    if (core.on_device && site.line) callers = Callers();
+    loader.CalledFrom(callers);
     loader.Whole(name, templates, arguments, result);
     Form*& bucket = forms[loader.hash % kFormBuckets];
     Form* form = bucket;
@@ -171,6 +182,7 @@ void Send(const Site& site, const char* name, Args templates, Args arguments, co
         Walker speller(Walker::kSpell, words, site);
         speller.text = open_memstream(&text, &text_size);
         fprintf(speller.text, "%lld%c", static_cast<long long>(form->number), 0);
+        speller.CalledFrom(callers);
         speller.Whole(name, templates, arguments, result);
         fclose(speller.text);
     }

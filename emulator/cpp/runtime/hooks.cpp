@@ -20,25 +20,7 @@ namespace {
 
 constexpr long kTickMicroseconds = 400000;
 constexpr uintptr_t kPageBytes = 1 << 16;
-constexpr size_t kMostFrames = 48, kCallers = 12, kMostAccessBytes = 1 << 30;
-
-struct Backtrace {
-    Word addresses[kMostFrames + 1];
-    size_t count = 0;
-
-    Arg AsList() const { return Arg(&kListOf<Word>, addresses, count, {}); }
-};
-
-// The access may be in one of our headers or the library's, so Python looks through a few callers for the user's.
-// Frame pointers are much quicker to follow than the unwinder's tables.
-Backtrace Callers() {
-    Backtrace trace;
-    auto frame = static_cast<void* const*>(__builtin_frame_address(0));
-    for (; trace.count < kCallers && IsInStack(frame); frame = static_cast<void* const*>(frame[0])) {
-        trace.addresses[trace.count++] = SiteOf(frame[1]).line;
-    }
-    return trace;
-}
+constexpr size_t kCallers = 12, kMostAccessBytes = 1 << 30;
 
 // A hook runs before its store, so the bytes are taken at the next event.
 struct {
@@ -125,6 +107,15 @@ Site SiteOf(const void* return_address) {
     auto first = [](dl_phdr_info* program, size_t, void*) { return base = program->dlpi_addr, 1; };
     if (base < 0) dl_iterate_phdr(first, nullptr);
     return {"", reinterpret_cast<Word>(return_address) - 1 - base};
+}
+
+Backtrace Callers() {
+    Backtrace trace;
+    auto frame = static_cast<void* const*>(__builtin_frame_address(0));
+    for (; trace.count < kCallers && IsInStack(frame); frame = static_cast<void* const*>(frame[0])) {
+        trace.addresses[trace.count++] = SiteOf(frame[1]).line;
+    }
+    return trace;
 }
 
 void ReadDevice(const void* address, size_t size, const Site& site) {

@@ -10,7 +10,14 @@ extern "C" void* __real_memset(void*, int, size_t);
 
 namespace ascemu {
 
-constexpr size_t kMostCallWords = 4096;
+constexpr size_t kMostCallWords = 4096, kMostFrames = 48;
+
+struct Backtrace {
+    Word addresses[kMostFrames + 1];
+    size_t count = 0;
+
+    Arg AsList() const { return Arg(&kListOf<Word>, addresses, count, {}); }
+};
 
 // channel.cpp
 
@@ -28,6 +35,9 @@ bool IsStackGuard(const void* address);
 
 // Basic blocks that the running core may still execute.
 extern int64_t budget;
+// A few return addresses on the running core's stack, among which Python looks for those in the user's code. Frame
+// pointers are much quicker to follow than the unwinder's tables.
+Backtrace Callers();
 // Brings device memory to its scratch page. With no site, the access is put down to the callers.
 void ReadDevice(const void* address, size_t size, const Site& site);
 // Logs the raw write to device memory that has been made since the last event, if any.
