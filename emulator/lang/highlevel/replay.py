@@ -18,6 +18,8 @@ import numpy as np
 from ascemu.errors import InternalError
 from ascemu.isa.dtypes import DType
 from ascemu.isa.machine import Space
+from ascemu.isa.plan import SyncKind, SyncWork
+from ascemu.isa.record import LAYOUT
 from ascemu.lang.core import Core
 from ascemu.lang.enums import HardEvent
 from ascemu.lang.pipe import stack_bounds
@@ -37,6 +39,7 @@ class _Kept(NamedTuple):
     recording: Recording
     mask: tuple[int, int]  # the low and high words that the call leaves
     results: dict[str, Any]  # and what it leaves in the registers of reductions
+    event_ids: tuple[int, int] | None  # those that were free, if the call sets a flag
 
 
 class _UnknownArgumentError(Exception):
@@ -64,9 +67,18 @@ def _key(value: Any) -> Hashable:
 def _state(core: Core) -> Hashable:
     registers = core.registers
     modes = registers.saturate_float, registers.saturate_int, registers.saturate_cast, registers.deq_scale
-    event_ids = free_event_id(HardEvent.V_S), free_event_id(HardEvent.S_V)
     results = tuple(vars(core.state(Results)).values())
-    return core.core_id.kind, core.pinned_site, modes, event_ids, results, stack_bounds(core, Space.UB)
+    return core.core_id.kind, core.pinned_site, modes, results, stack_bounds(core, Space.UB)
+
+
+def _free_event_ids() -> tuple[int, int]:
+    """They are slow to look up and few calls use them, so they are checked apart from the key."""
+    return free_event_id(HardEvent.V_S), free_event_id(HardEvent.S_V)
+
+
+def _sets_a_flag(core: Core, recording: Recording) -> bool:
+    works = (core.launch.plans[LAYOUT.unpack(each)[0]].work for each in recording.records)
+    return any(isinstance(work, SyncWork) and work.kind is SyncKind.SET for work in works)
 
 
 def issue(core: Core, function: Hashable, args: tuple[Any, ...], named: Mapping[str, Any], work: Callable[[], R]) -> R:
@@ -77,6 +89,8 @@ def issue(core: Core, function: Hashable, args: tuple[Any, ...], named: Mapping[
         return work()
     recordings: dict[Hashable, _Kept] = core.launch.shared.setdefault(_Kept, {})
     kept, registers = recordings.get(key), core.registers
+    if kept is not None and kept.event_ids and kept.event_ids != _free_event_ids():
+        kept = None
     if kept is not None and not CHECKING and kept.recording.replay(core):
         registers.counter_mode = False
         registers.mask_low, registers.mask_high = kept.mask
@@ -84,7 +98,8 @@ def issue(core: Core, function: Hashable, args: tuple[Any, ...], named: Mapping[
         return cast(R, None)
     returned: list[R] = []
     recording = record(core, lambda: returned.append(work()))
-    fresh = _Kept(recording, (registers.mask_low, registers.mask_high), vars(core.state(Results)).copy())
+    event_ids = _free_event_ids() if _sets_a_flag(core, recording) else None
+    fresh = _Kept(recording, (registers.mask_low, registers.mask_high), vars(core.state(Results)).copy(), event_ids)
     if kept is not None and kept.recording.reserved == fresh.recording.reserved and kept != fresh:
         raise InternalError(f"replaying {function} would issue other instructions than running it")
     if fresh.recording.replayable and returned[0] is None and len(recordings) < _MOST_KEPT:

@@ -75,6 +75,21 @@ def test_a_call_that_reads_values_always_runs():
     assert (y == 2).all()
 
 
+def test_a_call_with_flags_keeps_clear_of_an_event_id_that_was_taken_since():
+    @asc.jit
+    def kernel():
+        pipe, buffer = asc.TPipe(), asc.TBuf(asc.TPosition.VECCALC)
+        pipe.init_buffer(buffer, 256)
+        for step in range(2):
+            adv.arange(buffer.get(asc.float32), 0, 1, 64)
+            if step == 0:
+                taken = pipe.alloc_event_id(asc.HardEvent.V_S)
+                asc.set_flag(asc.HardEvent.V_S, taken)
+        asc.wait_flag(asc.HardEvent.V_S, taken)
+
+    assert kernel[1]().diagnostics == []
+
+
 @asc.jit
 def _rows(x, y, function: asc.ConstExpr):
     pipe, source, target = asc.TPipe(), asc.GlobalTensor(), asc.GlobalTensor()
