@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, overload
 
 from ascemu.asc.lib.platform import PlatformAscendC
-from ascemu.asc.lib.tmp_sizes import (
+from ascemu.asc.lib.size_arguments import (
     Shape,
     batch_norm_size,
     batch_rows,
