@@ -250,7 +250,7 @@ PAIRS = {
     "small tiles": (
         "short-bursts",
         ["load", "store"],
-        lambda slow, **d: run_stream(CORES << 15, tile=256 if slow else 8192, work=1, **d),
+        lambda slow, **d: run_stream(CORES << 15, tile=512 if slow else 8192, work=1, **d),
     ),
     "small instructions": (
         "scalar-bound",

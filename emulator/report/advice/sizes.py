@@ -87,7 +87,8 @@ def _join(baseline: Baseline, call: int, body: Mask, sites: list[int]) -> Iterat
     saving = baseline.saving(resized(changed, factors, np.abs(strides)))
 
     core, pipe = busiest_pipe(baseline.profile)
-    evidence = f"This line runs {whole(turns)} times in a row, on {size(bytes_each)} each time."
+    runs_a_core = baseline.per_core("count")[sites[0]]
+    evidence = f"This line runs {whole(runs_a_core)} times on each core, on {size(bytes_each)} each time."
     code = "short-bursts" if steps.is_transfer[rows[0]] else "small-instructions"
     if pipe == "S":
         code = "scalar-bound"
