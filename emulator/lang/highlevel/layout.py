@@ -65,14 +65,14 @@ def _broadcast_shapes(call: Call, dtype: DType) -> tuple[tuple[int, int], tuple[
     """The rows and width of dst and of src."""
     call.require(call.dim in (None, 1, 2), f"dim is {call.dim}, but must be 1 or 2")
     shapes = call.dst_shape[: call.dim], call.src_shape[: call.dim]
-    wanted, given = ([call.size("each size", each, 1) for each in shape] for shape in shapes)
+    wanted, given = ([call.size("each size", each) for each in shape] for shape in shapes)
     call.require(call.axis in (None, 0, 1), f"axis is {call.axis}, but must be 0 or 1")
     message = f"it takes two shapes of one or two sizes each, not {wanted} and {given}"
     call.require(len(wanted) == len(given) and len(given) in (1, 2), message)
     message = f"{given} cannot become {wanted}; each size must be equal or 1"
     call.require(all(have in (1, want) for want, have in zip(wanted, given, strict=True)), message)
     (rows, width), (src_rows, src_width) = ([1, *shape][-2:] for shape in (wanted, given))
-    if src_rows * src_width not in (1, rows * width):
+    if rows * width and src_rows * src_width not in (1, rows * width):
         axis = 0 if src_rows < rows else 1
         call.require(call.axis in (None, axis), f"axis is {call.axis}, but {given} becomes {wanted} along axis {axis}")
         if axis == 0 and not call.in_registers:
@@ -109,6 +109,8 @@ def broadcast(call: Call) -> None:
     dtype = call.dtype_of((*_WORDS, bfloat16, int8, uint8), "dst", "src")
     (rows, width), source = _broadcast_shapes(call, dtype)
     count, given = rows * width, source[0] * source[1]
+    if not count:  # an empty last tile
+        return
     call.keep_apart({"dst": count}, {"src": given})
     workspace = call.workspace(temp_sizes.broadcast(source, (rows, width), dtype.sizeof()))
     dst, src = call.dst, call.src

@@ -92,6 +92,11 @@ def test_broadcast(source, target, dtype):
     assert (out == x).all()
 
 
+def test_broadcast_of_an_empty_tile_does_nothing():
+    call(adv.broadcast, out := junk(8, np.float32), np.ones(8, np.float32), (0, 8), (0, 1))
+    assert (out == 77).all()
+
+
 def test_broadcast_refuses_shapes_that_do_not_fit():
     with pytest.raises(ascemu.KernelError, match=r"\[2, 8\] cannot become \[4, 8\]"):
         call(adv.broadcast, junk(32, np.float32), junk(16, np.float32), (4, 8), (2, 8))
