@@ -265,7 +265,7 @@ _V3510 = ArchSpec(
     most_gm_gap=(1 << 40) - 1,
     most_ub_gap=65535,
     bias_unit_bytes=32,
-    scale_unit_bytes=64,
+    scale_unit_bytes=128,
     nd_stride_bytes=64,
 )
 
