@@ -27,7 +27,7 @@ from .tuning import Ranking as Ranking
 from .tuning import Rule as Rule
 from .tuning import compare as compare
 from .tuning import tune as tune
-from .tuning.ranking import Candidate as Candidate
+from .tuning.results import Candidate as Candidate
 from .workbench.machine import Machine as Machine
 
 __version__: str

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import json
 import reprlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 import msgspec
@@ -56,7 +56,7 @@ def decode(cls: type[T], data: Any, source: str) -> T:
         raise InputError(f"{where}: {problem[0].lower()}{problem[1:]}") from None
 
 
-_type_info = functools.cache(inspect.type_info)
+_type_info: Callable[[Any], inspect.Type] = functools.cache(inspect.type_info)
 
 
 def _with_known_keys(data: Any, kind: inspect.Type, where: str) -> Any:

@@ -44,3 +44,7 @@ def test_every_environment_variable_is_in_the_table():
     listed = re.findall(r"^\| `(\w+)` \|", (ROOT / "docs/environment.md").read_text(), re.MULTILINE)
     assert "ASCEMU_CACHE_DIR" in read
     assert read <= set(listed)
+
+
+def test_every_public_name_loads():
+    assert all(getattr(ascemu, name) is not None for name in ascemu.__all__)

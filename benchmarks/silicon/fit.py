@@ -98,7 +98,7 @@ def _update(values: Mapping[Unknown, float]) -> None:
     for (chip, key), value in values.items():
         path, (section, name) = BUILT_IN / f"{chip.name}.toml", key.split(".")
         document = tomlkit.parse(files.read_text(path))
-        document[section][name]["value"] = value  # type: ignore[index]
+        document[section][name]["value"] = value
         files.write_text(path, document.as_string())
 
 

@@ -78,7 +78,7 @@ class DataCopyPadExtParams:
     def __init__(
         self, is_pad: bool = False, left_padding: int = 0, right_padding: int = 0, padding_value: float = 0
     ) -> None: ...
-    def __init__(  # type: ignore[misc]
+    def __init__(
         self,
         *args: Any,
         dtype: Any = None,

@@ -107,7 +107,7 @@ def taking_cpp_keywords(function: Function) -> Function:
 
 def method_names(kind: type) -> dict[str, str]:
     """The Python name of each declared method of a class, inherited ones too, by its names in C++."""
-    found = {}
+    found: dict[str, str] = {}
     for base in reversed(kind.__mro__):
         for name, member in vars(base).items():
             function = getattr(member, "__func__", member)

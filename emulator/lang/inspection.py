@@ -109,7 +109,7 @@ def described(tensor: Viewed, count: int | None = None) -> str:
     elements = _flat(tensor, length_of(tensor) if count is None else count)
     shadow = core.sink.unwritten(tensor._type.space, tensor._ref, -(-elements.size * tensor.dtype.bits // 8))
     bits = np.unpackbits(np.frombuffer(shadow, np.uint8), count=elements.size * tensor.dtype.bits, bitorder="little")
-    is_unwritten = bits.reshape(elements.size, tensor.dtype.bits).any(axis=1)
+    is_unwritten = bits.reshape(elements.size, tensor.dtype.bits).max(axis=1)
 
     def shown(index: Any) -> str:
         return "--" if is_unwritten[index] else str(elements[index])

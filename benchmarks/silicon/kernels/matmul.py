@@ -93,7 +93,8 @@ def library_matmul(
         config = replace(config, en_unit_flag=unit_flag)
         static = asc.adv.MatmulApiStaticTiling()
         static.cfg = config
-        matmul = asc.adv.Matmul(*types, matmul_config=static if constant else config)
+        a_type, b_type, c_type = types
+        matmul = asc.adv.Matmul(a_type, b_type, c_type, matmul_config=static if constant else config)
         asc.adv.register_matmul(asc.TPipe(), None, matmul, tiling)
         for row, rows, column, columns, _ in block_tiles(asc.get_block_idx(), (m, n), block, block, grid_rows):
             matmul.set_tensor_a(gm(a)[row * k])

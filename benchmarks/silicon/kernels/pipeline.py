@@ -169,6 +169,7 @@ class Pipeline:
     def _load_b(self, target: asc.LocalTensor, feed: _Feed, k: int, depth: int) -> None:
         c0, chunk = self.c0, feed.chunk
         columns = round_up(chunk.width, max(16, c0))
+        load: Callable[..., None]
         if self.design.b_layout == "k":
             load, params, pitch = asc.load_data, _strip(columns // 16, 1, False), columns
         elif c0 == 16:

@@ -89,10 +89,10 @@ def add_loop(calls: int, repeats: int, addresses: Sequence[int], src0_strides: S
 
     @vector_kernel
     def kernel() -> None:
-        operands = [ub(address, asc.float32) for address in addresses]
+        dst, src0, src1 = (ub(address, asc.float32) for address in addresses)
         strides = asc.BinaryRepeatParams(src0_blk_stride=src0_strides[0], src0_rep_stride=src0_strides[1])
         for _ in range(calls):
-            asc.add(*operands, 64, repeats, strides)
+            asc.add(dst, src0, src1, 64, repeats, strides)
 
     return Launched(kernel[1]())
 
@@ -178,9 +178,10 @@ def greater(elements: int, dtype: str, cores: int, tile: int) -> Launched:
             lanes, result = round_up(count, 256), results.alloc_tensor(asc.uint8)
             if wide is not kind:
                 operands = widened
-                for target, source in zip(widened, loaded, strict=True):
-                    asc.cast(target, source, asc.RoundMode.CAST_NONE, lanes)
-            asc.compare(bits, *operands, asc.CMPMODE.EQ if kind is asc.int32 else asc.CMPMODE.GT, lanes)
+                for target, narrow in zip(widened, loaded, strict=True):
+                    asc.cast(target, narrow, asc.RoundMode.CAST_NONE, lanes)
+            left, right = operands
+            asc.compare(bits, left, right, asc.CMPMODE.EQ if kind is asc.int32 else asc.CMPMODE.GT, lanes)
             asc.select(chosen, bits, ones, zeros, asc.SelMode.VSEL_TENSOR_TENSOR_MODE, lanes)
             asc.cast(result, chosen, asc.RoundMode.CAST_NONE, lanes)
             results.enque(result)
