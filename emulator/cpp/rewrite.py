@@ -138,8 +138,11 @@ class Source:
         if twin:  # both lambdas must hold the same bytes, whichever parameters each uses
             launcher = "struct AscemuTag; ::ascemu::TwinKernel<AscemuTag>"
             captures = ", ".join(each.name for each in parameters if each.name)
-        self._insert(kernel.opening + 1, f"{launcher}({info}, {{{', '.join(pointers)}}}, [{captures}]() mutable {{")
-        self._insert(kernel.closing, "});")
+        # The body takes its parameters anew, since g++ gives every use of a captured variable the line of one.
+        named = [each for each in parameters if each.name]
+        body = f"[{captures}]() mutable {{ [&]({', '.join(each.declaration for each in named)}) {{"
+        self._insert(kernel.opening + 1, f"{launcher}({info}, {{{', '.join(pointers)}}}, {body}")
+        self._insert(kernel.closing, f"}}({', '.join(each.name for each in named)}); }});")
         names = " ".join(each.name or f"argument{index}" for index, each in enumerate(parameters))
         variable = f"static bool ascemu_entry_{kernel.start}"
         if not re.search(r"\btemplate\b", kernel.head):
