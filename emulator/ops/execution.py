@@ -233,7 +233,8 @@ class Executor:
 
     def _describe(self, reports: list[Report]) -> None:
         """Tell the reports which call made them."""
-        tensors, attributes, tiling = map(fields_as_text, (self._call.specs, self._call.attributes, self.tiling))
+        shown = self.tiling.shown() or self.tiling
+        tensors, attributes, tiling = map(fields_as_text, (self._call.specs, self._call.attributes, shown))
         for number, report in enumerate(reports):
             report.call = OperatorCall(self.operator.name, tensors, attributes, tiling, number)
 

@@ -102,6 +102,7 @@ def test_overrides_reach_the_kernel_and_the_report():
     assert report.tiling["span.inputs"] == "1, in place of 2"
     assert "512 (T = float, unroll = 8)" in str(report)
     assert "span.count" in report.to_html()
+    assert str(WEIGHTED_SUM) not in report.to_json()
 
 
 @pytest.mark.parametrize(

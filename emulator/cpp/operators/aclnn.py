@@ -16,11 +16,11 @@ from ascemu.cpp.host import Host
 from ascemu.cpp.module import Paths
 from ascemu.cpp.operators.acl_objects import View, destroy, keep, object_of
 from ascemu.cpp.operators.definition import Parameter
-from ascemu.cpp.operators.functions import Functions
 from ascemu.cpp.operators.generated import folder_for, folder_with
 from ascemu.cpp.operators.layout import snake_case
 from ascemu.cpp.operators.loading import as_operator
 from ascemu.cpp.operators.project import Project
+from ascemu.cpp.operators.signature import Signature
 from ascemu.files import FilePath
 from ascemu.ops.status import refusing_as
 from ascemu.ops.tensors import members
@@ -39,20 +39,20 @@ def aclnn_headers(
     """An include folder with `aclnn_NAME.h` for each operator of a project, for programs that this process runs."""
     project, texts = Project.of(folder, defines, include_dirs), {}
     for name in project.operator_names():
-        functions = Functions(project, name, keeps_outputs=True)
+        signature = Signature(project, name, partial=None)
         call, header = f"{name} of {folder_for(project.layout).name}", f"aclnn_{snake_case(name)}.h"
-        _supplied[call] = as_operator(functions, padded, infer=functions.callers_outputs)
-        texts[f"ascemu/projects/{header}"] = "\n".join(_header(functions, call))
+        _supplied[call] = as_operator(signature, padded, infers=False)
+        texts[f"ascemu/projects/{header}"] = "\n".join(_header(signature, call))
         texts |= dict.fromkeys((header, f"aclnnop/{header}"), f'#include "ascemu/projects/{header}"\n')
     return folder_with(texts)
 
 
-def _header(functions: Functions, call: str) -> Iterator[str]:
+def _header(signature: Signature, call: str) -> Iterator[str]:
     """The signatures are those that the vendor's build derives from the definition."""
-    definition, prototype = functions.definition, functions.prototype
+    definition, prototype = signature.definition, signature.prototype
     attributes = [
         _ATTRIBUTES.get(each.type) or _ARRAYS.get(each.type.removeprefix("list_"), "const void*")
-        for each in prototype.attributes[: len(definition.attributes)]
+        for each in prototype.attributes
     ]
     yield from ("#pragma once", '#include "ascemu/operator/aclnn.h"', f"ASCEMU_SECOND_PHASE(aclnn{definition.name})")
     for suffix in ("", "Tensor") if any(each.values_needed for each in definition.inputs) else ("",):
@@ -76,6 +76,12 @@ def _input_type(own: Parameter, tensor: ops.Tensor, values_as_arrays: bool) -> s
     return "const aclTensorList*" if tensor.kind == "dynamic" else "const aclTensor*"
 
 
+def _operator(call: str) -> ops.Operator:
+    from ascemu import kernels  # which is slow to import
+
+    return _supplied.get(call) or getattr(kernels, call)
+
+
 @dataclass
 class _Prepared:
     """An aclOpExecutor. Unless it is repeatable, the second phase uses it up."""
@@ -97,9 +103,8 @@ def _inputs(host: Host, prototype: ops.Prototype, given: Sequence[Any]) -> list[
             tensors[declared.name] = [*map(array, value)] if isinstance(value, list) else array(value)
     if len(tensors) == len(given):
         return list(tensors.values())
-    row = prototype.combination_of(
-        {name: [one for one in members(each) if one is not None] for name, each in tensors.items()}
-    )
+    present = {name: [one for one in members(each) if one is not None] for name, each in tensors.items()}
+    row = prototype.combination_of(present)
     return [
         tensors.get(declared.name) if declared.name in tensors or value is None else _as_tensor(value, declared, row)
         for declared, value in zip(prototype.inputs, given, strict=True)
@@ -126,7 +131,7 @@ def _refused(host: Host, error: ops.OperatorError, message_address: int) -> int:
 def _prepare(
     host: Host, call: str, arguments: Any, outputs: Any, size_at: int, executor_at: int, message_at: int
 ) -> int:
-    operator = _supplied.get(call) or ops.find(call)
+    operator = _operator(call)
     prototype, count = operator.prototype, len(operator.prototype.inputs)
     given, out = ([object_of(host, handle) for handle in handles] for handles in (arguments[:count], outputs))
     attributes = [_attribute(host, *pair) for pair in zip(prototype.attributes, arguments[count:], strict=False)]
@@ -169,6 +174,6 @@ def _make_repeatable(host: Host, handle: int) -> None:
 @builtin("usual_workspace")
 def _usual_workspace(host: Host, name: str) -> int:
     """For a library operator whose workspace is the same for every call."""
-    operator = ops.find(name)
+    operator = _operator(name)
     with current_device().replace(values=False, trap_nonfinite=False):
         return operator.get_workspace_size(*operator.input_specs())[0]

@@ -185,7 +185,7 @@ def read_definitions(notes: Iterable[Note], spec: ArchSpec) -> dict[str, Definit
                 [settings | config[section].get(part, {}) for part, settings in own[section].items()]
                 for section in ("inputs", "outputs")
             )
-            needed = {"values_needed": True}
+            needed: dict[str, Any] = {"values_needed": True}
             definitions[name] = Definition(
                 name,
                 [Parameter(**each | (needed if at in noted["depends"] else {})) for at, each in enumerate(inputs)],

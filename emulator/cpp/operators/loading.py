@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import Any
 
 from ascemu import ops
 from ascemu.cpp.module import Paths
-from ascemu.cpp.operators.functions import Functions
+from ascemu.cpp.operators.launching import Launcher
+from ascemu.cpp.operators.outputs import Outputs
 from ascemu.cpp.operators.project import Project
+from ascemu.cpp.operators.signature import Signature
+from ascemu.cpp.operators.tiler import Tiler
 from ascemu.errors import InputError, unknown
 from ascemu.files import FilePath, known_keys
+from ascemu.ops.prototype import RESERVED_NAMES
 
 _PARTS = ("reference", "tolerance", "example", "infer", "strategies", "aliases", "summary")
 
@@ -31,17 +36,26 @@ def load_operator(
     end as far as aclrtMalloc pads it. Other keywords are the parts of an `ops.Operator` that a project lacks, or that
     are to replace its own: `reference`, `tolerance`, `example`, `infer` and so on.
     """
+    parts = known_keys(parts, _PARTS, "load_operator")
     project = Project.of(folder, defines, include_dirs)
     zeroed = [zeroed] if isinstance(zeroed, str) else zeroed
-    functions = Functions(project, project.choose(name), zeroed)
-    outputs = [each.name for each in functions.definition.outputs]
+    signature = Signature(project, project.choose(name), partial=zeroed)
+    outputs = [each.name for each in signature.definition.outputs]
     for output in set(zeroed) - set(outputs):
         raise InputError(f"zeroed: {unknown('output', output, outputs)}")
-    return as_operator(functions, padded, **known_keys(parts, _PARTS, "load_operator"))
+    return replace(as_operator(signature, padded, zeroed), **parts)
 
 
-def as_operator(functions: Functions, padded: bool, **parts: Any) -> ops.Operator:
-    own = {"infer": functions.infer, "example": ops.Example(inputs=functions.example_inputs)}
-    kernel = functions.kernel.launch_padded if padded else functions.kernel
-    options = functions.overrides.options
-    return ops.Operator(functions.prototype, tiling=functions.tile, kernel=kernel, options=options, **own | parts)
+def as_operator(signature: Signature, padded: bool, zeroed: Collection[str] = (), infers: bool = True) -> ops.Operator:
+    prototype = signature.prototype
+    taken = {*prototype.names, *RESERVED_NAMES}
+    outputs, tiler = Outputs(signature, taken), Tiler(signature, zeroed, taken)
+    kernel = Launcher(signature.project, signature.definition, [each.name for each in prototype.outputs])
+    return ops.Operator(
+        replace(prototype, attributes=[*prototype.attributes, *outputs.attributes]),
+        infer=outputs.infer if infers else outputs.as_given,
+        tiling=tiler.tile,
+        kernel=kernel.launch_padded if padded else kernel,
+        options=tiler.overrides.options,
+        example=ops.Example(inputs=signature.example_inputs),
+    )

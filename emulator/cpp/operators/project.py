@@ -38,25 +38,27 @@ def _advising() -> Iterator[None]:
 
 
 class Project:
-    def __init__(self, layout: Layout, settings: Request, digest: str = "") -> None:
+    def __init__(self, layout: Layout, settings: Request, digests: tuple[str, ...] = ()) -> None:
         """`settings` has the user's macros and include folders."""
-        self.layout, self._settings, self._digest = layout, settings, digest or layout.digest()
+        self.layout, self._settings, self._digests = layout, settings, digests
         self._host_builds: dict[Arch, Build] = {}
         self._modules: dict[Request, Module] = {}
         self._threads = threading.local()  # a child ends with the thread that started it, so each has its own
 
     @classmethod
     def of(cls, folder: FilePath, defines: Mapping[str, object] | None, include_dirs: Paths) -> Project:
-        layout = Layout.of(folder)
-        return cls(layout, Request.of(layout.host_sources(current_device().chip.spec), defines, include_dirs))
+        layout, spec = Layout.of(folder), current_device().chip.spec
+        project = cls(layout, Request.of(layout.host_sources(spec), defines, include_dirs))
+        project._digests = layout.digest(), project.host(spec).process.build.executable.name
+        return project
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """With the digest of its text, so that a sweep's stored trials are of this text alone."""
-        return Project, (self.layout, self._settings, self._digest)
+        """With digests of its text and its host program, so that a sweep's stored trials are of these alone."""
+        return Project, (self.layout, self._settings, self._digests)
 
     def request(self, part: str, sources: Iterable[FilePath]) -> Request:
         """To build files of op_host or op_kernel."""
-        folders = (*self._settings.include_dirs, *self.layout.include_dirs(part))
+        folders = (*self._settings.include_dirs, *map(str, self.layout.include_dirs(part)))
         return replace(Request.of(sources, None, folders), defines=self._settings.defines)
 
     def host(self, spec: ArchSpec) -> HostProgram:
