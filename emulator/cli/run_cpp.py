@@ -37,7 +37,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("-D", dest="define", **repeated, metavar="NAME[=VALUE]", help="define a macro")
     group.add_argument("-I", dest="include_dir", **repeated, metavar="FOLDER", help="look for headers there too")
     group.add_argument("--operator", **repeated, metavar="FOLDER", help="give a program this project's aclnn calls")
-    padding = "let a project's kernel run past a tensor's end as far as aclrtMalloc pads it"
+    padding = "let a project's kernel run past a tensor's end as far as torch_npu pads it"
     group.add_argument("--padded", action="store_true", default=None, help=padding)
     group.add_argument("--entry", metavar="NAME", help="the kernel to run, if there are several or also a main")
     group.add_argument("--blocks", type=int, help="how many to launch (default: 1)")

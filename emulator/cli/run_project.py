@@ -6,7 +6,7 @@ import argparse
 
 from ascemu.cli import run_cpp, run_operator
 from ascemu.cli.run_record import RunRecord
-from ascemu.errors import InputError
+from ascemu.errors import InputError, KernelError
 from ascemu.ops.registry import project_named
 
 
@@ -26,4 +26,9 @@ def run(args: argparse.Namespace, record: RunRecord) -> None:
     # The command takes these two flags for a bare kernel, and here they are the operator's.
     taken = {"blocks": args.blocks, "tiling_key": args.tiling_key}
     args.set = [*args.set, *(f"{option}={value}" for option, value in taken.items() if value is not None)]
-    run_operator.run_and_check(operator, args, record)
+    try:
+        run_operator.run_and_check(operator, args, record)
+    except KernelError as error:
+        if not args.padded and any(each.code == "out-of-bounds" for each in error.diagnostics):
+            print("If the kernel rounds up a tensor's tail on purpose, --padded gives it room.")
+        raise

@@ -46,7 +46,8 @@ class Request:
     include_dirs: tuple[str, ...] = ()
     instances: tuple[str, ...] = ()
     forced_includes: tuple[str, ...] = ()
-    describes_types: bool = False  # in its debug information, which otherwise has only lines
+    # An operator's host code is written for g++, and its tiling structures are read from its debug information.
+    is_op_host: bool = False
 
     @classmethod
     def of(
@@ -124,7 +125,7 @@ class _Manifest(msgspec.Struct):
 
 def build(request: Request, spec: ArchSpec) -> Build:
     """A cached build runs no compiler."""
-    compiler, folder = find_compiler(), build_folder()
+    compiler, folder = find_compiler("g++" if request.is_op_host else "clang++"), build_folder()
     environment = [os.environ.get(name) for name in _SEARCH_VARIABLES]
     key = _digest(request, spec.arch, compiler.identity, environment, _library_digest())
     manifest, place = None, folder / f"{key}.json"
@@ -172,7 +173,7 @@ class _Builder:
             rewritten = self._scratch / f"{number}.ii"
             rewritten.write_text(source.rewritten(self._request.instances, twin), "utf-8", "surrogateescape")
             objects.append(str(rewritten.with_suffix(".o")))
-            types = self._compiler.type_flags if self._request.describes_types else ()
+            types = self._compiler.type_flags if self._request.is_op_host else ()
             arguments = [*self._compiler.kernel_flags, *types, "-c", str(rewritten), "-o", objects[-1]]
             self._compiler.run(arguments, source.user_files.__contains__)
         self._compiler.run([*objects, str(self._runtime()), *flags.LINK, "-o", str(program)])

@@ -77,7 +77,7 @@ def _is_clang(compiler: Compiler) -> bool:
     return "clang" in compiler.run(["--version"])
 
 
-def find_compiler() -> Compiler:
+def find_compiler(preferred: str = "clang++") -> Compiler:
     if not sys.platform.startswith("linux"):
         raise InputError(f"C++ kernels run on Linux only, and this is {sys.platform}")
     if chosen := os.environ.get("CXX", "").strip():
@@ -88,7 +88,7 @@ def find_compiler() -> Compiler:
         if not shutil.which(command[0]):
             raise InputError(f"CXX names the compiler {command[0]}, which was not found; {_HOW_TO_GET_ONE}")
         return _identified(command, [path for word in command if (path := shutil.which(word))])
-    if path := shutil.which("clang++") or shutil.which("g++"):
+    if path := shutil.which(preferred) or shutil.which("clang++") or shutil.which("g++"):
         return _identified([path], [path])
     if (zig := importlib.util.find_spec("ziglang")) and zig.origin:
         path = os.path.join(os.path.dirname(zig.origin), "zig")

@@ -188,8 +188,8 @@ def test_a_tail_may_be_rounded_up_only_into_padding():
     with pytest.raises(ascemu.KernelError, match="out-of-bounds"):
         load(SCALE_SHIFT)(x, length=1008)
     padded = cpp.load_operator(SCALE_SHIFT, padded=True)
-    np.testing.assert_array_equal(padded(x, x, length=1016), 2 * x)
-    for length, message in ((1017, "out-of-bounds"), (1000, "never writes 1 of")):
+    np.testing.assert_array_equal(padded(x, x, length=1024), 2 * x)
+    for length, message in ((1025, "out-of-bounds"), (1000, "never writes 1 of")):
         with pytest.raises(ascemu.KernelError, match=message):
             padded(x, x, length=length)
 

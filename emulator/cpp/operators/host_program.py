@@ -35,7 +35,7 @@ def build_host(request: Request, spec: ArchSpec) -> Build:
     """The standard headers take most of the time, so the files are compiled as one, unless their names clash."""
     defines = (*request.defines, ("ASCEMU_OPERATOR_HOST", "1"))
     apart = replace(request, sources=(*request.sources, _MAIN), defines=defines, forced_includes=(_HEADER,))
-    apart = replace(apart, describes_types=True)
+    apart = replace(apart, is_op_host=True)
     clashed = folder_for((apart, [read_lines(file) for file in request.sources]))
     can_include = not any('"' in file or "\n" in file for file in request.sources)
     if can_include and not clashed.exists():

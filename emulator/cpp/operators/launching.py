@@ -21,7 +21,7 @@ from ascemu.runtime.outputs import watch_outputs
 from ascemu.runtime.placeholder import placeholder
 
 _SHAPE_WORDS = 9  # a kernel that computes an output's shape writes its rank and up to eight sizes
-_BLOCK = 32  # aclrtMalloc rounds a size up to this, and adds as much again
+_SLACK, _GRAIN = 32, 512  # torch_npu's allocator adds the first to a size, and rounds up to the second
 _RANK_BITS = 0x7FFFFFFF  # the bit above them says how wide the sizes are
 
 
@@ -36,7 +36,7 @@ class Launcher:
         return self._launch
 
     def launch_padded(self, *arguments: Any) -> ComputedShapes:
-        """On copies of the tensors in allocations as large as aclrtMalloc makes them."""
+        """On copies of the tensors in allocations as large as PyTorch makes them on the chip."""
         *tensors, workspace, tiling = arguments
         copies = {id(one): _padded(one) for value in tensors for one in members(value)}
         padded = [each(lambda one: copies[id(one)], value) for value in tensors]
@@ -79,7 +79,7 @@ class Launcher:
 
 def _padded(tensor: Any) -> Padded:
     spec = spec_of(tensor)
-    size = spec.nbytes + -spec.nbytes % _BLOCK + _BLOCK
+    size = -(-(spec.nbytes + _SLACK) // _GRAIN) * _GRAIN
     if not current_device().values:
         return Padded(tensor, placeholder((size,), np.uint8))
     allocation = np.full(size, DIRTY, np.uint8)

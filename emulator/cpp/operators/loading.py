@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
@@ -33,7 +34,7 @@ def load_operator(
     """The operator of a folder with op_host/ and op_kernel/. `name` chooses one if it defines several.
 
     `zeroed` names outputs that the caller is meant to clear first. With `padded`, the kernel may run past a tensor's
-    end as far as aclrtMalloc pads it. Other keywords are the parts of an `ops.Operator` that a project lacks, or that
+    end as far as torch_npu pads it. Other keywords are the parts of an `ops.Operator` that a project lacks, or that
     are to replace its own: `reference`, `tolerance`, `example`, `infer` and so on.
     """
     parts = known_keys(parts, _PARTS, "load_operator")
@@ -55,7 +56,8 @@ def as_operator(signature: Signature, padded: bool, zeroed: Collection[str] = ()
         replace(prototype, attributes=[*prototype.attributes, *outputs.attributes]),
         infer=outputs.infer if infers else outputs.as_given,
         tiling=tiler.tile,
-        kernel=kernel.launch_padded if padded else kernel,
+        # As a plain function, since the launch writes to copies. A partial has no line to blame for what is unwritten.
+        kernel=functools.partial(kernel.launch_padded) if padded else kernel,
         options=tiler.overrides.options,
         example=ops.Example(inputs=signature.example_inputs),
     )
