@@ -26,7 +26,7 @@ def _against_baselines(wanted: Callable[[str], bool]) -> Lines:
             continue
         ratio = baseline / ours if row.at_least else ours / baseline
         met = ratio >= row.target if row.at_least else ratio <= row.target
-        figures = f"{ours:.3f} {row.unit}", f"{baseline:.3f} {row.unit}  {row.baseline}"
+        figures = f"{ours:.3f} {row.unit}", f"{row.baseline}: {baseline:.3f} {row.unit}"
         yield row.name, *figures, f"{ratio:.2f}×", target, "met" if met else "MISSED"
 
 
@@ -42,12 +42,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
     parser.add_argument("words", nargs="*")
     parser.add_argument("--against", metavar="COMMIT", help="compare with an earlier commit, not with other programs")
+    parser.add_argument("--markdown", action="store_true", help="print the table of docs/performance.md as it goes")
     arguments = parser.parse_args()
 
     def wanted(name: str) -> bool:
         return not arguments.words or any(word in name for word in arguments.words)
 
     lines = _against_a_commit(arguments.against, wanted) if arguments.against else _against_baselines(wanted)
+    if arguments.markdown:
+        for number, line in enumerate(lines):
+            cells = line if arguments.against else line[:4]
+            print("| " + " | ".join(cells) + " |" + ("" if number else "\n" + "|---" * len(cells) + "|"), flush=True)
+        return
     table, console = Table(*next(lines), box=None, title=platform.platform()), Console(width=max(140, Console().width))
     with console.status("measuring") as status:
         for line in lines:

@@ -109,6 +109,8 @@ class Polling:
         """Each history of these bytes that has a write which is not ordered before the core, and the first such."""
         found = []
         for history in self._engine.journal.histories(low, high):
+            if not history[-1].atomic and self._precedes(history[-1], core):
+                continue  # it has replaced all the others
             index = self._first_unseen.get((core, id(history)), 0)
             while index < len(history) and self._precedes(history[index], core):
                 index += 1
