@@ -29,7 +29,7 @@ _CAUSES = {
 
 def summarise(report: ReportData) -> list[Block]:
     tiling = [Table("Tiling", ["field", "value"], "lw", list(report.tiling.items()))] if report.tiling else []
-    return [headline(report), *tiling, *figures(report), *findings(report)]
+    return [headline(report), *tiling, *figures(report), *critical_path(report), *findings(report)]
 
 
 def uncalibrated(chip: str) -> Styled:
@@ -116,7 +116,7 @@ def launched(report: ReportData) -> list[Pieces]:
 def figures(report: ReportData) -> list[Table]:
     profile = report.profile
     uses = (pipes(profile), paths(report), _arithmetic(report), _cores(profile), _memories(profile))
-    return [table for table in (*uses, _losses(profile), critical_path(report)) if table.rows]
+    return [table for table in (*uses, _losses(profile)) if table.rows]
 
 
 def findings(report: ReportData) -> list[Paragraph]:
@@ -192,8 +192,8 @@ def _losses(profile: Profile) -> Table:
     return Table("Lost cycles, as means a core", ["cause", "cycles", "mostly at", ""], "lrll", rows)
 
 
-def critical_path(report: ReportData) -> Table:
-    """The costliest lines, each with the costliest of its callers."""
+def critical_path(report: ReportData) -> list[Table]:
+    """The costliest lines, each with the costliest of its callers. No table if there are none."""
     noticeable = (report.cycles or 0) / 100
     on_path = sorted((line for line in report.profile.lines if line.critical), key=lambda line: -(line.critical or 0))
     shown = [line for line in on_path[:_LINES_LISTED] if (line.critical or 0) > noticeable]
@@ -208,7 +208,7 @@ def critical_path(report: ReportData) -> Table:
     if rows and (rest := on_path[len(shown) :]):
         others = Styled(counted(len({line.where for line in rest}), "other line"), "dim")
         rows.append([Meter(ratio(sum(line.critical or 0 for line in rest), report.cycles)), "", others, ""])
-    return Table("Critical path", ["of the launch", "pipe", "line", ""], "llll", rows)
+    return [Table("Critical path", ["of the launch", "pipe", "line", ""], "llll", rows)] if rows else []
 
 
 def _by_caller(line: Line) -> Counter[Where]:

@@ -91,7 +91,7 @@ def _spread(items: list[Any], most: int) -> set[Any]:
 
 def _case(results: Results, title: str, group: Sequence[Candidate], rows: int, prefix: str | None) -> list[str]:
     """Its tables, and if it has a prefix for the ids in them, its charts and timelines."""
-    sections: list[str] = [block(each) for each in views.case_blocks(results, title, group, rows)]
+    sections: list[str] = [tag("div.scrolling", block(each)) for each in views.case_blocks(results, title, group, rows)]
     ran = [candidate for candidate in group if candidate.status == OK]
     return sections + _side_by_side(ran, prefix) if prefix is not None and ran else sections
 

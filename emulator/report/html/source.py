@@ -62,8 +62,9 @@ def source_table(report: ReportData, scope: Scope) -> Markup:
             "instructions": "; ".join(f"{each.pipe}: {', '.join(each.instructions)}" for each in row.lines),
             "findings": [cell(each, scope) for each in row.findings],
             "callers": [_caller(where, cycles, report.cycles, scope) for where, cycles in row.callers.most_common()],
+            "repeats_callers": _repeats_callers(rows, index),
         }
-        for row in rows
+        for index, row in enumerate(rows)
     ]
     return render("source.html", headers=headers if lines else [], rows=shown, scope=scope.id(""))
 
@@ -94,6 +95,13 @@ def _rows(report: ReportData) -> list[_Row]:
         for spot in dict.fromkeys((each.file, each.line) for each in found.locations):
             rows[spot].findings.append(Styled(found.code, "bad", f"diagnostic-{number}"))
     return [rows[spot] for spot in sorted(rows)]
+
+
+def _repeats_callers(rows: Sequence[_Row], index: int) -> bool:
+    """Whether the line adds nothing to the callers that are shown above it."""
+    row = rows[index]
+    above = next((rows[each] for each in reversed(range(index)) if rows[each].callers), None)
+    return bool(above and above.callers.keys() == row.callers.keys() and not row.findings and not row.callers.total())
 
 
 def _figures(row: _Row, columns: Sequence[str], has_helpers: bool, launch_cycles: int | None) -> Iterator[str]:

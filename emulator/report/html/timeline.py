@@ -42,7 +42,8 @@ def timeline(report: ReportData, scope: Scope, until_us: float | None = None) ->
     drawn = _drawing(report.timeline, [_label(each, scope) for each in report.timeline.labels], view)
     kept, issued = report.timeline.instructions, report.profile.instructions
     if kept >= issued:
-        return drawn
+        is_marked = report.timeline.critical.any() or not kept
+        return drawn if is_marked else joined(drawn, tag("p.dim", "This report does not mark the critical path."))
     part = "the start of the block" if _cut_at(report, report.timeline) is not None else "the block"
     return joined(drawn, tag("p.dim", f"Only {part} that ends last was kept: {kept:,} of {issued:,} instructions."))
 
@@ -110,7 +111,7 @@ def _label(label: Label, scope: Scope | None) -> dict[str, Any]:
 
 def _launch(report: ReportData, kept: Timeline | None, began: float) -> dict[str, Any]:
     """Times in µs. The cores start at `running`, and from `cut` on nothing was kept."""
-    running = min((core.start for core in report.profile.cores), default=0)
+    running = min((core.start for core in report.profile.cores if not kept or core.name in kept.cores), default=0)
     cut = running if kept is None else _cut_at(report, kept)
     return {
         "name": report.kernel,

@@ -3,7 +3,7 @@
 
 const PIXELS_A_SLICE = 2.5; // a lane whose slices have less shows its shares of work and waiting instead
 const PIXELS_AN_ARROW = 22;
-const MOST_ARROWS = 400;
+const [FEW_ARROWS, MOST_ARROWS] = [30, 400];
 const MOST_BOXES = 40000;
 const MOST_TALL_LANES = 40;
 const COLOURS = { wait: "#d9dde4", critical: "#14181f", arrow: "#7a2e8e", note: "#5b6575", cut: "#bb2d41" };
@@ -39,7 +39,7 @@ class Timeline {
     if (onPath.length && !content.groups.some((cores) => onPath.every((core) => cores.includes(core)))) {
       this.groups.push({ name: "Cores on the critical path", cores: onPath });
     }
-    if (content.groups.length > 1) this.groups.push({ name: "All cores", cores: Object.keys(content.cores) });
+    if (content.groups.length > 1) this.groups.push({ name: "All cores", cores: content.groups.flat() });
 
     const controls = add(element, "div", { className: "controls" });
     this.choice = add(controls, "select", { ariaLabel: "Cores shown", hidden: this.groups.length === 1 });
@@ -77,7 +77,7 @@ class Timeline {
     const { content, slices } = this;
     const [from, to] = this.range.map((time) => time * content.mhz);
     const { cores } = this.groups[this.choice.selectedIndex];
-    this.shown = this.lanes.filter((lane) => cores.includes(lane.core));
+    this.shown = cores.flatMap((core) => this.lanes.filter((lane) => lane.core === core));
     const inView = this.shown.map((lane) => rowsBetween(slices, lane, from, to));
     const pixel = (to - from) / this.element.clientWidth;
     const notes = ["Drag to zoom, double-click to go back, click a slice for its line."];
@@ -94,6 +94,7 @@ class Timeline {
       if (role === "work") return boxesOf(pipe, content.colours[pipe], isPicked);
       return boxesOf("waiting", this.picked && isPicked ? COLOURS.note : COLOURS.wait, isPicked);
     };
+    const underline = this.shown.length <= MOST_TALL_LANES ? UNDERLINE : 1 + TOP;
     let crowded = 0;
     inView.forEach((rows, y) => {
       const runs = this.runsOf(rows, pixel, boxesFor);
@@ -106,7 +107,7 @@ class Timeline {
         for (const { boxes, start, end } of runs) boxes.add(start, end - start > 5 * pixel ? end - pixel : end, y + TOP, y + BOTTOM);
       }
       for (const [start, end] of spansOf(slices, rows.filter((row) => slices.critical[row]), pixel / 2)) {
-        boxesOf("critical path", COLOURS.critical).add(start, Math.max(end, start + pixel), y + BOTTOM, y + UNDERLINE);
+        boxesOf("critical path", COLOURS.critical).add(start, Math.max(end, start + pixel), y + BOTTOM, y + underline);
       }
     });
     if (crowded) notes.push("Where slices are too thin to draw, heights show the shares of work and waiting.");
@@ -161,15 +162,16 @@ class Timeline {
     const length = (row) => slices.end[row] - slices.start[row];
     const isWanted = (row) => slices.cause[row] >= 0 && (this.isPicked(row) || this.isPicked(slices.cause[row]));
     const longest = new Map();
-    let waits = 0;
-    inView.forEach((rows, y) => {
-      for (const row of rows.filter(isWanted)) {
+    const wanted = inView.map((rows) => rows.filter(isWanted));
+    const waits = wanted.flat().length;
+    wanted.forEach((rows, y) => {
+      for (const row of rows) {
         const spot = Math.floor(slices.end[row] / pixel / PIXELS_AN_ARROW) * inView.length + y;
         if (!longest.has(spot) || length(longest.get(spot)) < length(row)) longest.set(spot, row);
-        waits++;
       }
     });
-    const drawn = [...longest.values()].sort((a, b) => length(b) - length(a)).slice(0, MOST_ARROWS);
+    const spaced = waits <= FEW_ARROWS ? wanted.flat() : [...longest.values()];
+    const drawn = spaced.sort((a, b) => length(b) - length(a)).slice(0, MOST_ARROWS);
     if (drawn.length < waits) notes.push(`${drawn.length} of ${number(waits)} arrows are drawn; zoom in for the rest.`);
     const marker = { symbol: "arrow", angleref: "previous", size: [], color: COLOURS.arrow, opacity: 1, line: { width: 0 } };
     const trace = { name: "flags", x: [], y: [], mode: "lines+markers", line: { color: COLOURS.arrow, width: 1, simplify: false }, marker };
@@ -311,8 +313,9 @@ class Timeline {
       [`${name} on ${coreName(lane.core)} ${lane.pipe}${slices.critical[row] ? ", on the critical path" : ""}`, "strong"],
       [span(slices.start[row] / content.mhz, slices.end[row] / content.mhz)],
       [detail],
-      ...stack.map(({ place, text }, depth) => [`${depth ? "called from " : ""}${place}  ${text}`, "code"]),
+      [`${stack[0].place}: ${stack[0].text}`, "code"],
     ];
+    if (stack.length > 1) lines.push([`called from ${stack.slice(1).map(({ place }) => place).join(", from ")}`]);
     if (slices.cause[row] >= 0) {
       const cause = slices.labelOf(slices.cause[row]);
       const { core } = this.lanes.find(({ first, stop }) => first <= slices.cause[row] && slices.cause[row] < stop);
