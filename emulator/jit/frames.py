@@ -6,6 +6,7 @@ A site is one place in a function together with the site that called the functio
 from __future__ import annotations
 
 import sys
+from collections.abc import Sequence
 from types import CodeType, FrameType
 
 from ascemu.jit.cells import shown_name
@@ -16,26 +17,22 @@ _MOST_CALLS = 2_000  # recursion could make any number; beyond these, a function
 _MOST_FRAMES = 32
 
 
-class _Call(dict[int, int]):
-    """One function as called from one site: its own sites, by bytecode offset. Each is numbered on first use."""
+class _Call:
+    """One function as called from one site. `sites` has its own by bytecode offset, and 0 where none is needed yet."""
 
-    __slots__ = ("_places", "caller", "code")
+    __slots__ = ("caller", "code", "sites")
 
-    def __init__(self, code: CodeType, caller: int | None, places: list[tuple[_Call, int]]) -> None:
-        self.code, self.caller, self._places = code, caller, places
-
-    def __missing__(self, offset: int) -> int:
-        site = self[offset] = len(self._places)
-        self._places.append((self, offset))
-        return site
+    def __init__(self, code: CodeType, caller: int | None) -> None:
+        self.code, self.caller, self.sites = code, caller, [0] * len(code.co_code)
 
 
 class FrameSites(Sites):
     def __init__(self, kernel: CodeType) -> None:
         super().__init__(shown_name(kernel.co_filename), kernel.co_firstlineno)
-        self._places: list[tuple[_Call, int]] = []  # by site
-        self._places.append((_Call(kernel, None, self._places), -1))
-        self._calls: dict[tuple[int, int | None], _Call] = {}  # by id(code) and caller
+        self._places = [(_Call(kernel, None), -1)]  # by site: the call, and the offset in it
+        self._callees: list[dict[int, _Call]] = [{}]  # by site, and then by id(code)
+        self._roots: dict[int, _Call] = {}  # likewise, those whose caller is not kept
+        self._calls = 0
         self._own: dict[int, CodeType] = {id(kernel): kernel}  # by id, the functions that have sites
         self._passed_over: dict[int, CodeType] = {}  # and those whose callers' sites stand for them
         self._callers: dict[FrameType | None, _Call] = {}  # recent frames, so that a call need not walk the stack
@@ -52,35 +49,49 @@ class FrameSites(Sites):
             (self._own if is_own else self._passed_over)[id(code)] = code
         return id(code) in self._own
 
-    def table(self, frame: FrameType) -> _Call | None:
+    def enter(self, frame: FrameType) -> tuple[int, Sequence[int] | None]:
         key = id(frame.f_code)
-        if key in self._passed_over or not (key in self._own or self.has_sites(frame)):
-            return None
+        if key in self._passed_over:
+            return self.above(frame.f_back), None
         caller = frame.f_back
         known = self._callers.get(caller)
-        site = self._site_of_caller(caller) if known is None or caller is None else known[caller.f_lasti]
-        call = self._calls.get((key, site))
-        return self._call(frame.f_code, site) if call is None else call
+        call = self._callees[known.sites[caller.f_lasti]].get(key) if known and caller else self._callers.get(frame)
+        if call is None:
+            if not self.has_sites(frame):
+                return self.above(caller), None
+            call = self._call_of(frame)
+        return call.sites[frame.f_lasti] or self._site(call, frame.f_lasti), call.sites
 
-    def _site_of_caller(self, frame: FrameType | None) -> int | None:
-        """None above the kernel itself."""
-        unknown = []
+    def _call_of(self, own: FrameType) -> _Call:
+        """The slow way: up the stack to a frame that is known, or to the kernel itself."""
+        unknown, frame = [own], own.f_back
         while frame is not None and frame not in self._callers:
             if self.has_sites(frame):
                 unknown.append(frame)
             frame = frame.f_back
-        site = None if frame is None else self._callers[frame][frame.f_lasti]
+        site = None if frame is None else self._site(self._callers[frame], frame.f_lasti)
         if len(self._callers) > _MOST_FRAMES:
             self._callers.clear()
         for each in reversed(unknown):
-            self._callers[each] = self._call(each.f_code, site)
-            site = self._callers[each][each.f_lasti]
-        return site
+            call = self._callers[each] = self._call(each.f_code, site)
+            site = self._site(call, each.f_lasti)
+        return call
 
     def _call(self, code: CodeType, caller: int | None) -> _Call:
-        if (id(code), caller) not in self._calls and len(self._calls) >= _MOST_CALLS:
-            caller = None
-        return self._calls.setdefault((id(code), caller), _Call(code, caller, self._places))
+        known = self._roots if caller is None else self._callees[caller]
+        if id(code) not in known and self._calls >= _MOST_CALLS:
+            known, caller = self._roots, None
+        if id(code) not in known:
+            known[id(code)] = _Call(code, caller)
+            self._calls += 1
+        return known[id(code)]
+
+    def _site(self, call: _Call, offset: int) -> int:
+        if not call.sites[offset]:
+            call.sites[offset] = len(self._places)
+            self._places.append((call, offset))
+            self._callees.append({})
+        return call.sites[offset]
 
     def release_frames(self) -> None:
         self._callers.clear()
@@ -91,8 +102,8 @@ class FrameSites(Sites):
     def above(self, frame: FrameType | None) -> int:
         """The site of the innermost caller outside the emulator."""
         while frame is not None:
-            if id(frame.f_code) not in self._passed_over and (table := self.table(frame)) is not None:
-                return table[frame.f_lasti]
+            if id(frame.f_code) not in self._passed_over:
+                return self.enter(frame)[0]
             frame = frame.f_back
         return 0
 
@@ -100,7 +111,7 @@ class FrameSites(Sites):
         site, entry = None, error.__traceback__
         while entry is not None:
             if self.has_sites(entry.tb_frame):
-                site = self._call(entry.tb_frame.f_code, site)[entry.tb_lasti]
+                site = self._site(self._call(entry.tb_frame.f_code, site), entry.tb_lasti)
             entry = entry.tb_next
         return site
 

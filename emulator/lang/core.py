@@ -118,7 +118,7 @@ class Core:
         self._numbers = launch._numbers[core_id.kind]
         # The kernel's frame that called last, and its sites. Looking them up each time would be slow.
         self._frame: FrameType | None = None
-        self._table: Mapping[int, int] = {}
+        self._table: Sequence[int] = ()
         self._sites = launch.sites
         self._batch = launch.batch
         self._records: list[bytes] = []
@@ -151,7 +151,7 @@ class Core:
         site = self.pinned_site
         if site is None:
             frame = _getframe(2)
-            site = self._table[frame.f_lasti] if frame is self._frame else self._site_of(frame)
+            site = (self._table[frame.f_lasti] if frame is self._frame else 0) or self._site_of(frame)
         records = self._records
         if d is _ABSENT:
             records.append(_pack_three(number, site, a._ref, b._ref, c._ref, immediate))
@@ -167,7 +167,7 @@ class Core:
             site = self.pinned_site
             if site is None:
                 frame = _getframe(2)
-                site = self._table[frame.f_lasti] if frame is self._frame else self._site_of(frame)
+                site = (self._table[frame.f_lasti] if frame is self._frame else 0) or self._site_of(frame)
             records = self._records
             records.append(_pack_one(number, site, ref, immediate))
             if len(records) >= self._batch:
@@ -180,11 +180,10 @@ class Core:
             self.flush()
 
     def _site_of(self, frame: FrameType) -> int:
-        table = self._sites.table(frame)
-        if table is None:
-            return self._sites.above(frame.f_back)
-        self._frame, self._table = frame, table
-        return table[frame.f_lasti]
+        site, table = self._sites.enter(frame)
+        if table is not None:
+            self._frame, self._table = frame, table
+        return site
 
     def plan(self, instruction: Instruction, fields: tuple[Any, ...], *operands: OperandType) -> int:
         """The number of a form's plan, or SKIPPED."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from types import FrameType
 
 
@@ -49,9 +49,9 @@ class Sites:
         """Whether the frame is one of the kernel's functions."""
         return False
 
-    def table(self, frame: FrameType) -> Mapping[int, int] | None:
-        """If it is, the sites of this call of the function, by `f_lasti`."""
-        return None
+    def enter(self, frame: FrameType) -> tuple[int, Sequence[int] | None]:
+        """`above`, and for a frame of the kernel's its sites by `f_lasti`, with 0 for those that it has not reached."""
+        return self.above(frame), None
 
     def release_frames(self) -> None:
         """A core has ended, and its frames must not keep the launch's arrays alive."""

@@ -70,7 +70,15 @@ function rowsBetween(slices, lane, from, to) {
 class Boxes {
   constructor(name, colour, mhz) {
     this.mhz = mhz;
-    this.trace = { name, x: [], y: [], mode: "lines", line: { width: 0, simplify: false }, fill: "toself", fillcolor: colour };
+    this.trace = {
+      name,
+      x: [],
+      y: [],
+      mode: "lines",
+      line: { width: 0, simplify: false },
+      fill: "toself",
+      fillcolor: colour,
+    };
   }
 
   add(start, end, top, bottom) {

@@ -3,7 +3,7 @@
 
 const PIXELS_A_SLICE = 2.5; // a lane whose slices have less shows its shares of work and waiting instead
 const PIXELS_AN_ARROW = 22;
-const [FEW_ARROWS, MOST_ARROWS] = [30, 400];
+const [FEW_ARROWS, MOST_ARROWS] = [30, 100];
 const MOST_BOXES = 40000;
 const MOST_TALL_LANES = 40;
 const COLOURS = { wait: "#d9dde4", critical: "#14181f", arrow: "#7a2e8e", note: "#5b6575", cut: "#bb2d41" };
@@ -44,10 +44,14 @@ class Timeline {
     const controls = add(element, "div", { className: "controls" });
     this.choice = add(controls, "select", { ariaLabel: "Cores shown", hidden: this.groups.length === 1 });
     for (const { name } of this.groups) this.choice.add(new Option(name));
-    this.choice.selectedIndex = Math.max(0, this.groups.findIndex(({ cores }) => cores.includes(content.first)));
+    this.choice.selectedIndex = Math.max(
+      0,
+      this.groups.findIndex(({ cores }) => cores.includes(content.first)),
+    );
     const keys = { work: "work", wait: "waiting", critical: "critical path", arrow: "flag to wait" };
     if (!onPath.length) delete keys.critical;
-    for (const [kind, name] of Object.entries(keys)) add(controls, "span", { className: `key ${kind}`, textContent: name });
+    for (const [kind, name] of Object.entries(keys))
+      add(controls, "span", { className: `key ${kind}`, textContent: name });
     this.unpick = add(controls, "button", { hidden: true });
     this.plot = add(element, "div");
     this.caption = add(element, "p", { className: "dim" });
@@ -104,9 +108,14 @@ class Timeline {
         crowded++;
       } else {
         // One that is wide enough gives up a pixel, to part it from the next.
-        for (const { boxes, start, end } of runs) boxes.add(start, end - start > 5 * pixel ? end - pixel : end, y + TOP, y + BOTTOM);
+        for (const { boxes, start, end } of runs)
+          boxes.add(start, end - start > 5 * pixel ? end - pixel : end, y + TOP, y + BOTTOM);
       }
-      for (const [start, end] of spansOf(slices, rows.filter((row) => slices.critical[row]), pixel / 2)) {
+      for (const [start, end] of spansOf(
+        slices,
+        rows.filter((row) => slices.critical[row]),
+        pixel / 2,
+      )) {
         boxesOf("critical path", COLOURS.critical).add(start, Math.max(end, start + pixel), y + BOTTOM, y + underline);
       }
     });
@@ -114,7 +123,8 @@ class Timeline {
     const arrows = this.arrows(inView, pixel, notes);
     const critical = (lanes) => lanes.reduce((sum, lane) => sum + lane.critical, 0);
     const elsewhere = 1 - critical(this.shown) / critical(this.lanes);
-    if (elsewhere >= 0.005) notes.push(`${number(100 * elsewhere)}% of the critical path is on cores that are not shown.`);
+    if (elsewhere >= 0.005)
+      notes.push(`${number(100 * elsewhere)}% of the critical path is on cores that are not shown.`);
     this.caption.textContent = notes.join(" ");
 
     const traces = [...this.launchBoxes(), ...Array.from(boxes.values(), (each) => each.trace), arrows];
@@ -173,8 +183,22 @@ class Timeline {
     const spaced = waits <= FEW_ARROWS ? wanted.flat() : [...longest.values()];
     const drawn = spaced.sort((a, b) => length(b) - length(a)).slice(0, MOST_ARROWS);
     if (drawn.length < waits) notes.push(`${drawn.length} of ${number(waits)} arrows are drawn; zoom in for the rest.`);
-    const marker = { symbol: "arrow", angleref: "previous", size: [], color: COLOURS.arrow, opacity: 1, line: { width: 0 } };
-    const trace = { name: "flags", x: [], y: [], mode: "lines+markers", line: { color: COLOURS.arrow, width: 1, simplify: false }, marker };
+    const marker = {
+      symbol: "arrow",
+      angleref: "previous",
+      size: [],
+      color: COLOURS.arrow,
+      opacity: 1,
+      line: { width: 0 },
+    };
+    const trace = {
+      name: "flags",
+      x: [],
+      y: [],
+      mode: "lines+markers",
+      line: { color: COLOURS.arrow, width: 1, simplify: false },
+      marker,
+    };
     for (const row of drawn) {
       const [tail, head] = [laneOf(slices.cause[row]), laneOf(row)];
       // A flag from a core that is not shown comes in from between two lanes.
@@ -191,10 +215,14 @@ class Timeline {
     if (!this.isJoint) return [];
     const byName = new Map();
     for (const { name, start, end } of this.content.launches) {
-      if (!byName.has(name)) byName.set(name, new Boxes("launch", LAUNCH_COLOURS[byName.size % LAUNCH_COLOURS.length], 1));
+      if (!byName.has(name))
+        byName.set(name, new Boxes("launch", LAUNCH_COLOURS[byName.size % LAUNCH_COLOURS.length], 1));
       byName.get(name).add(start, end, -this.headroom() - 0.45, -0.55);
     }
-    return Array.from(byName.values(), ({ trace }) => ({ ...trace, line: { width: 1, color: "white", simplify: false } }));
+    return Array.from(byName.values(), ({ trace }) => ({
+      ...trace,
+      line: { width: 1, color: "white", simplify: false },
+    }));
   }
 
   headroom() {
@@ -207,7 +235,8 @@ class Timeline {
     const [from, to] = this.range;
     const shapes = [];
     const annotations = [];
-    const pixels = (start, end) => ((Math.min(end, to) - Math.max(start, from)) / (to - from)) * (this.element.clientWidth - 90);
+    const pixels = (start, end) =>
+      ((Math.min(end, to) - Math.max(start, from)) / (to - from)) * (this.element.clientWidth - 90);
     const write = (words, start, end, y, color) => {
       if (pixels(start, end) < 6.5 * words.length) return;
       const x = (Math.max(start, from) + Math.min(end, to)) / 2;
@@ -224,7 +253,13 @@ class Timeline {
         write(pixels(cut, end) < 160 ? "not kept" : "still running; not kept", cut, end, middle, COLOURS.cut);
       }
       if (pixels(start, end) > 20) {
-        shapes.push({ type: "line", x0: end, x1: end, ...across, line: { width: 1, dash: "dot", color: COLOURS.note } });
+        shapes.push({
+          type: "line",
+          x0: end,
+          x1: end,
+          ...across,
+          line: { width: 1, dash: "dot", color: COLOURS.note },
+        });
       }
     }
     write("ended", this.content.launches.at(-1).end, to, middle, COLOURS.note);
@@ -305,17 +340,27 @@ class Timeline {
     if (!lane) return { lines: [[launch.name, "strong"], [span(launch.start, launch.end)]], link: launch.link };
 
     const [cycle, reach] = [time * content.mhz, (2 * (this.range[1] - this.range[0]) * content.mhz) / box.width];
-    const row = rowsBetween(slices, lane, cycle, cycle)[0] ?? rowsBetween(slices, lane, cycle - reach, cycle + reach)[0];
+    const row =
+      rowsBetween(slices, lane, cycle, cycle)[0] ?? rowsBetween(slices, lane, cycle - reach, cycle + reach)[0];
     if (row === undefined) return null;
     const { name, detail, stack } = slices.labelOf(row);
     const coreName = (core) => launch.cores?.[core] ?? core;
     const lines = [
-      [`${name} on ${coreName(lane.core)} ${lane.pipe}${slices.critical[row] ? ", on the critical path" : ""}`, "strong"],
+      [
+        `${name} on ${coreName(lane.core)} ${lane.pipe}${slices.critical[row] ? ", on the critical path" : ""}`,
+        "strong",
+      ],
       [span(slices.start[row] / content.mhz, slices.end[row] / content.mhz)],
       [detail],
       [`${stack[0].place}: ${stack[0].text}`, "code"],
     ];
-    if (stack.length > 1) lines.push([`called from ${stack.slice(1).map(({ place }) => place).join(", from ")}`]);
+    if (stack.length > 1)
+      lines.push([
+        `called from ${stack
+          .slice(1)
+          .map(({ place }) => place)
+          .join(", from ")}`,
+      ]);
     if (slices.cause[row] >= 0) {
       const cause = slices.labelOf(slices.cause[row]);
       const { core } = this.lanes.find(({ first, stop }) => first <= slices.cause[row] && slices.cause[row] < stop);
