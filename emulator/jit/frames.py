@@ -49,18 +49,21 @@ class FrameSites(Sites):
             (self._own if is_own else self._passed_over)[id(code)] = code
         return id(code) in self._own
 
-    def enter(self, frame: FrameType) -> tuple[int, Sequence[int] | None]:
-        key = id(frame.f_code)
-        if key in self._passed_over:
-            return self.above(frame.f_back), None
+    def enter(self, first: FrameType | None) -> tuple[int, Sequence[int] | None]:
+        frame, passed_over = first, self._passed_over
+        while frame is not None and (key := id(frame.f_code)) in passed_over:
+            frame = frame.f_back
+        if frame is None:
+            return 0, None
         caller = frame.f_back
         known = self._callers.get(caller)
-        call = self._callees[known.sites[caller.f_lasti]].get(key) if known and caller else self._callers.get(frame)
-        if call is None:
+        call = self._callees[known.sites[caller.f_lasti]].get(key) if known and caller else None
+        if call is None and (call := self._callers.get(frame)) is None:
             if not self.has_sites(frame):
                 return self.above(caller), None
             call = self._call_of(frame)
-        return call.sites[frame.f_lasti] or self._site(call, frame.f_lasti), call.sites
+        site = call.sites[frame.f_lasti] or self._site(call, frame.f_lasti)
+        return site, call.sites if frame is first else None
 
     def _call_of(self, own: FrameType) -> _Call:
         """The slow way: up the stack to a frame that is known, or to the kernel itself."""
@@ -101,11 +104,7 @@ class FrameSites(Sites):
 
     def above(self, frame: FrameType | None) -> int:
         """The site of the innermost caller outside the emulator."""
-        while frame is not None:
-            if id(frame.f_code) not in self._passed_over:
-                return self.enter(frame)[0]
-            frame = frame.f_back
-        return 0
+        return self.enter(frame)[0]
 
     def of_error(self, error: BaseException) -> int | None:
         site, entry = None, error.__traceback__

@@ -49,9 +49,9 @@ class Sites:
         """Whether the frame is one of the kernel's functions."""
         return False
 
-    def enter(self, frame: FrameType) -> tuple[int, Sequence[int] | None]:
+    def enter(self, first: FrameType | None) -> tuple[int, Sequence[int] | None]:
         """`above`, and for a frame of the kernel's its sites by `f_lasti`, with 0 for those that it has not reached."""
-        return self.above(frame), None
+        return self.above(first), None
 
     def release_frames(self) -> None:
         """A core has ended, and its frames must not keep the launch's arrays alive."""

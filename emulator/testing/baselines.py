@@ -96,7 +96,7 @@ def comparison(baseline: Baseline, tests: Mapping[str, Timed], limit: float | No
         change, differences = now.change(before), now.differences(before)
         if change or differences:
             tone = "bad" if limit is not None and gate.is_above(change, limit) else "good" if change < 0 else "plain"
-            figures = [whole(before.cycles), whole(now.cycles), Styled(f"{change:+.1%}", tone)]
+            figures: list[Cell] = [whole(before.cycles), whole(now.cycles), Styled(f"{change:+.1%}", tone)]
             rows.append([test, *figures, "; ".join(differences)])
     rows += [[test, UNKNOWN, whole(now.cycles), "new", ""] for test, now in tests.items() if test not in known]
     return Table("", ["test", "baseline", "now", "time", ""], "wrrrw", rows)

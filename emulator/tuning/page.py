@@ -49,6 +49,7 @@ def as_page(results: Results, more: Sequence[Block] = ()) -> str:
 def _head(results: Results) -> str:
     title, *warnings = views.headline(results).lines
     cases, winners = len(results.by_case), results.winners
+    verdict: summary.Pieces
     if len(winners) < cases:
         verdict = [
             Styled("FAILED", "bad"),
@@ -61,7 +62,9 @@ def _head(results: Results) -> str:
     if failed := sum(candidate.status != OK for candidate in results.candidates):
         verdict.append(f" {failed:,} of {counted(len(results.candidates), 'candidate')} failed or were refused.")
     reports = [winner.report for winner in winners if winner.report]
-    accuracy = [[each] for each in dict.fromkeys(summary.accuracy(each) for each in reports if each.calibrated)]
+    accuracy: list[summary.Pieces] = [
+        [each] for each in dict.fromkeys(summary.accuracy(each) for each in reports if each.calibrated)
+    ]
     if not accuracy and results.calibrated:
         accuracy = [[Styled("The timing is calibrated against measurements.", "dim")]]
     return block(Paragraph([title, verdict, *warnings, *accuracy]))

@@ -148,7 +148,7 @@ def _point(name: str, reports: Sequence[ReportData], unit: str, level: str, colo
 
 def _roof(name: str, x: list[float], y: list[float], colour: str) -> dict[str, Any]:
     """A flat roof is named where it ends, and a slope in the legend."""
-    trace = {
+    trace: dict[str, Any] = {
         "mode": "lines",
         "name": name,
         "x": x,

@@ -74,7 +74,7 @@ def _in_order(reports: Sequence[ReportData], scopes: Sequence[Scope | None]) -> 
         rows.append(
             [
                 whole(index + 1),
-                Styled(report.kernel, "plain", scope and scope.id("launch")),
+                Styled(report.kernel, "plain", scope.id("launch") if scope else None),
                 _tensors(report),
                 whole(report.blocks),
                 UNKNOWN if total is None else figure(starts[index]),

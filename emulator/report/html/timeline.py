@@ -58,12 +58,14 @@ def joint_timeline(
     clock_mhz, most = reports[0].clock_mhz, _MOST_JOINT_SLICES // len(reports)
     for report, scope, began in zip(reports, scopes, launches.start_times(reports), strict=False):
         part = report.last_block(most)
-        span = _launch(report, part, began) | {"link": scope and scope.id("launch")}
+        span = _launch(report, part, began)
+        span["link"] = scope.id("launch") if scope else None
         if part is not None:
-            span["cores"] = dict(zip(_places_in_block(part.cores), part.cores, strict=True))
+            places = list(_places_in_block(part.cores))
+            span["cores"] = dict(zip(places, part.cores, strict=True))
             scale, offset = clock_mhz / report.clock_mhz, round(began * clock_mhz)
             start, end = (np.rint(each * scale).astype(np.int64) + offset for each in (part.start, part.end))
-            cores = dict(zip(span["cores"], part.cores.values(), strict=True))
+            cores = dict(zip(places, part.cores.values(), strict=True))
             parts.append(replace(part, cores=cores, start=start, end=end))
             labels += [_label(each, scope) for each in part.labels]
         spans.append(span)
