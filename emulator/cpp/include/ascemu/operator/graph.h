@@ -37,6 +37,11 @@ enum Format {
 
 constexpr int32_t GetPrimaryFormat(int32_t format) { return format & 0xFF; }
 
+inline const char* GetFormatName(Format format) {
+    const char* plain[] = {"NCHW", "NHWC", "ND"};
+    return format <= FORMAT_ND ? plain[format] : "another format";
+}
+
 struct TypeFacts {
     DataType type;
     const char* name;
@@ -99,10 +104,7 @@ struct TypeUtils {
     }
     static std::string DataTypeToSerialString(DataType type) { return FactsOf(type).name; }
     static AscendString DataTypeToAscendString(DataType type) { return FactsOf(type).name; }
-    static std::string FormatToSerialString(Format format) {
-        const char* plain[] = {"NCHW", "NHWC", "ND"};
-        return format <= FORMAT_ND ? plain[format] : "format " + std::to_string(format);
-    }
+    static std::string FormatToSerialString(Format format) { return GetFormatName(format); }
 };
 
 class Operator;
