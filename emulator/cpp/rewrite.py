@@ -21,6 +21,11 @@ _QUALIFIER = re.compile(r"\b__(?:global|vector|cube)__\b|(?<![\])])\[\s*(?:host\
 _WITH_ARGUMENTS = re.compile(r"\b(__mix__|__ascemu_kernel_type__)\s*\(")
 _CALLED = re.compile(r"(\w+)\s*(?:<[^(){};]*>\s*)?\(")
 _TYPE_WORDS = ("char", "short", "int", "long", "double", "const", "__restrict", "__restrict__")
+_STATEMENT = re.compile(r"[^;{}]*(?:[;{}]|\Z)")
+_CLASS_HEAD = re.compile(r"\b(?:class|struct)\s+\w+[^()=]*\{$")
+_STATIC_CONSTANT = re.compile(
+    r"(?<!inline )(?<!constexpr )\b(?:static\s+const|const\s+static)(?:\s+(?!inline|constexpr)[\w:]+)+\s*="
+)
 _BRACKETS = re.compile(r"[(){}\[\]]")
 # The 310P's kinds of kernel run on its one kind of core.
 _TYPES = {f"KERNEL_TYPE_{each.name}": each.name for each in KernelType} | {
@@ -87,6 +92,8 @@ class Source:
         for found in re.finditer(r"\bif\s*(constexpr)\s*\(", code):
             if "ascemu::core" in code[found.end() : self._closing(found.end() - 1)]:
                 self._remove(*found.span(1))  # the kind of core is known only at run time
+        for start in self._constant_members():
+            self._insert(start, "constexpr ")  # our calls take references, so each needs a definition
         for found in _QUALIFIER.finditer(code):
             self._remove(*found.span())
         for found in _WITH_ARGUMENTS.finditer(code):
@@ -97,6 +104,17 @@ class Source:
             pieces += self._text[done:start], replacement
             done = max(done, end)
         return "".join((*pieces, self._text[done:], tail))
+
+    def _constant_members(self) -> Iterator[int]:
+        """Where a class declares a `static const` number with its value."""
+        in_class = [False]
+        for statement in _STATEMENT.finditer(self._code):
+            if in_class[-1] and (found := _STATIC_CONSTANT.search(statement[0])):
+                yield statement.start() + found.start()
+            if statement[0].endswith("{"):
+                in_class.append(_CLASS_HEAD.search(statement[0]) is not None)
+            elif statement[0].endswith("}") and len(in_class) > 1:
+                in_class.pop()
 
     def _insert(self, at: int, text: str) -> None:
         self._edits.append((at, at, text))

@@ -60,6 +60,10 @@ __global__ __mix__(1, 2) void kinds(__gm__ int32_t* out) {
     }
 }
 
+struct Sizes {
+    static const int32_t kTile = 512;  // with no definition outside the class
+};
+
 void Repeat(const LocalTensor<float>& dst, const LocalTensor<float>& src, const uint32_t* dstShape) {
     const uint32_t srcShape[] = {1, 64};
     Broadcast<float, 2, 0>(dst, src, dstShape, srcShape);
@@ -75,7 +79,7 @@ __global__ __aicore__ void activations(GM_ADDR x, GM_ADDR y) {
     const uint32_t shape[] = {2, 64};
     Repeat(tile[384], tile, shape);
     PipeBarrier<PIPE_V>();
-    Tanh(squashed, tile, 512);
+    Tanh(squashed, tile, Sizes::kTile);
     PipeBarrier<PIPE_V>();
     SoftMaxTiling tiling;
     SoftMax<float>(result, squashed, tiling, {8, 64, 8, 64});

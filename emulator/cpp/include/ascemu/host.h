@@ -18,7 +18,8 @@
 #include "ascemu/generated/host.h"
 
 // The bounded copies of securec.h, which the vendor's host headers include.
-constexpr int EOK = 0;
+using errno_t = int;
+constexpr errno_t EOK = 0;
 inline int memcpy_s(void* to, size_t room, const void* from, size_t size) {
     return size > room || !to || !from ? ERANGE : (memmove(to, from, size), EOK);
 }

@@ -97,6 +97,8 @@ inline int64_t GetSubBlockNum() { return ascemu::core.sub_block_count; }
 inline int64_t GetTaskRation() { return ascemu::core.sub_block_count; }
 inline int64_t GetTaskRatio() { return ascemu::core.sub_block_count; }
 
+inline void Barrier() {}  // it only keeps the compiler from reordering
+
 constexpr uint32_t Ceil(uint32_t a, uint32_t b) { return b ? (a + b - 1) / b : 0; }
 constexpr uint32_t DivCeil(uint32_t a, uint32_t b) { return Ceil(a, b); }
 constexpr uint32_t AlignUp(uint32_t a, uint32_t b) { return Ceil(a, b) * b; }
