@@ -78,7 +78,7 @@ def test_the_first_case_of_each_quick_ladder_stays_close():
     predicted = {case.id: record(case).predict(case.chip).us for case in cases}
     sizes = [abs(error) for error in errors(cases, predicted).values()]
     assert len(sizes) > 20
-    assert statistics.median(sizes) <= 0.07
+    assert statistics.median(sizes) <= 0.06
     assert sum(size <= 0.2 for size in sizes) >= 0.75 * len(sizes)
 
 
