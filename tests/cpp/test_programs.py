@@ -1,3 +1,4 @@
+import functools
 import json
 import os
 import signal
@@ -96,7 +97,10 @@ def test_the_command_refuses_what_it_cannot_use(cxx, options, words, capsys):
 
 def test_an_interrupt_leaves_no_child(cxx):
     command = [sys.executable, "-m", "ascemu", *COMMAND, "--", "spin"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as parent:
+    # A shell starts a background job with SIGINT ignored, and its children would inherit that.
+    heed_interrupts = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
+    with subprocess.Popen(command, preexec_fn=heed_interrupts, **pipes) as parent:
         try:
             assert parent.stdout.readline() == "spinning\n"
             (child,) = [each for each in Path("/proc").glob("[0-9]*") if is_program_of(each, parent.pid)]

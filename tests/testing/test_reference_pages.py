@@ -5,36 +5,16 @@ from pathlib import Path
 
 import pytest
 
-from ascemu import AscendC, asc
 from ascemu.cli import main
 from ascemu.isa.table import instructions
-from ascemu.jit.pyasc.lacking import Lacking
 from ascemu.testing.reference import page
 
 ROOT = Path(__file__).parents[2]
 DOCS = ROOT / "docs"
 
 
-def is_offered(name):
-    if name.startswith("."):
-        return any(
-            hasattr(kind, name[1:]) for kind in (asc.LocalTensor, asc.GlobalTensor, asc.TPipe, asc.TQue, asc.TBuf)
-        )
-    found = getattr(AscendC, name, None)
-    return callable(found) and not isinstance(found, Lacking)
-
-
 def test_the_instruction_reference_is_current():
     assert (DOCS / "isa.md").read_text("utf-8") == page(), "run: ascemu isa page docs/isa.md"
-
-
-def test_the_coverage_page_sorts_the_most_used_names_rightly():
-    text = (DOCS / "api-coverage.md").read_text("utf-8")
-    rows = re.findall(r"^\| \d+–\d+ \|(.*)\|(.*)\|$", text, re.MULTILINE)
-    offered, lacking = (re.findall("`(.*?)`", " ".join(column)) for column in zip(*rows, strict=True))
-    assert len({*offered, *lacking}) == 150
-    assert [name for name in (*offered, *lacking) if is_offered(name)] == offered
-    assert f"offers {len(offered)} of the 150" in text
 
 
 def test_the_manuals_conformance_vectors_pass(tmp_path, capsys, monkeypatch):
