@@ -21,7 +21,7 @@ _OURS = {
     r"aclnnop/(level2/)?aclnn_chunk_cat|interp_api|asdsip": "operator/library.h",
     r"(ascendc/host_api/)?tiling/template_argument|graph/c_types": "operator/template_key.h",
     r"(op_common/)?op_kernel/(math|platform)_util": "operator/arithmetic.h",
-    r"register/(\w*op_(def|impl)_registry|register)|(exe_graph/)?runtime/\w*(shape|tensor|context|vector|attrs)"
+    r"register/(\w*op_(def|impl)_registry|op_def|register)|(exe_graph/)?runtime/\w*(shape|tensor|context|vector|attrs)"
     r"|graph/(utils/type_utils|operator)|platform/(platform_info|platform_infos_def|soc_spec)|securec|aclnn/opdev/platform|op_api/op_util"
     rf"|(op_common/)?(log/log|(op_host/)?(util/)?({_HOST_UTILITIES}|tiling_base_class))": "operator/host.h",
     r"acl/acl(_rt|_base)?": "acl.h",

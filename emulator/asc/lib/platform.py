@@ -28,6 +28,8 @@ class SocVersion(IntEnum):
     ASCEND910_95 = ASCEND950
     ASCEND910_55 = 5
     ASCEND910_93 = 11
+    KIRINX90 = 12
+    KIRIN9030 = 13
     RESERVED_VERSION = 99999
 
 
@@ -40,6 +42,8 @@ class NpuArch(IntEnum):
     DAV_2201 = 2201
     DAV_3002 = 3002
     DAV_3510 = 3510
+    DAV_5102 = 5102
+    DAV_RESV = 0xFFFF
 
 
 @api(cpp="CoreMemType", task=Task.HOST)

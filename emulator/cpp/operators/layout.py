@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import itertools
 import os
 import re
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from ascemu.files import CPP_SUFFIXES, FilePath
 from ascemu.isa.arch import ArchSpec
 
 _HEADER_SUFFIXES = (".h", ".hpp", ".inc")
+_DEEPEST_IN_REPOSITORY = 3  # as in ops-math/experimental/math/acos
 _NOT_BUILT = {"op_api", "config", "test", "tests", "build", "build_out", "CMakeFiles"}
 # The repositories put code for one architecture in a folder such as arch35, or end its file's name so.
 _ARCHITECTURE = re.compile(r"(?:^|[/_])arch(\d\d)(?:/|\.\w+$)")
@@ -81,8 +81,10 @@ class Layout:
         return "\n".join(map(code_of, self._files("op_kernel", (*CPP_SUFFIXES, *_HEADER_SUFFIXES), spec)))
 
     def include_dirs(self, part: str) -> list[Path]:
-        """The project's own, then those of the repository around it: the folders above with a CMakeLists.txt."""
-        above = list(itertools.takewhile(lambda each: (each / "CMakeLists.txt").is_file(), self.folder.parents))
+        """The project's own, then those of the repository around it: up to the highest folder with a CMakeLists.txt."""
+        above = list(self.folder.parents[:_DEEPEST_IN_REPOSITORY])
+        while above and not (above[-1] / "CMakeLists.txt").is_file():
+            above.pop()
         shared = (each / name for each in (self.folder, *above) for name in ("", "common/inc", "include"))
         own = (self.folder / name for name in (part, "op_host", "op_kernel"))
         return [each for each in dict.fromkeys((*own, *shared)) if each.is_dir()]

@@ -1,1 +1,1 @@
-# Marks the folders that belong to the repository around the project.
+# Marks the root of the repository around the project.

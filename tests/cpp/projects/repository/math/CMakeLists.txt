@@ -1,1 +1,0 @@
-# Marks the folders that belong to the repository around the project.
