@@ -26,7 +26,8 @@ def launch_sections(report: ReportData, scope: Scope) -> list[Markup]:
     return [
         _head(report, scope),
         card("Timeline", timeline(report, scope), id=scope.id("timeline")),
-        *(block(each, scope) for each in (*summary.findings(report), *summary.critical_path(report))),
+        *(block(each, scope) for each in summary.findings(report)),
+        *(block(each, scope) for each in summary.critical_path(report)),
         tag("div.columns", *(block(each, scope) for each in summary.figures(report))),
         tag("div.columns", charts.roofline({report.kernel: [report]}), charts.cores(report.profile)),
         _buffers(report, scope),
