@@ -94,6 +94,7 @@ _PROGRAMS = {
     "mov_pad_in": "mov_pad_in.f16 ub[0], gm[0] block_len=6 is_pad=True right_padding=2 padding_value=-1",
     "mov_pad_out": "mov_pad_out.f16 gm[0], ub[0] block_len=6",
     "set_mov_pad_val": "set_mov_pad_val.f16 2",
+    "spoil": "spoil.u8 ub[0] bytes=32",
     "st_atomic_cfg": "st_atomic_cfg ATOMIC_F32 ATOMIC_SUM",
     "reduce_result": "reduce_result.f16 ub[0], ub[0x1000] with_index=0 repeat_elements=128 starts=[0] lengths=[1]",
     "vbitsort": "vbitsort.f16.f16.u32 ub[0], ub[0x1000], ub[0x2000] repeat=1",

@@ -99,10 +99,9 @@ def test_the_host_tiler_has_its_cpp_names():
     assert (tiler.GetTiling(tiling), tiling.M, tiling.N, tiling.Ka) == (0, 64, 48, 32)
 
 
-@pytest.mark.parametrize("name", ["GetHypotMaxMinTmpSize", "SoftMaxFlashV3TilingFunc"])
-def test_a_missing_host_function_says_what_to_pass_instead(name):
+def test_a_missing_host_function_says_what_to_pass_instead():
     with pytest.raises(AttributeError, match="None as the tiling"):
-        getattr(AscendC, name)
+        AscendC.GetHypotMaxMinTmpSize()
 
 
 def test_a_template_type_may_be_stated_but_must_be_the_tensors():

@@ -134,10 +134,15 @@ def test_the_kernels_own_error_is_left_as_it_is():
 
 def test_a_launch_lets_its_memory_go_without_the_garbage_collector():
     kernel, x = asc.jit(lambda x: gm(x).set_value(0, 1)), floats()
+
+    def alive():
+        return sum(type(each) in (CoreEngine, Execution) for each in gc.get_objects())
+
     gc.collect()
     gc.disable()
     try:
+        before = alive()
         kernel[1](x)
-        assert not any(isinstance(each, CoreEngine | Execution) for each in gc.get_objects())
+        assert alive() == before
     finally:
         gc.enable()

@@ -115,14 +115,14 @@ import asc
 @asc.jit
 def kernel(guarded: asc.ConstExpr[bool]):
     allocator = asc.LocalMemAllocator()
-    values = allocator.alloc(asc.TPosition.VECCALC, asc.half, 256)
+    values = allocator.alloc(asc.TPosition.VECCALC, asc.half, 384)
     offsets = allocator.alloc(asc.TPosition.VECCALC, asc.uint32, 8)
     scratch = allocator.alloc(asc.TPosition.VECCALC, asc.uint8, 288)
     if guarded:
         allocator.alloc(asc.TPosition.VECCALC, asc.uint8, 32)
-    asc.duplicate(values, 1, 256)
+    asc.duplicate(values, 1, 384)
     asc.duplicate(offsets, 0, 8)
-    asc.bilinear_interpolation(values[128:], values, offsets, values, 128, 1, False, 1, 128, 1, scratch)
+    asc.bilinear_interpolation(values[256:], values, offsets, values[128:], 128, 1, False, 1, 128, 1, scratch)
 """
 
 
