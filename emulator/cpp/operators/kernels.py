@@ -10,7 +10,7 @@ from ascemu.cpp.build import Request
 from ascemu.cpp.operators.definition import Combination, Definition
 from ascemu.cpp.operators.element_types import BY_NUMBER
 from ascemu.cpp.operators.generated import folder_with
-from ascemu.cpp.operators.layout import KernelEntry, snake_case
+from ascemu.cpp.operators.layout import KernelEntry, code_of, snake_case
 from ascemu.cpp.operators.structures import Structure
 from ascemu.cpp.operators.template_keys import Instance
 
@@ -33,14 +33,17 @@ def type_macros(definition: Definition, combination: Combination) -> Iterator[tu
         yield f"FORMAT_{name}", str(format_number)
 
 
-def tiling_header(structures: Iterable[Structure], chosen: Structure | None, code: str) -> str:
-    """Defines the structures that the kernel lacks, and makes `chosen` the one that GET_TILING_DATA reads."""
+def tiling_header(structures: Iterable[Structure], chosen: Structure | None, entry: KernelEntry, code: str) -> str:
+    """Defines the structures that the kernel lacks, and makes `chosen` the one that GET_TILING_DATA reads.
+
+    `code` is all of op_kernel.
+    """
     inner = {each.name: each for structure in structures for each in structure.with_inner() if each.from_macros}
     lacking = [each for name, each in inner.items() if not re.search(rf"\b(struct|class)\s+{name}\s*[{{:]", code)]
     lines = ['#include "ascemu/operator/kernel.h"']
     lines += (f"#define {each.enumerator} {number}" for number, each in BY_NUMBER.items())
     lines += (each.definition() for each in lacking)
-    if chosen and (_STRUCTURE_BY_KEY.search(code) or "REGISTER_TILING_DEFAULT" not in code):
+    if chosen and (_STRUCTURE_BY_KEY.search(code) or "REGISTER_TILING_DEFAULT" not in code_of(entry.file)):
         lines += ["#undef REGISTER_TILING_DEFAULT", "#define REGISTER_TILING_DEFAULT(type)"]
         lines.append(f"#define AscemuTilingData {chosen.name}")
     return "\n".join((*lines, ""))

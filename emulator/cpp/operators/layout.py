@@ -85,7 +85,8 @@ class Layout:
         above = list(self.folder.parents[:_DEEPEST_IN_REPOSITORY])
         while above and not (above[-1] / "CMakeLists.txt").is_file():
             above.pop()
-        shared = (each / name for each in (self.folder, *above) for name in ("", "common/inc", "include"))
+        names = ("", "common/inc", f"common/{part}", "include")
+        shared = (each / name for each in (self.folder, *above) for name in names)
         own = (self.folder / name for name in (part, "op_host", "op_kernel"))
         return [each for each in dict.fromkeys((*own, *shared)) if each.is_dir()]
 

@@ -87,7 +87,9 @@ class Tiler:
         entry = project.layout.entry(*kernels.entry_names(definition), spec)
         instance = self._instance(host, tiled.key, notes) if entry.is_template else None
         macros = [("TILING_KEY_VAR", f"{tiled.key}UL"), *kernels.type_macros(definition, combination)]
-        header = kernels.tiling_header(host.structures.values(), tiled.structure, project.layout.kernel_code(spec))
+        header = kernels.tiling_header(
+            host.structures.values(), tiled.structure, entry, project.layout.kernel_code(spec)
+        )
         request, name = kernels.kernel_request(
             project.request("op_kernel", [entry.file]), entry, macros, header, instance
         )

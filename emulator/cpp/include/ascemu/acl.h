@@ -1,6 +1,7 @@
 // The ACL runtime. Device memory is Python's. A launch ends before it returns, so streams have nothing to order.
 #pragma once
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -24,6 +25,7 @@ enum aclrtMemcpyKind {
     ACL_MEMCPY_DEVICE_TO_DEVICE,
     ACL_MEMCPY_DEFAULT,
 };
+enum aclLogLevel { ACL_DEBUG, ACL_INFO, ACL_WARNING, ACL_ERROR };
 enum aclrtRunMode { ACL_DEVICE, ACL_HOST };
 enum aclrtLastErrLevel { ACL_RT_THREAD_LEVEL };
 enum aclrtDevAttr {
@@ -116,6 +118,11 @@ inline void Touch(const void* host, size_t size) {
         return ACL_SUCCESS;                                                               \
     }
 #define ACLRT_LAUNCH_KERNEL(entry) aclrtlaunch_##entry
+
+template <class... Values>
+void aclAppLog(aclLogLevel level, const char*, const char*, uint32_t, const char* format, Values... values) {
+    if (level == ACL_ERROR) fprintf(stderr, format, values...), fputc('\n', stderr);
+}
 
 inline aclError aclInit(const char*) { return ACL_SUCCESS; }
 inline aclError aclFinalize() { return ACL_SUCCESS; }

@@ -124,6 +124,9 @@ public:
     uint32_t GetCoreNumByType(const std::string& type) const {
         return type == "VectorCore" ? GetCoreNum() : platform_ascendc::PlatformAscendC().GetCoreNumAic();
     }
+    // The vendor's tables of further figures are not modelled, so no key is found.
+    bool GetPlatformRes(const std::string&, const std::string&, std::string&) const { return false; }
+    bool GetPlatformRes(const std::string&, std::map<std::string, std::string>&) const { return false; }
     void GetLocalMemSize(LocalMemType memory, uint64_t& size) const {
         platform_ascendc::PlatformAscendC().GetCoreMemSize(static_cast<platform_ascendc::CoreMemType>(memory), size);
     }

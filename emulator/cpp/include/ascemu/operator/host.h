@@ -32,6 +32,7 @@ struct HostTilingData : TilingData<Self> {
     ~HostTilingData() {
         if (attached.structure == this && attached.size == sizeof(Self)) attached.Flush();
     }
+    size_t GetDataSize() const { return (sizeof(Self) + 7) / 8 * 8; }  // tilings check that it is whole words
     void SetDataPtr(void* buffer) {
         NoteWritten<Self>();
         attached = {this, buffer, sizeof(Self)};
