@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
+import io
 import os
 import re
+import threading
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -66,8 +69,12 @@ class ProgramTarget:
         """A status of 0 is no verdict, since the program may have compared nothing."""
         from ascemu import cpp  # which is slow to import
 
-        status = cpp.run(self.path, [str(size) for size in shape or ()], params)
-        if status and current_device().values:
+        # Without values it would print that its results are wrong. Threads share one stream, so theirs is left alone.
+        values = current_device().values
+        is_quiet = not values and threading.current_thread() is threading.main_thread()
+        with contextlib.redirect_stdout(io.StringIO()) if is_quiet else contextlib.nullcontext():
+            status = cpp.run(self.path, [str(size) for size in shape or ()], params)
+        if status and values:
             raise WrongResult(f"the program ended with status {status}")
 
 

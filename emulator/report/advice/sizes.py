@@ -22,6 +22,7 @@ _SMALL = 4 << 10  # bytes in an instruction
 _FEWEST_TURNS = 4  # of a loop, on a core
 _MOST_BUFFERS = 4  # that a queue turns through
 _IN_THE_LOOP = 0.3  # of the turns of the loop's costliest call, which may itself run up to three times in a turn
+_MOST_TILING_WORDS = 64
 _ELEMENT_LOADS = ("ub_load", "gm_load")
 _SCALAR_WORK = (*_ELEMENT_LOADS, "ub_store", "gm_store", "cycles")
 
@@ -45,7 +46,7 @@ def experiments(baseline: Baseline) -> Iterator[Experiment]:
             busy.get(site, 0) + issue.get(site, 0) for site in set(sites[np.unique(steps.calls[body])].tolist())
         )
         yield Experiment(min(stake, baseline.running), partial(_join, baseline, calls[0], body, named))
-    is_scalar = steps.by_plan(partial(_is_scalar, _SCALAR_WORK))
+    is_scalar = steps.by_plan(partial(_is_scalar, _SCALAR_WORK)) & ~_reads_of_the_tiling(steps)
     busy = baseline.per_core("busy", baseline.timing.sites["pipe"] == Pipe.S)
     at_sites = set(np.unique(steps.rows["site"][is_scalar]).tolist())
     if cycles := {site: each for site, each in busy.items() if site in at_sites}:
@@ -54,6 +55,14 @@ def experiments(baseline: Baseline) -> Iterator[Experiment]:
 
 def _is_scalar(classes: tuple[str, ...], plan: Plan) -> bool:
     return isinstance(plan.work, ScalarWork) and plan.work.cost_class in classes
+
+
+def _reads_of_the_tiling(steps: Steps) -> Mask:
+    """A few scalar loads from GM before a core's first copy or arithmetic, which no kernel can do without."""
+    done = np.cumsum(steps.amounts > 0)
+    at_start = np.concatenate([[0], done])[np.searchsorted(steps.owner, np.arange(len(steps.cores)))]
+    early = steps.by_plan(partial(_is_scalar, ("gm_load",))) & (done == at_start[steps.owner])
+    return early & (early.sum() <= _MOST_TILING_WORDS * len(steps.cores))
 
 
 def _join(baseline: Baseline, call: int, body: Mask, sites: list[int]) -> Iterator[Advice]:
