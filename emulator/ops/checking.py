@@ -6,7 +6,6 @@ import math
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from ascemu.errors import InputError
@@ -51,7 +50,8 @@ def usual_tolerance(dtype: np.dtype[Any], expected: Any) -> Tolerance:
     """For an operator that states none: exactness in integers, and in floats a few roundings of a typical value."""
     if dtype.name not in _USUAL:
         return EXACT
-    usual, least = _USUAL[dtype.name], float(ml_dtypes.finfo(dtype).smallest_subnormal)
+    zero = np.zeros((), dtype).real  # `np.finfo` does not know bfloat16
+    usual, least = _USUAL[dtype.name], float(np.nextafter(zero, np.ones_like(zero)))
     return replace(usual, atol=max(usual.atol * _typical_size(np.asarray(expected)), least))
 
 
