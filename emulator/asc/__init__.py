@@ -36,5 +36,5 @@ if _typing.TYPE_CHECKING:  # they load on first use
     from ascemu.asc import language as language, lib as lib, runtime as runtime
 else:  # a type checker that saw `__getattr__` would accept any name
     # As with pyasc, `from asc import *` leaves Python's own `sum` and `round`.
-    __all__ = [name for name in dir() if not name.startswith("_") and name not in ("round", "sum")]
+    __all__ = [name for name in dir() if name[0].isalpha() and name not in ("round", "sum")]
     __getattr__ = _lacking.module_getattr(__name__)

@@ -22,5 +22,5 @@ un_pad = _highlevel.unpad
 adjust_soft_max_res = _highlevel.adjust_softmax_res
 
 if not _typing.TYPE_CHECKING:  # a type checker that saw `__getattr__` would accept any name
-    __all__ = [name for name in dir() if not name.startswith("_")]
+    __all__ = [name for name in dir() if name[0].isalpha()]  # under pytest a module also has names such as @pytest_ar
     __getattr__ = _lacking.module_getattr(__name__)

@@ -20,7 +20,7 @@ SUBMODULES = {
 KnownTypes = types
 RuntimeBool, RuntimeInt, RuntimeFloat, RuntimeNumeric = bool, int, float, int | float
 
-__all__ = ["Array", "KnownTypes", *(name for name in vars(asc) if not name.startswith("_"))]
+__all__ = ["Array", "KnownTypes", *(name for name in vars(asc) if name[0].isalpha())]
 
 
 def __getattr__(name: str) -> Any:
