@@ -90,9 +90,10 @@ class CppSites(Sites):
         if site in self._unread:
             build, addresses = self._unread.pop(site)
             with contextlib.suppress(OSError):  # the cache that held the program may have been emptied since
-                own = [line for each in addresses if (line := build.line_of([each])) and line != self.resolve(0)]
+                own = [line for each in addresses if (line := build.line_of([each]))]
                 caller = None
-                for line in reversed(own[1:]):  # the first is the site's own
+                # The first is the site's own, and the last is the call that the rewriter wraps a kernel's body in.
+                for line in reversed(own[1:-1]):
                     caller = self.register(*line, caller)
                 self._lines[site] = (*self.resolve(site), caller)
         return super().caller(site)
