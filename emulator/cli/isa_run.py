@@ -38,7 +38,7 @@ def _run(args: argparse.Namespace) -> None:
     from ascemu.workbench.program import assemble, kind_of_core
 
     text = read_text(args.file)
-    core = args.core or kind_of_core(assemble(text, args.file)).name
+    core = args.core or kind_of_core(at for line in assemble(text, args.file) for at, _ in line.operands).name
     machine = Machine(args.chip, core=core, auto_sync=args.auto_sync, trap_nonfinite=args.trap_nonfinite)
     machine.load(text, args.file)
     for each in args.write:

@@ -10,6 +10,7 @@ import numpy as np
 
 from ascemu.isa.dtypes import DType, as_dtype
 from ascemu.isa.fault import Fault
+from ascemu.isa.instructions.cube.through_ub import DeqScale
 from ascemu.lang.api import Task, api
 
 
@@ -150,16 +151,6 @@ class BlockMode(IntEnum):
     BLOCK_MODE_VECTOR = 2
     BLOCK_MODE_SMALL_CHANNEL = 3
     BLOCK_MODE_DEPTHWISE = 4
-
-
-class DeqScale(IntEnum):
-    DEQ_NONE = 0
-    DEQ = 1
-    VDEQ = 2
-    DEQ8 = 3
-    VDEQ8 = 4
-    DEQ16 = 5
-    VDEQ16 = 6
 
 
 class pad_t(IntEnum):

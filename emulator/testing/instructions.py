@@ -19,6 +19,7 @@ from ascemu.runtime.device import current_device
 from ascemu.testing.bench import Action, Buffer, Temporary, position_named, run_steps
 from ascemu.testing.named_calls import Named, look_up, setup_action
 from ascemu.workbench.calls import OperandAt, text_keyword
+from ascemu.workbench.issuing import compare_mask
 
 if TYPE_CHECKING:
     from ascemu.report import Report
@@ -40,7 +41,6 @@ _POSITIONS = {
     "fixpipe": {"src": "CO1", "dst": "GM"},
 }
 _GROWTH = {"vbrcb": 32, "vbitsort": 8}  # bytes written for each element of the source
-_COMPARE_REGISTER_BYTES = 16
 
 
 @dataclass(frozen=True)
@@ -102,9 +102,7 @@ def run_instruction(
 
 
 def _compare_register(tensors: dict[str, Any], temporary: Temporary) -> dict[str, Any]:
-    core = current()
-    core.flush()
-    return {"cmpMask": np.frombuffer(core.sink.data_registers(), np.uint8, _COMPARE_REGISTER_BYTES).copy()}
+    return {"cmpMask": compare_mask(current())}
 
 
 def _added_cycles(buffers: dict[str, Buffer], before: list[Action], action: Action) -> int:

@@ -17,10 +17,10 @@ from ascemu.assembly import encoding
 from ascemu.assembly.syntax import Address, Statement, parse
 from ascemu.chips import Chip, chip_names, load_chip
 from ascemu.isa.dtypes import DType, float16
-from ascemu.isa.machine import BLOCK_BYTES, SPACES_OF, CoreKind, Space
+from ascemu.isa.machine import BLOCK_BYTES, Space
 from ascemu.isa.plan import Instruction
 from ascemu.workbench.machine import Machine
-from ascemu.workbench.program import assemble
+from ascemu.workbench.program import assemble, kind_of_core
 
 _OPERAND_BYTES = 0x1000
 _SHOWN = 8  # elements of each operand
@@ -143,8 +143,8 @@ def chip_for(instruction: Instruction) -> Chip:
 
 
 def machine_for(program: list[Statement], chip: Chip) -> Machine:
-    on_cube = any(operand.space in SPACES_OF[CoreKind.AIC] for each in program for operand in each.operands)
-    machine = Machine(chip, core="AIC" if on_cube else "AIV", timing=False, checks=False)
+    kind = kind_of_core(operand for each in program for operand in each.operands)
+    machine = Machine(chip, core=kind.name, timing=False, checks=False)
     machine.load("\n".join(map(str, program)), "the example")
     return machine
 

@@ -12,17 +12,21 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from ascemu.assembly import encoding
 from ascemu.errors import InputError
 from ascemu.isa.dtypes import DType
 from ascemu.isa.fault import Fault
 from ascemu.isa.instructions import scalar, sync
 from ascemu.isa.instructions.vector.fields import U64, Masking
+from ascemu.isa.instructions.vector.registers import COMPARE_MASK, COMPARE_MASK_BYTES
 from ascemu.isa.machine import Pipe
 from ascemu.isa.plan import Field, Instruction
 from ascemu.isa.record import LAYOUT, PLAN
 from ascemu.lang.atomics import atomic_mode
-from ascemu.lang.core import current
+from ascemu.lang.core import Core, current
 from ascemu.lang.enums import EVENT_PIPES, HardEvent
 from ascemu.lang.flags import checked_event_id
 from ascemu.lang.recording import record
@@ -37,6 +41,12 @@ _BETWEEN_CORES = (sync.SIGNAL, sync.AWAIT, sync.AWAIT_ON_PIPE)  # only the call 
 _REQUIRED_OPERAND = re.compile(r"(dst|src)[01]?|fm|filter|sel_mask|\w*offset")
 _ONE_OF = ("repeat", "block_count", "nd_num", "cached")  # what is 1 when left out, where other fields are 0
 _USUAL_IN_CALLS = {"repeat": 1, "src_base": 0, "dst_base": 0, "reduce_mode": False}
+
+
+def compare_mask(core: Core) -> NDArray[np.uint8]:
+    """A copy of the compare register, after all that the core has issued."""
+    core.flush()
+    return np.frombuffer(core.sink.data_registers(), np.uint8, COMPARE_MASK_BYTES, COMPARE_MASK).copy()
 
 
 def calls_of(instruction: Instruction) -> list[calls.Function]:

@@ -38,12 +38,12 @@ from ascemu.runtime.arrays import LaunchArrays
 from ascemu.runtime.device import Device, announce, current_device
 from ascemu.runtime.kernel import LaunchOptions
 from ascemu.runtime.launch import launch
-from ascemu.workbench.program import Line, assemble
+from ascemu.workbench.issuing import compare_mask
+from ascemu.workbench.program import Line, assemble, split_lines
 
 T = TypeVar("T")
 
 GM_BYTES = 64 << 20
-_COMPARE_REGISTER_BYTES = 16
 _program_numbers = itertools.count(1)
 
 
@@ -153,8 +153,7 @@ class Machine:
             raise InputError(f"load takes the program's text, not {type(text).__name__}")
         source = name or f"<assembly {next(_program_numbers)}>"
         self._lines, self._source = deque(assemble(text, name or "the program")), source
-        lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
-        linecache.cache[source] = (len(text), None, [f"{line}\n" for line in lines], source)
+        linecache.cache[source] = (len(text), None, [f"{line}\n" for line in split_lines(text)], source)
 
     @property
     def line(self) -> int | None:
@@ -195,8 +194,7 @@ class Machine:
     @property
     def compare_mask(self) -> NDArray[np.uint8]:
         """The compare register, a bit for each lane. `set_cmpmask` writes it."""
-        data = self._ask(lambda core: core.sink.data_registers())
-        return np.frombuffer(data, np.uint8, _COMPARE_REGISTER_BYTES).copy()
+        return self._ask(compare_mask)
 
     @property
     def plans(self) -> list[Plan]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -41,9 +41,14 @@ def mode_calls() -> dict[str, list[calls.Function]]:
     return {name: found for name, found in named if any(map(needs_no_tensor, found))}
 
 
+def split_lines(text: str) -> list[str]:
+    """As an editor numbers them. `str.splitlines` would also break at a form feed."""
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").split("\n")
+
+
 def assemble(text: str, name: str) -> list[Line]:
     """Every line that holds an instruction. A line that does not fit raises `InputError`, with its number."""
-    texts = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    texts = split_lines(text)
     if len(texts) > MOST_LINES:
         raise InputError(f"{name} has {len(texts):,} lines, and the limit is {MOST_LINES:,}")
     lines = []
@@ -97,7 +102,7 @@ def _mode_call(statement: Statement) -> Callable[[Sequence[Any]], Any]:
     return call
 
 
-def kind_of_core(lines: Sequence[Line]) -> CoreKind:
+def kind_of_core(operands: Iterable[Address]) -> CoreKind:
     """A program that names a memory of the cube is for a cube core."""
-    on_cube = any(address.space in SPACES_OF[CoreKind.AIC] for line in lines for address, _ in line.operands)
+    on_cube = any(address.space in SPACES_OF[CoreKind.AIC] for address in operands)
     return CoreKind.AIC if on_cube else CoreKind.AIV

@@ -11,7 +11,7 @@ import numpy as np
 from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES, Space
 from ascemu.isa.plan import Plan, VectorWork
 from ascemu.isa.trace import Program
-from ascemu.report.advice.buffers import Allocation, allocations
+from ascemu.report.advice.buffers import Allocation
 from ascemu.report.advice.experiment import Baseline, Experiment
 from ascemu.report.advice.steps import Indices, Steps
 from ascemu.report.model import Advice
@@ -112,7 +112,7 @@ def _samples(steps: Steps) -> tuple[Steps, Indices]:
 def _candidates(baseline: Baseline, samples: Steps) -> Iterator[_Move | _OddStrides]:
     if samples.by_plan(_has_even_stride).any():
         yield _OddStrides()
-    held, capacity = allocations(baseline.outcome).get(Space.UB, []), baseline.chip.capacity[Space.UB]
+    held, capacity = baseline.allocations.get(Space.UB, []), baseline.chip.capacity[Space.UB]
     span = int(baseline.chip["vector.bank_span_bytes"])
     moves: dict[_Move, None] = {}
     for row in samples.rows:

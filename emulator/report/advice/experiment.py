@@ -10,7 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ascemu.isa.machine import Space
 from ascemu.isa.trace import Trace
+from ascemu.report.advice.buffers import Allocation, allocations
 from ascemu.report.advice.steps import Steps
 from ascemu.report.bottleneck import load_while_running, running_cycles
 from ascemu.report.model import Advice, Profile, Where
@@ -49,6 +51,10 @@ class Baseline:
 
     def is_worth(self, cycles: float) -> bool:
         return cycles >= WORTH_SAYING * self.cycles
+
+    @cached_property
+    def allocations(self) -> dict[Space, list[Allocation]]:
+        return allocations(self.outcome)
 
     @cached_property
     def steps(self) -> Steps:

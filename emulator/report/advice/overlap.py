@@ -11,7 +11,7 @@ import numpy as np
 from ascemu.isa.instructions import scalar
 from ascemu.isa.machine import BLOCK_BYTES, Pipe, Space
 from ascemu.isa.plan import Plan, SyncKind, SyncWork
-from ascemu.report.advice.buffers import Allocation, allocations, holder_of
+from ascemu.report.advice.buffers import Allocation, holder_of
 from ascemu.report.advice.experiment import Baseline, Experiment
 from ascemu.report.advice.ordering import Dependences, Order
 from ascemu.report.advice.steps import Groups, Indices, Mask, Steps, amount
@@ -164,7 +164,7 @@ class Overlap:
         """The accesses that refill a buffer which has no twin, and those buffers. None do if twins would not fit."""
         found, steps = self.dependences, self.steps
         doubled, chosen = np.zeros(len(found.step), bool), []
-        for space, held in allocations(self.baseline.outcome).items():
+        for space, held in self.baseline.allocations.items():
             rows = np.flatnonzero(found.writes & (found.space == space))
             holder, calls = holder_of(held, found.address[rows]), steps.calls[found.step[rows]]
             # A call that writes to several places outside a queue is taken to alternate buffers by hand.
@@ -225,7 +225,7 @@ class Overlap:
         )
 
     def _may_be_single(self) -> bool:
-        held = [each for in_space in allocations(self.baseline.outcome).values() for each in in_space]
+        held = [each for in_space in self.baseline.allocations.values() for each in in_space]
         return any(each.buffers == 1 or (each.buffers == 0 and self.own.any()) for each in held)
 
     def _loading_ahead(self) -> Advice | None:
@@ -240,7 +240,7 @@ class Overlap:
         order, dropped = self._with_second_buffers
         found = self.dependences
         filled = {(space, address) for space, address in _written_by(found, loads)}
-        queues = [each for in_space in allocations(baseline.outcome).values() for each in in_space if each.buffers]
+        queues = [each for in_space in baseline.allocations.values() for each in in_space if each.buffers]
         queues = [each for each in queues if any(space == each.space and each.holds(at) for space, at in filled)]
         with_loads = steps.by_plan(
             lambda p: isinstance(p.work, SyncWork) and Pipe.MTE2 in (p.work.source, p.work.target)

@@ -44,6 +44,26 @@ def _burst_bytes(plan: Plan) -> int:
     return max((each.length for each in gm_accesses(plan)), default=0)
 
 
+def _gm_bytes(plan: Plan) -> int:
+    return sum(each.size for each in gm_accesses(plan))
+
+
+def _has_gaps(plan: Plan) -> bool:
+    return any(each.merged().dims for each in gm_accesses(plan))
+
+
+def _past_the_arrays(steps: Steps) -> int:
+    """The first line of GM that no array reaches."""
+    return -(-max(start + length for start, length in steps.origin.arrays) // LINE_BYTES) * LINE_BYTES
+
+
+def _mostly(steps: Steps, rows: Indices, marks: Mask) -> Mask:
+    """Those of `rows` whose call is marked in most of its runs. `marks` has an entry for each of `rows`."""
+    calls, found = steps.calls[rows], np.zeros(len(steps), bool)
+    found[rows] = (2 * np.bincount(calls, marks) > np.bincount(calls))[calls]
+    return found
+
+
 def _chosen(baseline: Baseline, sites: list[int]) -> Mask:
     return baseline.steps.at_sites(sites) & baseline.steps.is_transfer
 
@@ -85,8 +105,8 @@ def _align(baseline: Baseline, sites: list[int], lost: float) -> Iterator[Advice
 
 
 def _in_one_burst(plan: Plan) -> Plan:
-    first, *_ = accesses = gm_accesses(plan)
-    return replace(plan, accesses=(Access(first.operand, first.mode, 0, sum(each.size for each in accesses)),))
+    first = gm_accesses(plan)[0]
+    return replace(plan, accesses=(Access(first.operand, first.mode, 0, _gm_bytes(plan)),))
 
 
 def _packed(steps: Steps, chosen: Mask, by_core: bool) -> Indices:
@@ -97,22 +117,21 @@ def _packed(steps: Steps, chosen: Mask, by_core: bool) -> Indices:
     rows = np.flatnonzero(chosen)
     keys = np.stack([steps.owner[rows] * by_core, steps.rows["value"][rows]], axis=1)
     _, firsts, inverse = np.unique(keys, axis=0, return_index=True, return_inverse=True)
-    sizes = steps.by_plan(lambda plan: sum(each.size for each in gm_accesses(plan)))[rows[firsts]]
+    sizes = steps.by_plan(_gm_bytes)[rows[firsts]]
     sizes = np.where(
         sizes >= LINE_BYTES, -(-sizes // LINE_BYTES) * LINE_BYTES, 1 << np.ceil(np.log2(sizes)).astype(int)
     )
     starts = np.cumsum(sizes) - sizes + keys[firsts, 0] * 2 * LINE_BYTES
-    end = max(start + length for start, length in steps.origin.arrays)
-    return (-(-end // LINE_BYTES) * LINE_BYTES + starts - starts % np.minimum(sizes, LINE_BYTES))[inverse.ravel()]
+    return (_past_the_arrays(steps) + starts - starts % np.minimum(sizes, LINE_BYTES))[inverse.ravel()]
 
 
 def _merge(baseline: Baseline, sites: list[int], lost: float) -> Iterator[Advice]:
     steps = baseline.steps
     chosen = _chosen(baseline, sites) & steps.by_plan(lambda plan: 0 < _burst_bytes(plan) < LINE_BYTES)
-    chosen &= steps.by_plan(lambda plan: sum(each.size for each in gm_accesses(plan)) > _burst_bytes(plan))
+    chosen &= steps.by_plan(lambda plan: _gm_bytes(plan) > _burst_bytes(plan))
     if not chosen.any():
         return
-    has_gaps = chosen & steps.by_plan(lambda plan: any(each.merged().dims for each in gm_accesses(plan)))
+    has_gaps = chosen & steps.by_plan(_has_gaps)
     changed = steps.with_plans(chosen, _in_one_burst)
     mend = "The bursts adjoin, so make them one."
     if has_gaps.any():
@@ -125,12 +144,10 @@ def _merge(baseline: Baseline, sites: list[int], lost: float) -> Iterator[Advice
 
 def _shared_by_cores(steps: Steps, chosen: Mask, unit: int) -> Mask:
     """The chosen rows of those calls of which most start in a `unit` of GM where another core's do too."""
-    rows, shared = np.flatnonzero(chosen), np.zeros(len(steps), bool)
+    rows = np.flatnonzero(chosen)
     _, firsts, places = np.unique(steps.rows["value"][rows] // unit, return_index=True, return_inverse=True)
     has_others = np.bincount(places, steps.owner[rows] != steps.owner[rows[firsts]][places]) > 0
-    calls = steps.calls[rows]
-    shared[rows] = (2 * np.bincount(calls, has_others[places]) > np.bincount(calls))[calls]
-    return shared
+    return _mostly(steps, rows, has_others[places])
 
 
 def _separate(baseline: Baseline, sites: list[int], lost: float) -> Iterator[Advice]:
@@ -148,10 +165,9 @@ def _separate(baseline: Baseline, sites: list[int], lost: float) -> Iterator[Adv
         turned = (groups.ordinal + steps.owner[rows] * np.maximum(1, counts // len(steps.cores))) % counts
         changed.rows["value"][rows] = steps.rows["value"][rows[groups.row(groups.number, turned)]]
     if own.any():
-        strided = own & steps.by_plan(lambda plan: any(each.merged().dims for each in gm_accesses(plan)))
-        reach = -(-max(start + length for start, length in steps.origin.arrays) // LINE_BYTES) * LINE_BYTES
+        strided = own & steps.by_plan(_has_gaps)
         changed.rows["value"][own] = _packed(steps, own, by_core=True)
-        changed.rows["value"][strided] = steps.rows["value"][strided] + steps.owner[strided] * reach
+        changed.rows["value"][strided] = steps.rows["value"][strided] + steps.owner[strided] * _past_the_arrays(steps)
         mend = f"Give each core {LINE_BYTES}-byte lines of its own: a contiguous share, or its own place for a result."
     evidence = f"Cores use the same {LINE_BYTES}-byte lines of GM here, and each queues for {whole(lost)} cycles."
     yield baseline.advice("contention", evidence, mend, baseline.saving(changed), _named(steps, shared, sites))
@@ -168,8 +184,7 @@ def _keep_in_l2(baseline: Baseline, least: int) -> Iterator[Advice]:
     steps, hbm = baseline.steps, baseline.profile.paths["HBM"].bytes
     rows = np.flatnonzero(steps.is_transfer)
     _, places, uses = np.unique(steps.rows["value"][rows], return_inverse=True, return_counts=True)
-    calls, is_reused = steps.calls[rows], np.zeros(len(steps), bool)
-    is_reused[rows] = (2 * np.bincount(calls, uses[places] > 1) > np.bincount(calls))[calls]
+    is_reused = _mostly(steps, rows, uses[places] > 1)
     missed = [site for site in baseline.per_core("l2_miss_bytes") if (is_reused & (steps.rows["site"] == site)).any()]
     if not missed:
         return

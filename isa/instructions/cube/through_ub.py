@@ -27,8 +27,8 @@ _WHOLE_BLOCKS = 2  # the sid_store_mode that packs bytes; 0 and 1 fill one half 
 RELU_BIT = 47  # of a scaling word
 
 
-class _Scaling(IntEnum):
-    """As DeqScale. A mode that starts with V reads sixteen factors from UB."""
+class DeqScale(IntEnum):
+    """How a copy out of L0C scales. A mode that starts with V reads sixteen factors from UB."""
 
     DEQ_NONE = 0
     DEQ = 1
@@ -39,15 +39,15 @@ class _Scaling(IntEnum):
     VDEQ16 = 6
 
 
-_BY_HALF, _BY_WORDS = (_Scaling.DEQ, _Scaling.VDEQ), (_Scaling.VDEQ8, _Scaling.VDEQ16)
+_BY_HALF, _BY_WORDS = (DeqScale.DEQ, DeqScale.VDEQ), (DeqScale.VDEQ8, DeqScale.VDEQ16)
 # By (dst, src).
 _MODES = {
-    **{(dtype, dtype): (_Scaling.DEQ_NONE,) for dtype in (float32, int32, uint32)},
-    (float16, float16): (_Scaling.DEQ_NONE, _Scaling.DEQ),
-    (float16, float32): (_Scaling.DEQ_NONE,),
-    (float16, int32): (*_BY_HALF, _Scaling.DEQ16, _Scaling.VDEQ16),
-    (int16, int32): (_Scaling.DEQ16, _Scaling.VDEQ16),
-    **{(byte, int32): (_Scaling.DEQ8, _Scaling.VDEQ8) for byte in (int8, uint8)},
+    **{(dtype, dtype): (DeqScale.DEQ_NONE,) for dtype in (float32, int32, uint32)},
+    (float16, float16): (DeqScale.DEQ_NONE, DeqScale.DEQ),
+    (float16, float32): (DeqScale.DEQ_NONE,),
+    (float16, int32): (*_BY_HALF, DeqScale.DEQ16, DeqScale.VDEQ16),
+    (int16, int32): (DeqScale.DEQ16, DeqScale.VDEQ16),
+    **{(byte, int32): (DeqScale.DEQ8, DeqScale.VDEQ8) for byte in (int8, uint8)},
 }
 
 
@@ -102,10 +102,10 @@ def _spread_garbage(target: int, source: int, factor: int, job: int) -> None:
 
 
 @cache
-def _through_float(target_type: DType, source_type: DType, mode: _Scaling) -> _Converter:
+def _through_float(target_type: DType, source_type: DType, mode: DeqScale) -> _Converter:
     from_integer, from_half, bits = source_type is int32, source_type is float16, target_type.bits
     by_half = mode in _BY_HALF
-    by_word = mode is not _Scaling.DEQ_NONE and not by_half
+    by_word = mode is not DeqScale.DEQ_NONE and not by_half
 
     @native.inline
     def convert(target: int, source: int, factor: int, job: int) -> None:
@@ -146,8 +146,8 @@ def _loop(convert: _Converter) -> native.Entry:
     return native.entry(move)
 
 
-def _converter(target: DType, source: DType, mode: _Scaling, relu: bool) -> _Converter:
-    if target is source and mode is _Scaling.DEQ_NONE and (not relu or target is uint32):
+def _converter(target: DType, source: DType, mode: DeqScale, relu: bool) -> _Converter:
+    if target is source and mode is DeqScale.DEQ_NONE and (not relu or target is uint32):
         return _copy
     if target is int32:
         return _rectify_integer
@@ -164,7 +164,7 @@ def _check(form: Form) -> tuple[int, ...]:
     dst, src, *factors = form.operands
     if form["block_mode"] not in (_MATRIX, _VECTOR):
         raise Fault("field-range", "DataCopy from L0C: block_mode must be BLOCK_MODE_MATRIX or BLOCK_MODE_VECTOR")
-    mode, modes = _Scaling(form["deq_scale"]), _MODES[dst.dtype, src.dtype]
+    mode, modes = DeqScale(form["deq_scale"]), _MODES[dst.dtype, src.dtype]
     if mode not in modes:
         wanted = " or ".join(each.name for each in modes)
         raise Fault("dtype", f"DataCopy from L0C: {src.dtype}→{dst.dtype} needs deq_scale {wanted}, not {mode.name}")
@@ -174,7 +174,7 @@ def _check(form: Form) -> tuple[int, ...]:
 
 
 def _plan_out(form: Form) -> Plan:
-    alignment, mode = _check(form), _Scaling(form["deq_scale"])
+    alignment, mode = _check(form), DeqScale(form["deq_scale"])
     dst, src = form.operands[:2]
     source_row, target_row = _LANES * src.dtype.sizeof(), _LANES * dst.dtype.sizeof()
     fractal, length = FRACTAL_ROWS * source_row, form["block_len"]
@@ -191,7 +191,7 @@ def _plan_out(form: Form) -> Plan:
         target_step=rules.round_up(rows * target_row_step, BLOCK_BYTES) + form["dst_stride"] * BLOCK_BYTES,
         source_bytes=src.dtype.sizeof(),
         target_bytes=dst.dtype.sizeof(),
-        factor_bytes=8 if mode in _BY_WORDS else 2 if mode is _Scaling.VDEQ else 0,
+        factor_bytes=8 if mode in _BY_WORDS else 2 if mode is DeqScale.VDEQ else 0,
         factor_step=8 * _LANES if mode in _BY_WORDS else 0,
         relu=form["is_relu"],
         saturate=form["saturate"],
@@ -234,7 +234,7 @@ COPY_OUT = Instruction(
         Field("block_count", 4095),
         *(Field(name, UINT16_MAX) for name in ("block_len", "src_stride", "dst_stride")),
         Field("block_mode", 4, names={"BLOCK_MODE_MATRIX": _MATRIX, "BLOCK_MODE_VECTOR": _VECTOR}),
-        Field.of("deq_scale", _Scaling),
+        Field.of("deq_scale", DeqScale),
         Field("sid_store_mode", _WHOLE_BLOCKS),
         Field("is_relu", 1),
         Field("saturate", 1),
