@@ -28,7 +28,12 @@ _FOR_CLANG = (
     *("-Wno-c++11-narrowing", "-Wno-non-pod-varargs", "-fno-strict-return", "-ferror-limit=10"),
     *("-mllvm", "-tsan-instrument-read-before-write", "-mllvm", "-tsan-instrument-func-entry-exit=0"),
 )
-_FOR_GCC = ("-Wno-narrowing", "-fpermissive", "-fmax-errors=10", "--param=tsan-instrument-func-entry-exit=0")
+_FOR_GCC = (
+    *("-Wno-narrowing", "-fpermissive", "-fmax-errors=10"),
+    # g++ has no hook for a structure that a call takes or returns through a pointer. With these, and the hook at each
+    # function's exit, every access ends a basic block and so drops the scratch. The access with no hook then faults.
+    *("-fnon-call-exceptions", "-fno-enforce-eh-specs"),
+)
 LINK = ("-pie", "-pthread", *(f"-Wl,--wrap={name}" for name in ("main", "memcpy", "memmove", "memset", "printf")))
 
 _DIAGNOSTIC = re.compile(

@@ -65,3 +65,23 @@ def test_a_fault_is_found_in_calls_that_the_memo_decodes(faults):
     (overrun,) = diagnose(faults.runs_off, x, 2001)
     assert overrun.code == "out-of-bounds"
     assert marked("faults.cpp", "late overrun") in places(overrun)
+
+
+@pytest.mark.parametrize(
+    ("which", "mark", "expected"),
+    [
+        (0, None, [5, 75, 30, 40]),
+        (1, "after a read", [5, 75, 30, 40]),
+        (2, "after a write", [5, 75, 30, 40]),
+        (3, "noexcept", [5, 75, 30, 40]),
+        (4, "returned", [5, 0, 10, 10]),
+    ],
+)
+def test_a_structure_passed_through_a_device_pointer_is_right_or_refused(load, cxx, which, mark, expected):
+    words = np.array([5, 0, 30, 40], np.int32)
+    found = diagnose(load("by_value.cpp").by_value, words, which)
+    if cxx == "g++" and mark:
+        assert "copy the value to a variable first" in found[0].message
+        assert marked("by_value.cpp", mark) in places(found[0])
+    else:
+        assert (found, words.tolist()) == ([], expected)

@@ -173,6 +173,7 @@ void AwaitTurn() {
     while (command.order != kResume || command.target != self) {
         if (command.order == kPeek || command.order == kPoke) {
             void* address = reinterpret_cast<void*>(command.target);
+            if (IsDevice(address)) MapScratch(address, command.size);
             command.order == kPeek ? Write(address, command.size) : Read(address, command.size);
             Read(&command, sizeof command);
         } else if (self != 0) {

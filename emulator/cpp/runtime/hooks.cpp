@@ -29,6 +29,11 @@ struct {
     Backtrace callers;
 } written;
 
+// The addresses between which scratch pages are mapped.
+struct {
+    uintptr_t low = UINTPTR_MAX, high = 0;
+} scratch;
+
 constexpr uint32_t kUnwritten = 0x7FA5C3D1;  // a signalling NaN, which marks a store that is still to come
 
 const void* last_block;
@@ -70,18 +75,17 @@ void OnTick(int) {
     seen[1] = budget;
 }
 
-void MapScratch(const void* address, size_t size) {
-    static uintptr_t recent[1024];  // to map a page again does no harm, and only takes time
-    auto first = reinterpret_cast<uintptr_t>(address);
+// Scratch lasts for one access, so that an access with no hook faults, and cannot see bytes that an earlier one left.
+void DropScratch() {
+    if (!scratch.high) return;
+    SettleWrite();
+    if (scratch.high) munmap(reinterpret_cast<void*>(scratch.low), scratch.high - scratch.low);
+    scratch = {};
+}
+
+void RequireReachable(size_t size) {
     if (!core.on_device) Stop("host");
     if (size > kMostAccessBytes) Stop("address");
-    for (uintptr_t page = first & -kPageBytes; page < first + size; page += kPageBytes) {
-        uintptr_t& known = recent[(page / kPageBytes + (page >> 32) * 61) % 1024];
-        if (known == page) continue;
-        known = page;
-        mmap(reinterpret_cast<void*>(page), kPageBytes, PROT_READ | PROT_WRITE,
-             MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
-    }
 }
 
 void OnRead(const void* address, size_t size) {
@@ -91,6 +95,7 @@ void OnRead(const void* address, size_t size) {
 void OnWrite(const void* address, size_t size) {
     if (!IsDevice(address) || size == 0) return;
     SettleWrite();
+    RequireReachable(size);
     MapScratch(address, size);
     written = {static_cast<const char*>(address), size, Callers()};
 }
@@ -118,22 +123,35 @@ Backtrace Callers() {
     return trace;
 }
 
+void MapScratch(const void* address, size_t size) {
+    auto first = reinterpret_cast<uintptr_t>(address);
+    for (uintptr_t page = first & -kPageBytes; page < first + size; page += kPageBytes) {
+        mmap(reinterpret_cast<void*>(page), kPageBytes, PROT_READ | PROT_WRITE,
+             MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+        if (page < scratch.low) scratch.low = page;
+        if (page + kPageBytes > scratch.high) scratch.high = page + kPageBytes;
+    }
+}
+
 void ReadDevice(const void* address, size_t size, const Site& site) {
     // To copy a structure, g++ calls the write's hook, then the read's, and only then stores.
     auto copy = written;
     bool is_copy =
         size == copy.size && size >= sizeof kUnwritten && !memcmp(copy.address, &kUnwritten, sizeof kUnwritten);
-    MapScratch(address, size);
+    RequireReachable(size);
     if (is_copy) written = {};
     Backtrace callers = site.line ? Backtrace{} : Callers();
     Call(site, "ascemu::read", {}, {reinterpret_cast<Word>(address), size, callers.AsList()});
-    if (is_copy) written = copy;
+    if (!is_copy) return;
+    MapScratch(copy.address, size);  // another core may have run meanwhile, and dropped it
+    written = copy;
 }
 
 void Load(void* to, const volatile void* from, size_t size, const Site& site) {
     auto source = const_cast<const void*>(from);
     if (IsDevice(source) && size > 0) ReadDevice(source, size, site);
     __real_memcpy(to, source, size);
+    DropScratch();
 }
 
 void SettleWrite() {
@@ -141,15 +159,19 @@ void SettleWrite() {
     auto [address, size, callers] = written;
     written.address = nullptr;
     written.size = 0;
-    while (size > 0) {
+    // Another core may run before the last piece is logged, and use the same scratch.
+    char* bytes = static_cast<char*>(__real_memcpy(malloc(size), address, size));
+    for (const char* next = bytes; size > 0;) {
         size_t piece = sizeof(Word);
         while (piece > size || reinterpret_cast<uintptr_t>(address) % piece) piece /= 2;
         Word bits = 0;
-        __real_memcpy(&bits, address, piece);
+        __real_memcpy(&bits, next, piece);
         Call(Site{"", 0}, "ascemu::write", {}, {reinterpret_cast<Word>(address), piece, bits, callers.AsList()});
         address += piece;
+        next += piece;
         size -= piece;
     }
+    free(bytes);
 }
 
 void CatchSignals() {
@@ -221,11 +243,15 @@ void __tsan_atomic_signal_fence() {}
 void* __wrap_memmove(void* to, const void* from, size_t size) {
     OnRead(from, size);
     OnWrite(to, size);
-    return __real_memmove(to, from, size);
+    __real_memmove(to, from, size);
+    if (ascemu::IsDevice(to) || ascemu::IsDevice(from)) ascemu::DropScratch();
+    return to;
 }
 void* __wrap_memset(void* to, int value, size_t size) {
     OnWrite(to, size);
-    return __real_memset(to, value, size);
+    __real_memset(to, value, size);
+    if (ascemu::IsDevice(to)) ascemu::DropScratch();
+    return to;
 }
 void* __wrap_memcpy(void*, const void*, size_t) __attribute__((alias("__wrap_memmove")));
 void* __tsan_memcpy(void*, const void*, size_t) __attribute__((alias("__wrap_memmove")));
@@ -245,6 +271,7 @@ int __wrap_printf(const char* format, ...) {
 }
 
 void __sanitizer_cov_trace_pc() {
+    ascemu::DropScratch();
     ascemu::last_block = CALLER;
     if (--ascemu::budget < 0) ascemu::Stop("budget");
 }

@@ -38,6 +38,8 @@ extern int64_t budget;
 // A few return addresses on the running core's stack, among which Python looks for those in the user's code. Frame
 // pointers are much quicker to follow than the unwinder's tables.
 Backtrace Callers();
+// Maps the scratch pages that stand for some device memory, until the next basic block.
+void MapScratch(const void* address, size_t size);
 // Brings device memory to its scratch page. With no site, the access is put down to the callers.
 void ReadDevice(const void* address, size_t size, const Site& site);
 // Logs the raw write to device memory that has been made since the last event, if any.
