@@ -32,4 +32,4 @@ class Outcome:
 
     @property
     def has_timeline(self) -> bool:
-        return self.timing is not None and all(core.spans is not None for core in self.timing.cores)
+        return self.timing is not None and all(core.ticks is not None for core in self.timing.cores)

@@ -9,9 +9,10 @@ from ascemu.isa.machine import BLOCK_BYTES, REPEAT_BYTES
 from ascemu.isa.native import Row
 from ascemu.timing.layout import bank_group_at, bank_memo_at, block_of, stream_at
 
-MEMO_ROWS = 1024
+MEMO_BITS = 15  # at most; a short launch has fewer rows
 _SAMPLES = 16  # the pattern of groups repeats after this many repeats, whatever the strides
 _GROUP_PORTS = 2
+_SPREAD = 2654435769  # the golden ratio of 2**32
 _REPEAT_BLOCKS = REPEAT_BYTES // BLOCK_BYTES
 
 
@@ -26,7 +27,7 @@ def _repeat_cycles(model: Row, cost: Row, step: Row, repeat: int) -> tuple[int, 
     for index in range(model.bank_groups):
         group = bank_group_at(model.banks, index)
         group.reads = group.writes = group.bank_reads = 0
-    most, collides = 1, False
+    most, reads, accesses, collides = 1, 0, 0, False
     for writing in range(2):
         for index in range(cost.detail_count):
             stream = stream_at(cost.details, index)
@@ -45,8 +46,9 @@ def _repeat_cycles(model: Row, cost: Row, step: Row, repeat: int) -> tuple[int, 
                     group.reads += 1
                     group.bank_reads += 1 << bank_byte
                     most = max(most, (group.bank_reads >> bank_byte) & 0xFF)
-                most = max(most, max(group.writes, _ceil_div(group.reads, model.group_reads)))
-                most = max(most, _ceil_div(group.reads + group.writes, _GROUP_PORTS))
+                most, reads = max(most, group.writes), max(reads, group.reads)
+                accesses = max(accesses, group.reads + group.writes)
+    most = max(most, max(_ceil_div(reads, model.group_reads), _ceil_div(accesses, _GROUP_PORTS)))
     # Where each repeat lies in another bank, a write that has waited once stays out of step with the reads.
     return most, collides and (1 << model.bank_shift) > _REPEAT_BLOCKS
 
@@ -55,7 +57,8 @@ def _repeat_cycles(model: Row, cost: Row, step: Row, repeat: int) -> tuple[int, 
 def vector_ticks(model: Row, cost: Row, step: Row) -> int:
     """How long the repeats take, conflicts included."""
     key = ((step.plan + 1) << 16) + step.last_block
-    memo = bank_memo_at(model.bank_memo, (step.blocks % 1_000_003 + step.plan * 61) % MEMO_ROWS)
+    mixed = (step.blocks % 1_000_003 + key % 1_000_003 * 61) * _SPREAD
+    memo = bank_memo_at(model.bank_memo, (mixed >> 16) & model.memo_mask)
     if memo.plan == key and memo.blocks == step.blocks:
         return memo.ticks
     samples = min(cost.repeats, _SAMPLES)

@@ -8,8 +8,10 @@ nothing. The other rows are the ways. An entry is 0 if empty, and otherwise hold
 from __future__ import annotations
 
 import copy
+from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ascemu.chips import Chip
 from ascemu.isa import native
@@ -44,13 +46,14 @@ class L2Contents:
         lines = chip.l2_bytes // LINE_BYTES
         self.ways = max(1, min(int(chip["l2.ways"]), lines))
         self.sets = max(1, lines // self.ways)
-        self.tags = np.zeros((_FIRST_WAY + self.ways) * (self.sets + _ROW_PADDING), L2_TAG)
-        self.is_empty = True  # until a simulation has had it
+
+    @cached_property
+    def tags(self) -> NDArray[np.void]:
+        """Made when a simulation first needs them, so that an empty L2 costs nothing to copy."""
+        return np.zeros((_FIRST_WAY + self.ways) * (self.sets + _ROW_PADDING), L2_TAG)
 
     def copy(self) -> L2Contents:
-        twin = copy.copy(self)
-        twin.tags = np.zeros(len(self.tags), L2_TAG) if self.is_empty else self.tags.copy()
-        return twin
+        return copy.deepcopy(self) if "tags" in vars(self) else copy.copy(self)
 
 
 @native.shared

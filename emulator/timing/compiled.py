@@ -25,7 +25,7 @@ class NativeCores:
         self.state, self.model = state, state.model
         depth = self.model.queue_depth
         self.model.queue_bits = (depth - 1).bit_length()
-        state.allocate("queues", state.cores * PIPES << self.model.queue_bits, layout.OPERATION)
+        state.allocate("queues", state.cores * PIPES << self.model.queue_bits, layout.OPERATION, zeroed=False)
         state.allocate("flags", state.cores * layout.FLAGS, dataflow.FLAG)
         state.allocate("heap", state.cores * PIPES + 1, dataflow.TURN)
         state.allocate("notices", dataflow.NOTICES_BEFORE_PAUSE + PIPES * (depth + 1), dataflow.NOTICE)

@@ -10,12 +10,14 @@ import numpy as np
 from ascemu.isa import native
 from ascemu.isa.machine import PIPES
 from ascemu.isa.native import Row
+from ascemu.isa.trace import STEP
 from ascemu.timing import pipes, transfers
 from ascemu.timing.layout import (
     AWAIT,
     BARRIER,
     FLAGS,
     NOBODY,
+    NODE,
     SIGNAL,
     TRANSFER,
     WAIT,
@@ -39,11 +41,12 @@ NOTICES_BEFORE_PAUSE = 256
 READY, HOLDING, AWAITING, ENDED = range(4)
 NO_CORE = -1  # what `advance` takes and returns in place of a core that has more to run
 _TURN_COST = 16  # of the budget, in which an operation costs 1
+_STEPS_AHEAD, _STEP_BYTES, _NODE_BYTES = 12, STEP.itemsize, NODE.itemsize
 
 
 @native.inline
 def _earlier(time: int, pipe: int, turn: Row) -> bool:
-    return time < turn.time or (time == turn.time and pipe < turn.pipe)
+    return (time < turn.time) | ((time == turn.time) & (pipe < turn.pipe))  # a branch here would be a toss-up
 
 
 @native.function
@@ -62,9 +65,8 @@ def _replace_first(model: Row, time: int, pipe: int) -> None:
     turn, child = _turn_at(model.heap, 0), 1
     while child < model.heap_size:
         lower = _turn_at(model.heap, child)
-        if child + 1 < model.heap_size and not _earlier(lower.time, lower.pipe, _turn_at(model.heap, child + 1)):
-            child += 1
-            lower = _turn_at(model.heap, child)
+        child += (child + 1 < model.heap_size) & ~_earlier(lower.time, lower.pipe, _turn_at(model.heap, child + 1))
+        lower = _turn_at(model.heap, child)
         if _earlier(time, pipe, lower):
             break
         turn.time, turn.pipe = lower.time, lower.pipe
@@ -122,7 +124,7 @@ def _execute(model: Row, core: Row, pipe: Row, operation: Row) -> bool:
     elif kind != BARRIER:
         if model.free_token == 0:
             model.new_token += 1
-            model.free_token = model.new_token
+            model.free_token, _token_at(model.tokens, model.new_token).next = model.new_token, 0
         given = model.free_token
         token = _token_at(model.tokens, given)
         model.free_token, token.next = token.next, 0
@@ -141,12 +143,21 @@ def _retire(pipe: Row, operation: Row) -> None:
     pipe.head += 1
 
 
+@native.inline
+def _look_ahead(model: Row, core: Row) -> None:
+    """The cores take such short turns that the host does not see where each is heading."""
+    ahead = core.cursor + _STEPS_AHEAD
+    native.prefetch(core.steps + ahead * _STEP_BYTES)
+    native.prefetch(model.nodes + (core.first_step + ahead) * _NODE_BYTES if model.nodes else core.steps)
+
+
 @native.function
 def _issue(model: Row, core: Row, scalar: Row) -> bool:
     """Run the scalar unit until it blocks. Returns whether it got anywhere."""
     operation, moved = _place(model, scalar, 0), False
     while model.budget > 0 and (core.state == HOLDING or (core.state == READY and core.cursor < core.count)):
         if core.state == READY:
+            _look_ahead(model, core)
             pipes.fetch(model, core, operation)
             core.state = HOLDING
         if operation.pipe == pipes.SCALAR:
@@ -204,6 +215,7 @@ def advance(address: int, index: int, horizon: int) -> int:
 
     Returns the core that was interrupted, which the next call must go on with.
     """
+    native.word_by_word()
     model = model_at(address, 0)
     while True:
         if index != NO_CORE:

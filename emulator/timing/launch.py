@@ -112,28 +112,21 @@ class TimedLaunch:
 
     def _finish(self, slot: int, index: int, group: list[int], start: int) -> Stamp:
         """Keep the times of the program that a core has run, and return when its last work ended."""
-        core, pipes = self._state.core(index), self._state.pipe_columns(index)
-        end = max(zip(pipes["free"] + pipes["drained"], pipes["free_by"] + pipes["drained_by"], strict=True))
-        program, programs = core.program, self._trace.programs
+        core, programs = self._state.core(index), self._trace.programs
+        end, totals = self._state.pipe_totals(index)
+        program = core.program
         alike = [each for each in group if programs[each].core_id.kind is programs[program].core_id.kind]
-        busy, waiting, stalled = self._state.pipe_cycles(index)
-        spans = issues = None
-        if self._step_times is not None:
-            times = self._step_times[self.first_steps[program] : self.first_steps[program + 1]] // TICKS
-            issues, spans = times[:, :2], times[:, 2:]
+        first, last = self.first_steps[program : program + 2]
         self.cores[program] = CoreTiming(
             slot * len(alike) + alike.index(program),
             start // TICKS,
             -(-end[0] // TICKS),
-            busy,
-            waiting,
-            stalled,
+            *totals,
             core.bank_conflict // TICKS,
             core.l2_read_hit,
             core.l2_read_miss,
             core.l2_write_hit,
             core.l2_write_miss,
-            spans,
-            issues,
+            None if self._step_times is None else self._step_times[first:last],
         )
         return end

@@ -16,8 +16,8 @@ from ascemu.isa.machine import PIPES
 from ascemu.isa.native import Row
 from ascemu.isa.trace import STEP
 from ascemu.timing.result import SITE_TIMING
+from ascemu.timing.result import TICKS as TICKS
 
-TICKS = 4096  # in a cycle
 FOREVER = 1 << 62
 NOBODY = -1
 RATE_SHIFT = 10  # a rate is ticks for 1024 bytes
@@ -62,6 +62,7 @@ MODEL = native.words(
     "recent_mask",
     "banks",
     "bank_memo",
+    "memo_mask",
     # The chip's figures, which `costs.constants` converts.
     "flag_issue",
     "flag_latency",

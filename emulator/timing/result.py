@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+TICKS = 4096  # in a cycle
 
 # One row for each (site, pipe) that ran anything, summed over cores.
 SITE_TIMING = np.dtype(
@@ -33,8 +35,7 @@ SITE_TIMING = np.dtype(
 )
 
 
-@dataclass(frozen=True)
-class CoreTiming:
+class CoreTiming(NamedTuple):
     """One program's times. The tuples are indexed by pipe."""
 
     core: int  # which physical core of its kind ran it
@@ -48,9 +49,17 @@ class CoreTiming:
     l2_read_miss_bytes: int
     l2_write_hit_bytes: int
     l2_write_miss_bytes: int
-    # With the timeline on: each step's start and end on its pipe, shape (steps, 2).
-    spans: NDArray[np.int64] | None
-    issues: NDArray[np.int64] | None = None  # likewise, the time that the scalar unit spent on issuing it
+    ticks: NDArray[np.int64] | None  # with the timeline on, the first four words of each step's NODE
+
+    @property
+    def spans(self) -> NDArray[np.int64] | None:
+        """Each step's start and end on its pipe, shape (steps, 2)."""
+        return None if self.ticks is None else self.ticks[:, 2:] // TICKS
+
+    @property
+    def issues(self) -> NDArray[np.int64] | None:
+        """Likewise, the time that the scalar unit spent on issuing it."""
+        return None if self.ticks is None else self.ticks[:, :2] // TICKS
 
 
 _ATTRIBUTED = ("launch_cycles", "sites")

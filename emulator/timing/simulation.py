@@ -98,7 +98,7 @@ def run_model(
     causes = path = None
     if timeline:
         path = critical.attribute(state, trace, launch.first_steps, (end, by), launch_cycles)
-        causes = state.tables["nodes"]["work_by"][: state.steps].copy()
+        causes = state.tables["nodes"]["work_by"][: state.steps]
     return Timing(
         cycles,
         launch_cycles,
@@ -125,7 +125,7 @@ def _prepare(
     state.allocate("sites", max(1, trace.sites) * PIPES, layout.SITE)
     state.model.site_mask = -1
     if timeline:
-        state.allocate("nodes", steps + 1, layout.NODE)
+        state.allocate("nodes", steps + 1, layout.NODE, zeroed=False)
     if warm and sum(size for _, size in trace.arrays) <= chip.l2_bytes:
         state.model.preloaded = True
     elif warm:

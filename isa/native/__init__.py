@@ -18,11 +18,13 @@ from ascemu.isa.native.pointers import (
     memmove,
     memset,
     pointer_to,
+    prefetch,
     struct,
     u8,
     u16,
     u32,
     u64,
+    word_by_word,
     words,
 )
 
@@ -43,11 +45,13 @@ __all__ = [
     "memmove",
     "memset",
     "pointer_to",
+    "prefetch",
     "shared",
     "struct",
     "u8",
     "u16",
     "u32",
     "u64",
+    "word_by_word",
     "words",
 ]

@@ -14,7 +14,7 @@ from numba.extending import intrinsic
 Pointer = Any  # indexable, in compiled code only
 Row = Any  # a NumPy record by reference, in compiled code only
 
-_WORD = ir.IntType(64)
+_WORD, _INT = ir.IntType(64), ir.IntType(32)
 _BYTES = ir.IntType(8).as_pointer()
 
 
@@ -83,6 +83,27 @@ def _memset(typing_context: Any, target: Any, value: Any, size: Any) -> Any:
     return types.void(types.int64, types.int64, types.int64), generate
 
 
+@intrinsic
+def _prefetch(typing_context: Any, address: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        kind = ir.FunctionType(ir.VoidType(), [_BYTES, *[_INT] * 3])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(hint, [builder.inttoptr(args[0], _BYTES), _INT(0), _INT(3), _INT(1)])  # read, keep close, data
+
+    return types.void(types.int64), generate
+
+
+@intrinsic
+def _word_by_word(typing_context: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.function.attributes.add("noimplicitfloat")
+
+    return types.void(), generate
+
+
 call: Callable[[int, int, int], int] = _call  # call(entry.address, first, second) runs a two-argument entry
 memmove: Callable[[int, int, int], None] = _memmove  # memmove(target, source, size)
 memset: Callable[[int, int, int], None] = _memset  # memset(target, byte, size)
+prefetch: Callable[[int], None] = _prefetch  # any address will do, even one that leads to no memory
+# Keeps the entry that calls it from merging neighbouring loads. A wide load of words just stored one by one stalls.
+word_by_word: Callable[[], None] = _word_by_word

@@ -77,7 +77,7 @@ def random_launch(seed):
 
 
 def plain(timing):
-    cores = [dataclasses.replace(core, spans=core.spans.tolist(), issues=core.issues.tolist()) for core in timing.cores]
+    cores = [core._replace(ticks=core.ticks.tolist()) for core in timing.cores]
     arrays = {name: getattr(timing, name).tolist() for name in ("sites", "causes", "critical_path")}
     return dataclasses.replace(timing, cores=cores, **arrays)
 
