@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable
 
 import numpy as np
 
-from ascemu.check import garbage, history, layout, messages, repeats, replay, sweep
+from ascemu.check import garbage, history, layout, messages, repeats, replay, streams, sweep
 from ascemu.check.knowledge import Knowledge, Writer
 from ascemu.check.messages import Side
 from ascemu.check.observe import observe, observe_remote_write
@@ -25,7 +25,7 @@ from ascemu.isa import record
 from ascemu.isa.instructions.vector.registers import COMPARE_MASK, COMPARE_MASK_BYTES
 from ascemu.isa.machine import PIPES, CoreKind, Pipe, Space
 
-_FIRST_NODES = 32
+_FIRST_NODES, _FIRST_STREAM_NODES = 32, 256
 
 IsPoll = Callable[[int, int, int, int], bool]  # from a read's core, plan, address and site
 
@@ -49,7 +49,11 @@ class Checker:
         self.shared.attach("seen", np.empty(layout.SEEN_SLOTS, np.int64))
         self._rows: dict[tuple[int, int], int] = {}  # by core and time, for the log's first `_indexed` rows
         self._indexed = 0
+        self.shared.attach("late_clock", np.empty(PIPES, np.int64), layout.NEVER)
+        self.shared["stream_count"] = 1  # the root
+        self._streams = Rows(layout.STREAM_NODE, 0)
         self.grow_log()
+        self.grow_streams()
         if engine.values:
             shadows.attach_known(engine.memory)
 
@@ -61,6 +65,8 @@ class Checker:
             return tables
         offsets, size = self.engine.offsets[kind]
         tables = Tables(layout.STATE, shared=self.shared.address)
+        if self.engine.cores == 1 or self.engine.shares_memories:  # another core's write is in no node
+            tables.fix("stream_node", layout.OFF_THE_TREE)
         tables.attach("clocks", np.empty((PIPES, PIPES), np.int64))
         tables.attach("flag_clocks", np.empty((*FLAGS_SHAPE, PIPES), np.int64), None)
         tables.attach("epochs", np.empty(PIPES, np.int64))
@@ -77,6 +83,11 @@ class Checker:
     def grow_log(self) -> None:
         self.log.reserve(len(self.log.array) + 1024)
         self.shared["log"], self.shared["log_capacity"] = self.log.address, len(self.log.array)
+
+    def grow_streams(self) -> None:
+        self._streams.reserve(2 * len(self._streams.array) + _FIRST_STREAM_NODES)
+        self.shared["streams"] = self._streams.address
+        self.shared["stream_capacity"] = min(len(self._streams.array), streams.MOST_NODES)
 
     def logged(self) -> np.ndarray:
         return self.log.array[: self.shared["log_count"]]
@@ -151,6 +162,8 @@ class CoreChecker:
                 checker.grow_log()
             elif need == layout.MORE_NODES:
                 self._grow_nodes()
+            elif need == layout.MORE_STREAMS:
+                checker.grow_streams()
             elif need == layout.EPOCHS:
                 self._knowledge.update()
             elif need == layout.GLOBAL_SHADOW:

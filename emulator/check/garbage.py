@@ -6,7 +6,7 @@ clean data costs almost nothing to follow. An array in GM gets a shadow, without
 
 from ascemu.check.layout import NO_GARBAGE, state_at
 from ascemu.isa import native
-from ascemu.isa.native import memset, u8
+from ascemu.isa.native import i64, memset, u8
 
 PAGE_SHIFT = 8
 PAGE_BYTES = 1 << PAGE_SHIFT
@@ -16,9 +16,18 @@ CLEAN, TAINT, RECHECK = range(3)  # what a write does to the shadow; RECHECK fol
 @native.function
 def any_set(address: int, count: int) -> bool:
     found = 0
-    for index in range(count):
+    for index in range(count >> 3):
+        found |= i64(address)[index]
+    for index in range(count & ~7, count):
         found |= u8(address)[index]
     return found != 0
+
+
+@native.function
+def is_clean(state_address: int, low: int, high: int) -> bool:
+    """Whether no page that holds any of these on-chip bytes has garbage."""
+    first, last = low >> PAGE_SHIFT, (high - 1) >> PAGE_SHIFT
+    return not any_set(state_at(state_address, 0).tainted_pages + first, last - first + 1)
 
 
 @native.function
@@ -38,10 +47,8 @@ def find_in(state_address: int, operand: int, shadow_base: int, low: int, high: 
 @native.function
 def find(state_address: int, operand: int, base: int, low: int, high: int) -> None:
     """`find_in` for the on-chip memory at offset `base`."""
-    state = state_at(state_address, 0)
-    first, last = (base + low) >> PAGE_SHIFT, (base + high - 1) >> PAGE_SHIFT
-    if any_set(state.tainted_pages + first, last - first + 1):
-        find_in(state_address, operand, state.shadow + base, low, high)
+    if high - low <= PAGE_BYTES or not is_clean(state_address, base + low, base + high):
+        find_in(state_address, operand, state_at(state_address, 0).shadow + base, low, high)
 
 
 @native.function
@@ -52,7 +59,9 @@ def write(state_address: int, effect: int, low: int, high: int) -> None:
         memset(state.tainted_pages + first, 1, last - first + 1)
         if effect == TAINT:
             memset(state.shadow + low, 0xFF, high - low)
-    elif any_set(state.tainted_pages + first, last - first + 1):
+    elif (
+        any_set(state.shadow + low, high - low) if high - low <= PAGE_BYTES else not is_clean(state_address, low, high)
+    ):
         memset(state.shadow + low, 0, high - low)
         memset(state.tainted_pages + first, 0, last - first + 1)
         for page in (first, last):

@@ -5,13 +5,14 @@ covers only part of it; it then splits into 32 cells of 32 bytes, and those into
 split cell joins it again. So large accesses are cheap, any access is exact, and the size depends only on the memory's.
 """
 
-from ascemu.check.clocks import ROW_BYTES
-from ascemu.check.layout import MORE_NODES, RACE, note, note_at, shared_at, state_at
-from ascemu.engine.layout import core_at, plan_at
+from ascemu.check.layout import MORE_NODES, OFF_THE_TREE, RACE, note, note_at, shared_at, state_at
+from ascemu.engine.layout import plan_at
 from ascemu.isa import native
 from ascemu.isa.machine import PIPES, Pipe
 from ascemu.isa.native import i64, memmove
 from ascemu.isa.record import READ
+
+Run = tuple[int, int, int]  # the offset of a memory among the core's bytes, and a first and an end address in it
 
 PAGE_BYTES = 1024
 CELL_WORDS = 1 + PIPES  # a split cell's first word is minus one minus the number of its node
@@ -80,8 +81,17 @@ def _hardware_orders(clock_address: int, plan_address: int, stamp: int) -> bool:
     return False
 
 
+@native.inline
+def _enter(cell: int, mode: int, stamp: int) -> None:
+    if mode == READ:
+        i64(cell)[1 + stamp_pipe(stamp)] = stamp
+    else:
+        native.memset(cell, 0, _CELL_BYTES)
+        i64(cell)[0] = stamp
+
+
 @native.function
-def _copy_to_like_cells(cell: int, before: int, most: int) -> int:
+def _enter_in_like_cells(cell: int, before: int, most: int, mode: int, stamp: int) -> int:
     """Neighbouring cells nearly always share one history, and so one outcome. Returns how many more did."""
     for count in range(most):
         following, differences = cell + (count + 1) * _CELL_BYTES, 0
@@ -89,18 +99,22 @@ def _copy_to_like_cells(cell: int, before: int, most: int) -> int:
             differences |= i64(following)[index] ^ i64(before)[index]
         if differences:
             return count
-        memmove(following, cell, _CELL_BYTES)
+        _enter(following, mode, stamp)
     return most
 
 
 @native.function
-def visit(state_address: int, core_address: int, operand: int, mode: int, base: int, low: int, high: int) -> None:
-    """Check and record an access to addresses `low` to `high` of the memory at offset `base`."""
-    state, core = state_at(state_address, 0), core_at(core_address, 0)
-    plan = plan_at(core.plan, 0)
-    time, clock = core.step_count, state.clocks + plan.pipe * ROW_BYTES
-    own = time << _TIME_SHIFT | core.site << _SITE_SHIFT | plan.pipe
-    own |= (_CHAINED if plan.chained else 0) | (_FLIPS_UNIT_FLAG if plan.unit_flag == 3 else 0)
+def stamp_of(plan_address: int, time: int, site: int) -> int:
+    plan = plan_at(plan_address, 0)
+    flags = (_CHAINED if plan.chained else 0) | (_FLIPS_UNIT_FLAG if plan.unit_flag == 3 else 0)
+    return time << _TIME_SHIFT | site << _SITE_SHIFT | flags | plan.pipe
+
+
+@native.function
+def visit(state_address: int, plan_address: int, own: int, clock: int, operand: int, mode: int, run: Run) -> None:
+    """Check and record an access that has the stamp `own`, made when its pipe's clock was `clock`."""
+    state, plan, time = state_at(state_address, 0), plan_at(plan_address, 0), own >> _TIME_SHIFT
+    base, low, high = run
     start, end = base + low, base + high
     at = start
     while at < end:
@@ -121,24 +135,20 @@ def visit(state_address: int, core_address: int, operand: int, mode: int, base: 
             stamp = stamps[index]
             then = stamp >> _TIME_SHIFT
             is_own = then == time and stamp_pipe(stamp) == plan.pipe
-            if then > i64(clock)[stamp_pipe(stamp)] and not is_own and not _hardware_orders(clock, core.plan, stamp):
-                raced = True
-                key = core.site << 28 | stamp_site(stamp)
+            if then > i64(clock)[stamp_pipe(stamp)] and not is_own and not _hardware_orders(clock, plan_address, stamp):
+                raced, state.stream_node = True, OFF_THE_TREE
+                key = stamp_site(own) << 28 | stamp_site(stamp)
                 noted = note(state.shared, key, RACE, operand, mode, at - base, at - base + (1 << shift))
                 if noted >= 0:
                     row = note_at(shared_at(state.shared, 0).notes, noted)
                     row.stamp, row.stamp_writes = stamp, index == 0
         at += 1 << shift
-        if mode == READ:
-            stamps[1 + plan.pipe] = own
-        else:
-            native.memset(cell, 0, _CELL_BYTES)
-            stamps[0] = own
+        _enter(cell, mode, own)
         if not raced and at < end:
             siblings = (end - at) >> shift
             if shift < 10:
                 siblings = min(siblings, -(at >> shift) & (_FAN_OUT - 1))
-            at += _copy_to_like_cells(cell, state.last_cell, siblings) << shift
+            at += _enter_in_like_cells(cell, state.last_cell, siblings, mode, own) << shift
         if mode == READ:
             continue
         if shift == 0 and at & (_FAN_OUT - 1) == 0 and at - _FAN_OUT >= start:

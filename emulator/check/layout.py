@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ascemu.isa import native
-from ascemu.isa.machine import Pipe
+from ascemu.isa import native, record
+from ascemu.isa.machine import PIPES, Pipe
 from ascemu.isa.native import i64
 
 # One for each running core.
@@ -23,6 +23,8 @@ STATE = native.words(
     "node_count",
     "node_capacity",
     "free_node",
+    "stream_node",  # how far the core has come in the tree of `streams`, or OFF_THE_TREE
+    "entered_node",  # and how far its history has
     "shadow",  # 0 when values are off
     "shadow_distance",  # from a byte to its shadow
     "tainted_pages",
@@ -34,12 +36,28 @@ STATE = native.words(
 state_at = native.struct(STATE)
 NO_GARBAGE, IN_A_REGISTER = -1, -2
 NEVER = 1 << 62
+OFF_THE_TREE = -1
 
 # One for the launch.
-SHARED = native.words("seen", "notes", "note_count", "log", "log_count", "log_capacity", "need", "digests")
+SHARED = native.words(
+    *("seen", "notes", "note_count", "log", "log_count", "log_capacity", "need", "digests"),
+    *("streams", "stream_count", "stream_capacity"),
+    "late_clock",  # a row of the clocks that is past everything
+)
 shared_at = native.struct(SHARED)
 # What Python must supply before the instruction is retried.
-NOTHING, MORE_NODES, MORE_LOG, SHADOW_LOOP, GLOBAL_SHADOW, EPOCHS = range(6)
+NOTHING, MORE_NODES, MORE_LOG, SHADOW_LOOP, GLOBAL_SHADOW, EPOCHS, MORE_STREAMS = range(7)
+
+# An instruction in the tree of `streams`. Its key is each on-chip operand's address, and then its pipe's clock.
+STREAM_NODE = np.dtype(
+    [
+        ("stamp", np.int64),
+        *[(name, np.int32) for name in ("plan", "parent", "child", "sibling", "onward")],
+        ("key", np.int32, (record.OPERANDS + PIPES,)),
+    ],
+    align=True,
+)
+stream_node_at = native.struct(STREAM_NODE)
 
 # Something about the current instruction for Python to look at.
 NOTE = native.words("key", "kind", "operand", "mode", "low", "high", "stamp", "stamp_writes")

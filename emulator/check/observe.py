@@ -5,7 +5,7 @@ accesses to GM for `sweep`. What it finds it leaves as notes for Python to word.
 in `need`, having done nothing that cannot be done again.
 """
 
-from ascemu.check import clocks, garbage, history, repeats
+from ascemu.check import clocks, garbage, history, repeats, streams
 from ascemu.check.layout import (
     EPOCHS,
     GARBAGE,
@@ -31,15 +31,14 @@ from ascemu.isa.record import ATOMIC, JUNK, READ, WRITE, access_at
 _GM, _S = int(Space.GM), int(Pipe.S)
 _PIPE0, _PIPE1, _PIPE2, _PIPE3 = map(int, GLOBAL_PIPES)
 _ONLY_READ, _ONLY_WRITE = 1 << READ, 1 << record.WRITE
-_VISIT = -1  # the first pass over the accesses; the second applies one of garbage's effects
+_FIND = -1  # the pass over the reads, which looks for garbage; that over the writes applies one of its effects
 _HASH_FACTOR = 1_000_003
 
 
 @native.function
 def _in_global_shadow(state_address: int, operand: int, mode: int, action: int, base: int, low: int, high: int) -> None:
-    if action == _VISIT:
-        if mode == READ:
-            garbage.find_in(state_address, operand, base, low, high)
+    if action == _FIND:
+        garbage.find_in(state_address, operand, base, low, high)
     elif action == garbage.TAINT:
         native.memset(base + low, 0xFF, high - low)
     elif action == garbage.CLEAN and mode != ATOMIC:
@@ -61,10 +60,16 @@ def _each_run(state_address: int, core_address: int, action: int) -> None:
         if (
             (bound.space == _GM and not global_shadow)
             or access.length <= 0
-            or (action != _VISIT and access.mode == READ)
+            or (action == _FIND) != (access.mode == READ)
         ):
             continue
-        base = i64(state.offsets)[bound.space]
+        base, effect = i64(state.offsets)[bound.space], action
+        if not global_shadow:
+            effect = garbage.TAINT if access.mode == JUNK else action
+            if effect in (_FIND, garbage.CLEAN) and garbage.is_clean(
+                state_address, base + bound.low, base + bound.high
+            ):
+                continue
         for k in range(access.n2):
             for j in range(access.n1):
                 for i in range(access.n0):
@@ -72,15 +77,10 @@ def _each_run(state_address: int, core_address: int, action: int) -> None:
                     high = low + access.length
                     if global_shadow:
                         _in_global_shadow(state_address, access.operand, access.mode, action, global_shadow, low, high)
-                        continue
-                    if action != _VISIT:
-                        effect = garbage.TAINT if access.mode == JUNK else action
-                        garbage.write(state_address, effect, base + low, base + high)
-                        continue
-                    if access.operand or not plan.is_remote:  # the core that owns the memory checks that write
-                        history.visit(state_address, core_address, access.operand, access.mode, base, low, high)
-                    if access.mode == READ and state.shadow:
+                    elif action == _FIND:
                         garbage.find(state_address, access.operand, base, low, high)
+                    else:
+                        garbage.write(state_address, effect, base + low, base + high)
 
 
 @native.function
@@ -176,8 +176,9 @@ def observe(state_address: int, core_address: int) -> int:
         shared.need = MORE_LOG
         return 1
     state.garbage_operand = NO_GARBAGE
-    _each_run(state_address, core_address, _VISIT)
+    streams.check(state_address, core_address)
     if state.shadow and not shared.need:
+        _each_run(state_address, core_address, _FIND)
         if plan.register_bytes:
             _through_register(state_address, core_address)
         effect = garbage.CLEAN if state.garbage_operand == NO_GARBAGE else _follow_garbage(state_address, core_address)
@@ -191,5 +192,8 @@ def observe(state_address: int, core_address: int) -> int:
 @native.entry
 def observe_remote_write(state_address: int, core_address: int, base: int, low: int, high: int) -> int:
     """`core_address` gives the other core's time and site, and a plan with the pipe that stands in for it."""
-    history.visit(state_address, core_address, 0, WRITE, base, low, high)
-    return shared_at(state_at(state_address, 0).shared, 0).need
+    state, core = state_at(state_address, 0), core_at(core_address, 0)
+    stamp = history.stamp_of(core.plan, core.step_count, core.site)
+    clock = state.clocks + plan_at(core.plan, 0).pipe * clocks.ROW_BYTES
+    history.visit(state_address, core.plan, stamp, clock, 0, WRITE, (base, low, high))
+    return shared_at(state.shared, 0).need

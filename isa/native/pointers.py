@@ -105,5 +105,6 @@ call: Callable[[int, int, int], int] = _call  # call(entry.address, first, secon
 memmove: Callable[[int, int, int], None] = _memmove  # memmove(target, source, size)
 memset: Callable[[int, int, int], None] = _memset  # memset(target, byte, size)
 prefetch: Callable[[int], None] = _prefetch  # any address will do, even one that leads to no memory
-# Keeps the entry that calls it from merging neighbouring loads. A wide load of words just stored one by one stalls.
+# Keeps vector registers out of the entry that calls it. They only slow short loops, and a wide load of words that have
+# just been stored one by one stalls.
 word_by_word: Callable[[], None] = _word_by_word

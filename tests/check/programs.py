@@ -9,6 +9,7 @@ from ascemu import asc
 from tests.support import diagnose, gm, ub
 
 UB_BYTES, GM_BYTES = 4096, 4096
+_START = ("def kernel(x):", f"    g, u = gm(x), ub(0, {UB_BYTES // 4})")
 
 
 @dataclass(frozen=True)
@@ -84,17 +85,31 @@ def operations(programs):
 
 def reported(programs, **settings):
     """The code and the (core, index) of the lines of each diagnostic."""
-    source, where = ["def kernel(x):", f"    g, u = gm(x), ub(0, {UB_BYTES // 4})"], {}
+    source, where = list(_START), {}
     for core, program in enumerate(programs):
         source += [f"    if asc.get_block_idx() == {core}:", "        pass"]
         for index, line in enumerate(program):
             source.append(f"        {line.text}")
             where[len(source)] = core, index
+    return _run(source, where, len(programs), settings)
+
+
+def reported_in_shared_lines(lines, skipped):
+    """Likewise by index alone, where each core runs the same lines but for those that it has in `skipped`."""
+    source, where = list(_START), {}
+    for index, line in enumerate(lines):
+        cores = [core for core, own in enumerate(skipped) if index not in own]
+        source.append(f"    if asc.get_block_idx() in {cores}: {line.text}")
+        where[len(source)] = index
+    return _run(source, where, len(skipped), {})
+
+
+def _run(source, where, blocks, settings):
     names = {"asc": asc, "gm": gm, "ub": ub}
     text = "\n".join(source) + "\n"
     name = f"<program {hash(text)}>"
     linecache.cache[name] = len(text), None, text.splitlines(keepends=True), name
     exec(compile(text, name, "exec"), names)
     settings = {"auto_sync": False, "timing": False, "silence": ["uninitialized", "overlap"]} | settings
-    found = diagnose(asc.jit(names["kernel"]), np.zeros(GM_BYTES // 4, np.float32), blocks=len(programs), **settings)
+    found = diagnose(asc.jit(names["kernel"]), np.zeros(GM_BYTES // 4, np.float32), blocks=blocks, **settings)
     return [(each.code, frozenset(where[location.line] for location in each.locations)) for each in found]
