@@ -17,6 +17,8 @@ from ascemu.isa.machine import PIPES_OF, SPACES_OF, Arch, CoreKind, Pipe, Space
 class Feature(Enum):
     """Something that only some architectures have or do."""
 
+    __hash__ = object.__hash__  # Enum's own is written in Python, and calls of the language ask often
+
     BFLOAT16 = auto()
     ONE_CORE = auto()  # one scalar unit drives the cube and the vector unit, and C leaves L0C through UB
     CROSS_CORE_FLAGS = auto()  # and with them the SyncAll that needs no workspace

@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ascemu.isa.arch import SPECS, ArchSpec, who_has
-from ascemu.isa.dtypes import DType
+from ascemu.isa.dtypes import DType, as_dtype
 from ascemu.isa.fault import Fault
 from ascemu.isa.machine import Arch, CoreKind, Pipe, Space
 from ascemu.isa.native import Entry
@@ -42,6 +42,19 @@ def _interned_operand(space: Space, dtype: DType, read_skips_l2: bool, write_ski
 
 def operand(space: Space, dtype: DType, read_skips_l2: bool = False, write_skips_l2: bool = False) -> OperandType:
     return _interned_operand(space, dtype, read_skips_l2, write_skips_l2)
+
+
+class _OperandTypes(dict[Any, OperandType]):
+    def __init__(self, space: Space) -> None:
+        self._space = space
+
+    def __missing__(self, dtype: Any) -> OperandType:
+        self[dtype] = operand(self._space, as_dtype(dtype))
+        return self[dtype]
+
+
+# `TYPES_IN[space][dtype]` is `operand(space, dtype)` for any spelling of the type, and is quicker.
+TYPES_IN = {space: _OperandTypes(space) for space in Space}
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from ascemu.isa.machine import Arch, Space
 
 ORIGINS = ("documented", "measured", "derived", "fitted", "assumed")
 _MACS_PER_BLOCK = 16 * 16 * 16
+_FEATURES = {feature.name.lower(): feature for feature in Feature}
 
 
 @dataclass(frozen=True)
@@ -75,9 +76,9 @@ class Chip:
 
     def has(self, feature: str) -> bool:
         """Whether its architecture has a feature, such as "bfloat16", "padded_copy" or "fixpipe"."""
-        if feature.upper() not in Feature.__members__:
-            raise InputError(unknown("feature", feature, [each.name.lower() for each in Feature]))
-        return self.spec.has(Feature[feature.upper()])
+        if feature.lower() not in _FEATURES:
+            raise InputError(unknown("feature", feature, list(_FEATURES)))
+        return self.spec.has(_FEATURES[feature.lower()])
 
     @property
     def clock_mhz(self) -> float:

@@ -6,7 +6,6 @@ A site is one place in a function together with the site that called the functio
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
 from types import CodeType, FrameType
 
 from ascemu.jit.cells import shown_name
@@ -14,16 +13,17 @@ from ascemu.jit.ownership import is_kernel_code
 from ascemu.lang.sites import Sites
 
 _MOST_CALLS = 2_000  # recursion could make any number; beyond these, a function's callers are not told apart
-_MOST_FRAMES = 32
+_MOST_FRAMES = 128
 
 
 class _Call:
     """One function as called from one site. `sites` has its own by bytecode offset, and 0 where none is needed yet."""
 
-    __slots__ = ("caller", "code", "sites")
+    __slots__ = ("callees", "caller", "code", "sites")
 
     def __init__(self, code: CodeType, caller: int | None) -> None:
         self.code, self.caller, self.sites = code, caller, [0] * len(code.co_code)
+        self.callees: dict[int, _Call] = {}  # by offset, the last function that was called there
 
 
 class FrameSites(Sites):
@@ -36,6 +36,7 @@ class FrameSites(Sites):
         self._own: dict[int, CodeType] = {id(kernel): kernel}  # by id, the functions that have sites
         self._passed_over: dict[int, CodeType] = {}  # and those whose callers' sites stand for them
         self._callers: dict[FrameType | None, _Call] = {}  # recent frames, so that a call need not walk the stack
+        self._last_call = self._places[0][0]  # that of `frame`
 
     @property
     def count(self) -> int:
@@ -49,35 +50,55 @@ class FrameSites(Sites):
             (self._own if is_own else self._passed_over)[id(code)] = code
         return id(code) in self._own
 
-    def enter(self, first: FrameType | None) -> tuple[int, Sequence[int] | None]:
-        frame, passed_over = first, self._passed_over
-        while frame is not None and (key := id(frame.f_code)) in passed_over:
+    def above(self, frame: FrameType | None) -> int:
+        """The site of the innermost caller outside the emulator."""
+        last = self.frame
+        while frame is not last and frame is not None and id(code := frame.f_code) in self._passed_over:
             frame = frame.f_back
         if frame is None:
-            return 0, None
-        caller = frame.f_back
-        known = self._callers.get(caller)
-        call = self._callees[known.sites[caller.f_lasti]].get(key) if known and caller else None
-        if call is None and (call := self._callers.get(frame)) is None:
-            if not self.has_sites(frame):
-                return self.above(caller), None
-            call = self._call_of(frame)
-        site = call.sites[frame.f_lasti] or self._site(call, frame.f_lasti)
-        return site, call.sites if frame is first else None
+            return 0
+        if frame is last:
+            call = self._last_call
+        else:
+            caller = frame.f_back
+            known = self._callers.get(caller)
+            found = known.callees.get(caller.f_lasti) if known is not None and caller is not None else None
+            if found is not None and found.code is code:
+                call = found
+                if call.callees:
+                    self._remember(frame, call)
+            elif self.has_sites(frame):
+                call = self._callers.get(frame) or self._call_of(frame)
+            else:
+                return self.above(caller)
+            self.frame, self.table, self._last_call = frame, call.sites, call
+        return call.sites[frame.f_lasti] or self._site(call, frame.f_lasti)
+
+    def _remember(self, frame: FrameType, call: _Call) -> None:
+        if len(self._callers) > _MOST_FRAMES:
+            self._callers.clear()
+        self._callers[frame] = call
 
     def _call_of(self, own: FrameType) -> _Call:
         """The slow way: up the stack to a frame that is known, or to the kernel itself."""
         unknown, frame = [own], own.f_back
         while frame is not None and frame not in self._callers:
-            if self.has_sites(frame):
+            if id(frame.f_code) not in self._passed_over and self.has_sites(frame):
                 unknown.append(frame)
             frame = frame.f_back
-        site = None if frame is None else self._site(self._callers[frame], frame.f_lasti)
-        if len(self._callers) > _MOST_FRAMES:
-            self._callers.clear()
-        for each in reversed(unknown):
-            call = self._callers[each] = self._call(each.f_code, site)
-            site = self._site(call, each.f_lasti)
+        if frame is None:
+            frame = unknown.pop()
+            call = self._call(frame.f_code, None)
+            self._remember(frame, call)
+        else:
+            call = self._callers[frame]
+        for callee in reversed(unknown):
+            offset = frame.f_lasti
+            found = call.callees.get(offset)
+            if found is None or found.code is not callee.f_code:
+                found = call.callees[offset] = self._call(callee.f_code, self._site(call, offset))
+            frame, call = callee, found
+            self._remember(frame, call)
         return call
 
     def _call(self, code: CodeType, caller: int | None) -> _Call:
@@ -98,13 +119,10 @@ class FrameSites(Sites):
 
     def release_frames(self) -> None:
         self._callers.clear()
+        self.frame = None
 
     def running(self) -> int:
         return self.above(sys._getframe(1))
-
-    def above(self, frame: FrameType | None) -> int:
-        """The site of the innermost caller outside the emulator."""
-        return self.enter(frame)[0]
 
     def of_error(self, error: BaseException) -> int | None:
         site, entry = None, error.__traceback__

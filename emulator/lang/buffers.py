@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, overload
 
 from ascemu.isa.dtypes import DType, as_dtype
 from ascemu.isa.fault import Fault
-from ascemu.isa.machine import BLOCK_BYTES, Space
-from ascemu.isa.plan import OperandType, operand
+from ascemu.isa.machine import BLOCK_BYTES
+from ascemu.isa.plan import TYPES_IN
 from ascemu.lang.api import Task, api
 from ascemu.lang.core import Core
 from ascemu.lang.enums import HardEvent, TPosition, space_of
@@ -24,29 +24,18 @@ Extent = tuple[int, int]  # a buffer's reference and its size in bytes
 EventPools = Callable[[HardEvent], EventIds]
 
 
-class OperandTypes(dict[Any, OperandType]):
-    """The operand type in one memory for any spelling of an element type."""
-
-    def __init__(self, space: Space) -> None:
-        self._space = space
-
-    def __missing__(self, dtype: Any) -> OperandType:
-        self[dtype] = operand(self._space, as_dtype(dtype))
-        return self[dtype]
-
-
 @api(cpp="TBuf", task=Task.QUEUES, template=("pos",))
 class TBuf:
     """A scratch buffer. It has no flags, so only the kernel or auto-sync orders its accesses."""
 
     def __init__(self, pos: TPosition = TPosition.VECCALC) -> None:
-        self._types = OperandTypes(space_of(pos))
-        self._position = TPosition(pos)
+        self._types = TYPES_IN[space_of(pos)]
+        self._position = pos if type(pos) is TPosition else TPosition(pos)
         self._ref = self._size = -1
 
     @property
     def _name(self) -> str:
-        return f"TBuf {self._position.name}"
+        return f"TBuf {self._position._name_}"
 
     def _attach(self, core: Core, events: EventPools, extents: Sequence[Extent]) -> None:
         self._ref, self._size = extents[0]

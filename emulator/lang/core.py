@@ -7,7 +7,6 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cached_property
-from types import FrameType
 from typing import Any, NoReturn, TypeVar, cast
 
 from ascemu.isa import record
@@ -27,6 +26,7 @@ T = TypeVar("T")
 SKIPPED = -1  # the plan number of a form that this kind of core compiles to nothing
 
 _pack_one, _pack_three, _pack_five = (record.layout_for(operands).pack for operands in (1, 3, 5))
+_NO_OPERANDS = [(None,) * ((3 if given <= 3 else 5) - given) for given in range(6)]  # fill a key as `issue` does
 _getframe = sys._getframe
 
 
@@ -89,12 +89,10 @@ class Core:
 
     __slots__ = (
         "_batch",
-        "_frame",
         "_numbers",
         "_records",
         "_sites",
         "_states",
-        "_table",
         "at_exit",
         "core_id",
         "launch",
@@ -116,9 +114,6 @@ class Core:
         self.pinned_site: int | None = None  # while set, the site of all that is issued
         self.at_exit: list[Callable[[], object]] = []  # run, last first, when the kernel returns
         self._numbers = launch._numbers[core_id.kind]
-        # The kernel's frame that called last, and its sites. Looking them up each time would be slow.
-        self._frame: FrameType | None = None
-        self._table: Sequence[int] = ()
         self._sites = launch.sites
         self._batch = launch.batch
         self._records: list[bytes] = []
@@ -141,7 +136,10 @@ class Core:
         It is quickest when the API function that the kernel called calls it directly.
         """
         try:
-            number = self._numbers[instruction, fields, a._type, b._type, c._type, d._type, e._type]
+            if d is _ABSENT:
+                number = self._numbers[instruction, fields, a._type, b._type, c._type]
+            else:
+                number = self._numbers[instruction, fields, a._type, b._type, c._type, d._type, e._type]
         except (KeyError, AttributeError, TypeError):
             number = None
         if number is None:
@@ -150,8 +148,8 @@ class Core:
             return False
         site = self.pinned_site
         if site is None:
-            frame = _getframe(2)
-            site = (self._table[frame.f_lasti] if frame is self._frame else 0) or self._site_of(frame)
+            frame, sites = _getframe(2), self._sites
+            site = (frame is sites.frame and sites.table[frame.f_lasti]) or sites.above(frame)
         records = self._records
         if d is _ABSENT:
             records.append(_pack_three(number, site, a._ref, b._ref, c._ref, immediate))
@@ -166,8 +164,8 @@ class Core:
         if number >= 0:
             site = self.pinned_site
             if site is None:
-                frame = _getframe(2)
-                site = (self._table[frame.f_lasti] if frame is self._frame else 0) or self._site_of(frame)
+                frame, sites = _getframe(2), self._sites
+                site = (frame is sites.frame and sites.table[frame.f_lasti]) or sites.above(frame)
             records = self._records
             records.append(_pack_one(number, site, ref, immediate))
             if len(records) >= self._batch:
@@ -179,16 +177,10 @@ class Core:
         if len(self._records) >= self._batch:
             self.flush()
 
-    def _site_of(self, frame: FrameType) -> int:
-        site, table = self._sites.enter(frame)
-        if table is not None:
-            self._frame, self._table = frame, table
-        return site
-
     def plan(self, instruction: Instruction, fields: tuple[Any, ...], *operands: OperandType) -> int:
         """The number of a form's plan, or SKIPPED."""
         launch = self.launch
-        key = (instruction, fields, *operands, *[None] * (record.OPERANDS - len(operands)))
+        key = (instruction, fields, *operands, *_NO_OPERANDS[len(operands)])
         try:
             if key in self._numbers:
                 return self._numbers[key]
@@ -239,7 +231,7 @@ class Core:
 
     def close(self) -> None:
         """From now on each record goes straight to the sink, which refuses it."""
-        self._batch, self._frame = 1, None
+        self._batch = 1
         self._sites.release_frames()
         self._states.clear()
         self.at_exit.clear()
@@ -259,9 +251,10 @@ class Core:
     def state(self, kind: type[T]) -> T:
         """This core's one instance of `kind`, for an API that keeps state between calls."""
         self.states_asked += 1
-        if kind not in self._states:
-            self._states[kind] = kind()
-        return self._states[kind]
+        found = self._states.get(kind)
+        if found is None:
+            found = self._states[kind] = kind()
+        return found
 
     def signal(
         self, key: tuple[Hashable, ...], pipe: Pipe, signallers: Sequence[CoreId], waiters: Sequence[CoreId]

@@ -13,6 +13,9 @@ LOWEST_FREE = [
     for taken in range(ALL_TAKEN + 1)
 ]
 
+WITHOUT = [[taken & ~(1 << number) for taken in range(ALL_TAKEN + 1)] for number in range(EVENT_IDS)]  # by id, then set
+WITH_LOWEST = [taken | taken + 1 for taken in range(ALL_TAKEN + 1)]
+
 
 class EventIds:
     """The ids of one event type. `taken` has a bit for each."""

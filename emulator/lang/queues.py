@@ -7,20 +7,19 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Sequence
-from functools import cache
 from typing import TYPE_CHECKING, Any, NoReturn, overload
 
 from ascemu.isa.dtypes import DType, uint8
 from ascemu.isa.fault import Fault
 from ascemu.isa.instructions import sync
 from ascemu.isa.machine import Space
-from ascemu.isa.plan import OperandType
+from ascemu.isa.plan import TYPES_IN, OperandType
 from ascemu.isa.record import REGION_SHIFT
 from ascemu.lang.api import Task, api
-from ascemu.lang.buffers import EventPools, Extent, OperandTypes
+from ascemu.lang.buffers import EventPools, Extent
 from ascemu.lang.core import Core, operand_type
 from ascemu.lang.enums import EVENT_PIPES, HardEvent, TPosition, space_of
-from ascemu.lang.events import ALL_TAKEN, LOWEST_FREE, EventIds
+from ascemu.lang.events import ALL_TAKEN, LOWEST_FREE, WITH_LOWEST, WITHOUT, EventIds
 from ascemu.lang.flags import FLAG_FIELDS
 from ascemu.lang.integers import Int32, whole_number
 from ascemu.lang.tensor import LocalTensor, local_view
@@ -59,7 +58,9 @@ _FORWARD = {
     (Space.L0C, Space.GM): HardEvent.M_FIX,
     (Space.L0C, Space.UB): HardEvent.M_V,
 }
+_REVERSE = {event: HardEvent["_".join(reversed(event.name.split("_")))] for event in _FORWARD.values()}
 _FREE, _HELD, _QUEUED = range(3)
+_GM, _CO1 = Space.GM, TPosition.CO1
 _new = object.__new__
 
 
@@ -70,24 +71,22 @@ def _forward_event(source: TPosition, target: TPosition) -> HardEvent:
     return event
 
 
-@cache
-def _reverse(event: HardEvent) -> HardEvent:
-    source, target = EVENT_PIPES[event]
-    return HardEvent[f"{target.name}_{source.name}"]
-
-
 class _Flag:
     """One direction of a queue: its pool of ids, and the plans of its set and its wait."""
 
     __slots__ = ("ids", "set", "wait")
 
-    def __init__(self, core: Core, ids: EventIds, buffer: OperandType, depth: int, leases: bool) -> None:
-        """With `leases`, the set tells the checker that the buffer is given back, and the wait that it is taken."""
-        source, target = EVENT_PIPES[ids.event]
-        from_queue, lease = 2 if depth > 1 else 1, int(leases)
+    def __init__(self, core: Core, ids: EventIds, buffer: OperandType, depth: int, lease: int) -> None:
+        """If `lease` is 1, the set tells the checker that the buffer is given back, and the wait that it is taken."""
         self.ids = ids
-        self.set = core.plan(sync.SET_FLAG, (source, target, from_queue, -lease), buffer)
-        self.wait = core.plan(sync.WAIT_FLAG, (source, target, from_queue, lease), buffer)
+        key, known = (_Flag, core.core_id.kind, ids.event, buffer, depth, lease), core.launch.shared
+        if key not in known:
+            fields = (*EVENT_PIPES[ids.event], 2 if depth > 1 else 1)
+            known[key] = (
+                core.plan(sync.SET_FLAG, (*fields, -lease), buffer),
+                core.plan(sync.WAIT_FLAG, (*fields, lease), buffer),
+            )
+        self.set, self.wait = known[key]
 
 
 class _Slot:
@@ -122,12 +121,13 @@ class TQueBind:
         mask: int = 0,
     ) -> None:
         self._event = _forward_event(src, dst)
-        self._position = TPosition(src if space_of(dst) is Space.GM or src == TPosition.CO1 else dst)
+        position = src if space_of(dst) is _GM or src == _CO1 else dst
+        self._position = position if type(position) is TPosition else TPosition(position)
         self._depth = 0 if depth is None else whole_number(depth, "a queue's depth")
         if self._depth < 0:
             raise Fault("field-range", f"a queue's depth is {depth}, but cannot be negative")
         self._in_place = depth is not None and self._depth == 0
-        self._types = OperandTypes(space_of(self._position))
+        self._types = TYPES_IN[space_of(self._position)]
         self._slots: dict[int, _Slot] = {}  # by allocation number
         self._queued: deque[_Slot] = deque()
         self._held_ids: list[tuple[EventIds, int]] = []
@@ -137,20 +137,20 @@ class TQueBind:
         return f"{type(self).__name__} {self._position._name_}"
 
     def _attach(self, core: Core, events: EventPools, extents: Sequence[Extent]) -> None:
-        forward, backward = events(self._event), events(_reverse(self._event))
+        forward, backward = events(self._event), events(_REVERSE[self._event])
         if self._in_place:
             forward, backward = self._hold_ids(forward, len(extents)), self._hold_ids(backward, len(extents))
         buffer = self._types[uint8]
         self._core, self._events = core, events
-        self._forward = _Flag(core, forward, buffer, self._depth, leases=False)
-        self._backward = _Flag(core, backward, buffer, self._depth, leases=True)
+        self._forward = _Flag(core, forward, buffer, self._depth, 0)
+        self._backward = _Flag(core, backward, buffer, self._depth, 1)
         self._flags = {self._event: self._forward}
         self._first_lease = core.plan(sync.QUEUE_STEP, (1,), buffer)
         slots = [_Slot(ref, size) for ref, size in extents]
-        for slot, following in zip(slots, slots[1:] + slots[:1], strict=True):
-            slot.following = following
-        self._cursor = slots[0]
-        self._slots = {slot.ref >> REGION_SHIFT: slot for slot in slots}
+        self._cursor, self._slots, previous = slots[0], {}, slots[-1]
+        for slot in slots:
+            previous.following = self._slots[slot.ref >> REGION_SHIFT] = slot
+            previous = slot
         self._queued.clear()
 
     def _hold_ids(self, shared: EventIds, count: int) -> EventIds:
@@ -238,7 +238,7 @@ class TQueBind:
         self._require_depth("a hand-over between given positions")
         event = _forward_event(source, target)
         if event not in self._flags:
-            self._flags[event] = _Flag(self._core, self._events(event), self._types[uint8], self._depth, leases=False)
+            self._flags[event] = _Flag(self._core, self._events(event), self._types[uint8], self._depth, 0)
         return self._flags[event]
 
     def _hand_over(self, slot: _Slot, wanted: Any, call: str) -> LocalTensor | None:
@@ -261,7 +261,7 @@ class TQueBind:
     @api(cpp="AllocTensor", template=("T",))
     def alloc_tensor(self, tensor: LocalTensor) -> None: ...
     @api(cpp="AllocTensor", template=("dtype",))  # type: ignore[misc]
-    def alloc_tensor(self, dtype: Any = None, *, tensor: LocalTensor | None = None) -> LocalTensor | None:
+    def alloc_tensor(self, dtype: Any = None, tensor: LocalTensor | None = None) -> LocalTensor | None:
         """Take the next free buffer, whose contents are whatever was there. With none free, the chip would hang."""
         slot = self._cursor if self._slots and self._cursor.state == _FREE else self._idle_slot()
         self._cursor = slot.following
@@ -272,7 +272,8 @@ class TQueBind:
             self._core.emit(self._first_lease, slot.ref, 0)
         else:
             flag = self._backward
-            flag.ids.taken &= ~(1 << event_id)
+            ids = flag.ids
+            ids.taken = WITHOUT[event_id][ids.taken]
             self._core.emit(flag.wait, slot.ref, event_id)
         if type(dtype) is not DType or self._in_place:
             return self._hand_over(slot, dtype if tensor is None else tensor, "alloc_tensor")
@@ -306,7 +307,7 @@ class TQueBind:
         flag = self._forward if src_user_pos is dst_user_pos is None else self._flag_between(src_user_pos, dst_user_pos)
         ids = flag.ids
         event_id = LOWEST_FREE[ids.taken] if ids.taken < ALL_TAKEN else ids.lowest()
-        ids.taken |= 1 << event_id
+        ids.taken = WITH_LOWEST[ids.taken]
         slot.state, slot.event_id = _QUEUED, event_id
         slot.flag, slot.notes = flag, tensor._notes
         self._queued.append(slot)
@@ -327,7 +328,6 @@ class TQueBind:
         dtype: Any = None,
         src_user_pos: TPosition | None = None,
         dst_user_pos: TPosition | None = None,
-        *,
         tensor: LocalTensor | None = None,
     ) -> LocalTensor | None:
         """Take the oldest queued tensor. The consuming pipe waits for it; the scalar unit does not.
@@ -346,7 +346,8 @@ class TQueBind:
                 f"deque waits for {flag.ids.event.name}, but enque set {slot.flag.ids.event.name}; give both calls the "
                 "same positions",
             )
-        flag.ids.taken &= ~(1 << slot.event_id)
+        ids = flag.ids
+        ids.taken = WITHOUT[slot.event_id][ids.taken]
         slot.state = _HELD
         self._core.emit(flag.wait, slot.ref, slot.event_id)
         if not plain:
@@ -373,7 +374,7 @@ class TQueBind:
         flag = self._backward
         ids = flag.ids
         event_id = LOWEST_FREE[ids.taken] if ids.taken < ALL_TAKEN else ids.lowest()
-        ids.taken |= 1 << event_id
+        ids.taken = WITH_LOWEST[ids.taken]
         slot.state, slot.event_id = _FREE, event_id
         self._core.emit(flag.set, slot.ref, event_id)
 

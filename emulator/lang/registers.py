@@ -10,6 +10,13 @@ from ascemu.isa.machine import Space
 ALL_LANES = (1 << 64) - 1
 
 
+def _saturation_flag(bit: int) -> Any:
+    def write(registers: "Registers", is_on: bool) -> None:
+        registers.saturation = registers.saturation & ~(1 << bit) | is_on << bit
+
+    return property(lambda registers: bool(registers.saturation >> bit & 1), write)
+
+
 @dataclass(slots=True)
 class Registers:
     mask_low: int = ALL_LANES
@@ -17,15 +24,15 @@ class Registers:
     counter_mode: bool = False
     atomic: str | None = None  # "add", "max" or "min"
     atomic_dtype: DType | None = None
-    saturate_float: bool = False
-    saturate_int: bool = False
-    saturate_cast: bool = True
+    saturation: int = 0b100  # as an instruction's field: a bit for each of the three flags below
     deq_scale: int | None = None
     loops: dict[Space, tuple[int, ...]] = field(default_factory=dict)  # the loop modes that are on, by a copy's target
     # The sites that last switched the sticky modes on, for the `mode-leak` warning.
     counter_mode_site: int = 0
     atomic_site: int = 0
     loops_site: int = 0
+
+    saturate_float, saturate_int, saturate_cast = map(_saturation_flag, range(3))
 
     def snapshot(self) -> tuple[Any, ...]:
         """Every register, as a value that can be hashed."""

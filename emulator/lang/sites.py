@@ -17,6 +17,9 @@ class Sites:
         self._numbers: dict[tuple[str, int, int | None], int] = {}
         self._lines: list[tuple[str, int, int | None]] = []
         self.register(file, line)
+        # The kernel's frame that called last, and its sites by `f_lasti`, with 0 for those that it has not reached.
+        self.frame: FrameType | None = None
+        self.table: Sequence[int] = ()
 
     @property
     def count(self) -> int:
@@ -48,10 +51,6 @@ class Sites:
     def has_sites(self, frame: FrameType) -> bool:
         """Whether the frame is one of the kernel's functions."""
         return False
-
-    def enter(self, first: FrameType | None) -> tuple[int, Sequence[int] | None]:
-        """`above`, and for a frame of the kernel's its sites by `f_lasti`, with 0 for those that it has not reached."""
-        return self.above(first), None
 
     def release_frames(self) -> None:
         """A core has ended, and its frames must not keep the launch's arrays alive."""

@@ -12,7 +12,7 @@ from ascemu.isa.dtypes import DType, as_dtype
 from ascemu.isa.fault import Fault
 from ascemu.isa.instructions import scalar
 from ascemu.isa.machine import BLOCK_BYTES, Space
-from ascemu.isa.plan import OperandType, operand
+from ascemu.isa.plan import TYPES_IN, OperandType, operand
 from ascemu.isa.scalars import Overflowed, Unsigned32
 from ascemu.lang import inspection
 from ascemu.lang.api import Task, api
@@ -26,6 +26,7 @@ __all__ = ["GlobalAddress", "GlobalTensor", "LocalTensor"]
 _INT32_LIMIT = 1 << 31
 _SMALL_OFFSETS = (1 << 30) - 1  # Python compares integers of one digit quickest
 _ADDRESS_LIMIT = 1 << 43
+_IN_GM, _GM_POSITION = TYPES_IN[Space.GM], TPosition.GM
 _new = object.__new__
 
 
@@ -60,7 +61,7 @@ class GlobalAddress:
 
     def __init__(self, dtype: DType, ref: int, shape: tuple[int, ...] | None = None) -> None:
         self._shape = shape  # the array's, for tensor lists, whose descriptors carry it
-        self._pointee = operand(Space.GM, dtype)
+        self._pointee = _IN_GM[dtype]
         self._ref = ref
 
     @property
@@ -68,7 +69,7 @@ class GlobalAddress:
         return self._pointee.dtype
 
     def __add__(self, offset: int) -> GlobalAddress:
-        return GlobalAddress(self.dtype, self._ref + _byte_offset(offset, self._pointee))
+        return GlobalAddress(self._pointee.dtype, self._ref + _byte_offset(offset, self._pointee))
 
     __radd__ = __add__
 
@@ -104,7 +105,7 @@ class Tensor:
         start: Any = index.start if type(index) is slice and index.stop is index.step is None else index
         view = _new(type(self))
         kind = view._type = self._type
-        if type(start) is int and 0 <= start < _SMALL_OFFSETS and kind and kind.itemsize:
+        if type(start) is int and start >= 0 and start < _SMALL_OFFSETS and kind is not None and kind.itemsize > 0:
             view._ref = self._ref + start * kind.itemsize
         elif type(start) is slice:
             raise Fault("dtype", "a tensor slice takes a start only, as in t[n:]; give the length to the operation")
@@ -229,7 +230,7 @@ class GlobalTensor(Tensor):
         self._declared = None if dtype is None else as_dtype(dtype)
         self._type = None  # type: ignore[assignment]
         self._ref = self._end = 0
-        self._position = TPosition.GM
+        self._position = _GM_POSITION
         self._notes = None
 
     @api(cpp="SetGlobalBuffer")
@@ -240,9 +241,9 @@ class GlobalTensor(Tensor):
                 "dtype",
                 f"set_global_buffer needs a GlobalAddress, not {type(buffer).__name__}; pass the array to the launch",
             )
-        dtype = getattr(self, "_declared", None) or buffer.dtype
+        dtype = getattr(self, "_declared", None) or buffer._pointee.dtype
         size = 0 if buffer_size is None else whole_number(buffer_size, "buffer_size")
-        self._type = operand(Space.GM, dtype)
+        self._type = _IN_GM[dtype]
         self._ref = buffer._ref
         self._end = buffer._ref + (size * dtype.bits + 7) // 8
 

@@ -14,6 +14,7 @@ from ascemu.isa.instructions.cube.img2col import LOAD_3D, WINDOW_FIELDS
 from ascemu.isa.instructions.cube.loads import LOAD_2D, LOAD_2D_V2, LOAD_TRANSPOSED, LOAD_TRANSPOSED_V2
 from ascemu.isa.instructions.cube.rules import FRACTAL_ROWS, block_elements, ceil_div
 from ascemu.isa.instructions.cube.tables import FILL
+from ascemu.isa.instructions.scalar import SET_REGISTER
 from ascemu.isa.plan import Field
 from ascemu.lang.api import Task, Unit, api
 from ascemu.lang.core import current, operand_type
@@ -81,7 +82,8 @@ def load_data(dst: LocalTensor, src: Tensor, params: Any, config: IsResetLoad3dC
         fields = (p.start_index, p.repeat_times, p.src_stride, p.dst_gap, p.addr_mode, p.if_transpose)
         current().issue(LOAD_2D, fields, dst, src)
     elif isinstance(p, LoadData3DParamsV2):
-        _set_registers(p, config)
+        if config.is_set_f_matrix or config.is_set_padding:
+            _set_registers(p, config)
         _load_window(dst, src, p)
     elif isinstance(p, LoadData2DParamsV2):
         block = (p.m_start_position, p.k_start_position, p.m_step, p.k_step)
@@ -140,7 +142,7 @@ def _load_window(dst: LocalTensor, src: Tensor, p: LoadData3DParamsV2, dst_strid
         raise Fault("not-modelled", "LoadData: en_small_k is not supported by these chips; leave it false")
     core = current()
     registers = core.state(CubeRegisters)
-    fields = (*_feature_map(registers, p.f_matrix_ctrl), *registers.repeat, *_window_fields(p), dst_stride)
+    fields = _feature_map(registers, p.f_matrix_ctrl) + registers.repeat + _window_fields(p) + (dst_stride,)
     padding = 0 if registers.padding is None else repeated(registers.padding, operand_type(src, "LoadData: src").dtype)
     core.issue(LOAD_3D, fields, dst, src, immediate=padding)
 
@@ -238,10 +240,12 @@ def set_fmatrix(
 ) -> None:
     """Describe the feature map for 3D loads, which check it. `pad_list` is left, right, top, bottom."""
     try:
-        left, right, top, bottom = (pad_list[side] for side in range(len(pad_list)))
+        left, right, top, bottom = pad_list if type(pad_list) is tuple else [pad_list[n] for n in range(len(pad_list))]
     except (TypeError, ValueError):
         raise Fault("dtype", f"pad_list must be [left, right, top, bottom], not {pad_list!r}") from None
-    written_registers().feature_maps[bool(fmatrix_mode)] = (l1_w, l1_h, (left, right, top, bottom))
+    core = current()
+    core.issue(SET_REGISTER)
+    core.state(CubeRegisters).feature_maps[bool(fmatrix_mode)] = (l1_w, l1_h, (left, right, top, bottom))
 
 
 @api(cpp="SetLoadDataPaddingValue", task=Task.CUBE, unit=Unit.CUBE, template=("T",))

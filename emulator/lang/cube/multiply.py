@@ -62,8 +62,8 @@ def mmad(
             "field-range", f"Mmad: k_direction_align should be false on {core.launch.spec.arch.chips}, which drops it"
         )
         in_pairs = False
-    modes = (in_pairs, registers.hf32, core.registers.saturate_float, p.disable_gemv)
-    fields = (p.m, p.n, p.k, start, p.unit_flag, *modes)
+    saturates = core.registers.saturate_float
+    fields = (p.m, p.n, p.k, start, p.unit_flag, in_pairs, registers.hf32, saturates, p.disable_gemv)
     if bias is None:
         issued = core.issue(MMAD, fields, dst, fm, filter)
     else:

@@ -66,7 +66,7 @@ def _key(value: Any) -> Hashable:
 
 def _state(core: Core) -> Hashable:
     registers = core.registers
-    modes = registers.saturate_float, registers.saturate_int, registers.saturate_cast, registers.deq_scale
+    modes = registers.saturation, registers.deq_scale
     results = tuple(vars(core.state(Results)).values())
     return core.core_id.kind, core.pinned_site, modes, results, stack_bounds(core, Space.UB)
 

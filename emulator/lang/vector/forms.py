@@ -55,8 +55,7 @@ def lanewise(cpp: str, template: tuple[str, ...] = ONE_TYPE_MASKED, **more: Any)
 
 def saturation() -> int:
     """The saturation flags, as an instruction's field."""
-    registers = current().registers
-    return registers.saturate_float | registers.saturate_int << 1 | registers.saturate_cast << 2
+    return current().registers.saturation
 
 
 def counted(count: int, strides: type) -> Fields:
@@ -64,8 +63,7 @@ def counted(count: int, strides: type) -> Fields:
     registers = current().registers
     registers.mask_low = registers.mask_high = ALL_LANES
     registers.counter_mode = False
-    flags = registers.saturate_float | registers.saturate_int << 1 | registers.saturate_cast << 2
-    return (count, flags) + _UNUSED[strides]
+    return (count, registers.saturation) + _UNUSED[strides]
 
 
 def _mask_word(word: Any) -> int:
@@ -94,8 +92,7 @@ def masked(mask: Mask, repeat_times: int, is_set_mask: bool = True) -> Fields:
     if is_set_mask:
         if type(mask) is int and 0 <= mask <= _MOST_LANES and not registers.counter_mode:  # by far the commonest
             low, high = registers.mask_low, registers.mask_high = _FIRST_LANES[mask]
-            flags = registers.saturate_float | registers.saturate_int << 1 | registers.saturate_cast << 2
-            return 0, flags, _BITS, low, high, repeat_times
+            return 0, registers.saturation, _BITS, low, high, repeat_times
         registers.mask_low, registers.mask_high = mask_words(mask, registers.counter_mode)
     if not registers.counter_mode:
         masking = _BITS if is_set_mask else _BITS_KEPT

@@ -1,7 +1,6 @@
 """The calls that transpose."""
 
 from collections.abc import Sequence
-from operator import attrgetter
 from typing import Any, overload
 
 from ascemu.isa import record
@@ -56,9 +55,6 @@ def transpose(
         raise Fault("not-modelled", f"Transpose does not support {kind!r}; it takes ND2ND_B16, NCHW2NHWC and NHWC2NCHW")
 
 
-_TYPE, _REF = attrgetter("_type"), attrgetter("_ref")
-
-
 def _check_within_allocations(core: Core, name: str, tensors: Sequence[Tensor], repeats: int, stride: int) -> None:
     """The instruction has one operand for the whole list, so the engine cannot check each entry against its bounds."""
     reach = (max(repeats - 1, 1) * stride + 1) * BLOCK_BYTES
@@ -78,11 +74,14 @@ def _rows(
     """A tensor that covers all of a list's entries, and their offsets from it."""
     if not isinstance(entries, list | tuple) or len(entries) != ROWS:
         raise Fault("dtype", f"TransDataTo5HD: {name} must be a list of {ROWS} tensors or addresses")
-    if set(map(type, entries)) == {LocalTensor} and len(set(map(_TYPE, entries))) == 1 and entries[0]._type:
-        refs = list(map(_REF, entries))
-        first = min(refs)
-        if record.region_of(first) == record.region_of(max(refs)) or entries[0]._type.space is not Space.UB:
-            return entries[refs.index(first)], tuple([ref - first for ref in refs])
+    if type(head := entries[0]) is LocalTensor and (kind := head._type) is not None:
+        base = head._ref
+        offsets = [each._ref - base for each in entries if type(each) is LocalTensor and each._type is kind]
+        if len(offsets) == ROWS:
+            ordered = sorted(offsets)
+            low, high = ordered[0], ordered[-1]
+            if record.region_of(base + low) == record.region_of(base + high) or kind.space is not Space.UB:
+                return entries[offsets.index(low)], tuple([each - low for each in offsets] if low else offsets)
     if isinstance(entries[0], Tensor):
         types = {operand_type(each, f"TransDataTo5HD: each entry of {name}") for each in entries}
         if len(types) > 1:
@@ -117,18 +116,26 @@ def trans_data_to_5hd(*args: Any, **named: Any) -> None:
     which is a no-op with tensors. A lone repeat has the strides applied before it. Checked: types, alignment, bounds
     and overlap.
     """
+    if len(args) == 3 and not named and type(args[0]) is list is type(args[1]):
+        _transpose_rows(args[0], args[1], params_of(args[2], TransDataTo5HDParams), uint16)
+        return
     given = bind(trans_data_to_5hd, args, named)
     params, dtype = params_of(given["params"], TransDataTo5HDParams), as_dtype(given["dtype"])
-    with OneSite() as core:
-        if "dst" in given:
-            tables = given["dst"], given["src"]
-            if {table.dtype for table in tables} != {uint64}:
-                raise Fault("dtype", "TransDataTo5HD: a tensor of addresses must be uint64")
-            dst_list, src_list = ([table.get_value(index) for index in range(ROWS)] for table in tables)
-            handshake(HardEvent.S_V)
-        else:
-            dst_list, src_list = given["dst_list"], given["src_list"]
-        dst, dst_rows = _rows(core, "dst_list", dst_list, dtype, params.repeat_times, params.dst_rep_stride)
-        src, src_rows = _rows(core, "src_list", src_list, dtype, params.repeat_times, params.src_rep_stride)
-        halves, strides = (params.dst_high_half, params.src_high_half), (params.dst_rep_stride, params.src_rep_stride)
-        core.issue(VNCHWCONV, (dst_rows, src_rows, *halves, params.repeat_times, *strides), dst, src)
+    if "dst" not in given:
+        _transpose_rows(given["dst_list"], given["src_list"], params, dtype)
+        return
+    tables = given["dst"], given["src"]
+    if {table.dtype for table in tables} != {uint64}:
+        raise Fault("dtype", "TransDataTo5HD: a tensor of addresses must be uint64")
+    with OneSite():
+        dst_list, src_list = ([table.get_value(index) for index in range(ROWS)] for table in tables)
+        handshake(HardEvent.S_V)
+        _transpose_rows(dst_list, src_list, params, dtype)
+
+
+def _transpose_rows(dst_list: Any, src_list: Any, p: TransDataTo5HDParams, dtype: DType) -> None:
+    core = current()
+    dst, dst_rows = _rows(core, "dst_list", dst_list, dtype, p.repeat_times, p.dst_rep_stride)
+    src, src_rows = _rows(core, "src_list", src_list, dtype, p.repeat_times, p.src_rep_stride)
+    fields = (dst_rows, src_rows, p.dst_high_half, p.src_high_half, p.repeat_times, p.dst_rep_stride, p.src_rep_stride)
+    core.issue(VNCHWCONV, fields, dst, src)
