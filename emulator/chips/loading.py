@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -54,6 +54,7 @@ def load_chip(chip: Any = DEFAULT) -> Chip:
     return _load(os.fspath(chip), Path(), ())
 
 
+@lru_cache(maxsize=256)
 def _plain(name: str) -> str:
     return re.sub(r"[\s_-]", "", name.lower()).removeprefix("ascend").removeprefix("atlas")
 

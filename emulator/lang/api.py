@@ -95,4 +95,4 @@ api = Api
 
 def declaration(thing: Any) -> Api | None:
     """What a function or class itself declares. A subclass does not inherit it."""
-    return vars(thing).get("__api__") if isinstance(thing, FunctionType | type) else None
+    return vars(thing).get("__api__") if isinstance(thing, (FunctionType, type)) else None

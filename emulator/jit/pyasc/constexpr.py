@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 import re
-from types import FunctionType, GenericAlias, UnionType
+from types import CodeType, FunctionType, GenericAlias, UnionType
 from typing import Any, Generic, TypeVar, Union, get_args, get_origin
 
 from ascemu.lang.api import Task, api
@@ -46,13 +47,18 @@ class ConstExpr(Generic[T_co]):
         return f"ConstExpr({self.value!r})"
 
 
+@functools.lru_cache(maxsize=1024)
+def _compiled(annotation: str) -> CodeType:
+    return compile(annotation.strip(), "<annotation>", "eval")
+
+
 def constexpr_parameters(function: FunctionType) -> dict[str, tuple[type, ...]]:
     """The parameters annotated as ConstExpr, each with the classes that its value may have; any, if there are none."""
     found = {}
     for name, annotation in function.__annotations__.items():
         if isinstance(annotation, str):
             try:
-                annotation = eval(annotation, function.__globals__)
+                annotation = eval(_compiled(annotation), function.__globals__)
             except Exception:  # it may name something local, and other annotations are not ours to judge
                 annotation = ConstExpr if re.match(r"""['"]?(\w+\.)*ConstExpr\b""", annotation) else None
         origin: Any = get_origin(annotation)

@@ -22,6 +22,7 @@ from ascemu.lang.api import declaration
 UNKNOWN: Any = object()
 
 _LEAVES = {int, float, bool, str, NoneType, object, ModuleType, BuiltinFunctionType, DType}
+_NAMESPACES = (ModuleType, type)
 _LARGEST_TABLE = 256  # a longer container is data, not a table of helpers
 
 
@@ -38,12 +39,12 @@ def look_up(function: FunctionType, name: str) -> Any:
             return function.__closure__[function.__code__.co_freevars.index(name)].cell_contents
         except ValueError:  # not assigned yet
             return UNKNOWN
-    return function.__globals__.get(name, getattr(builtins, name, UNKNOWN))
+    return function.__globals__.get(name, vars(builtins).get(name, UNKNOWN))
 
 
 def attribute(owner: Any, name: str) -> Any:
     """A member of a module or a class. Other objects are left alone, since reading theirs could run anything."""
-    if not isinstance(owner, ModuleType | type):
+    if not isinstance(owner, _NAMESPACES):
         return UNKNOWN
     try:
         return getattr(owner, name, UNKNOWN)
@@ -114,13 +115,13 @@ def _parts(thing: Any, members: dict[str, list[Any]]) -> Iterable[Any]:
         return [thing.value]
     if isinstance(thing, MethodType):
         return [thing.__func__, thing.__self__]
-    if isinstance(thing, staticmethod | classmethod):
+    if isinstance(thing, (staticmethod, classmethod)):
         return [thing.__func__]
     if isinstance(thing, property):
         return [thing.fget, thing.fset]
     if isinstance(thing, functools.partial):
         return [thing.func, *thing.args, *thing.keywords.values()]
-    if isinstance(thing, tuple | list | dict) and len(thing) <= _LARGEST_TABLE:
+    if isinstance(thing, (tuple, list, dict)) and len(thing) <= _LARGEST_TABLE:
         return list(thing.values() if isinstance(thing, dict) else thing)
     if not _may_hold_kernels(str(getattr(thing if isinstance(thing, type) else type(thing), "__module__", ""))):
         return []
