@@ -8,7 +8,6 @@ nothing. The other rows are the ways. An entry is 0 if empty, and otherwise hold
 from __future__ import annotations
 
 import copy
-import mmap
 from functools import cached_property
 
 import numpy as np
@@ -51,8 +50,7 @@ class L2Contents:
     @cached_property
     def tags(self) -> NDArray[np.void]:
         """Made when a simulation first needs them, so that an empty L2 costs nothing to copy."""
-        size = (_FIRST_WAY + self.ways) * (self.sets + _ROW_PADDING) * L2_TAG.itemsize
-        return np.frombuffer(mmap.mmap(-1, size, access=mmap.ACCESS_COPY), L2_TAG)  # zeroed only where it is touched
+        return np.zeros((_FIRST_WAY + self.ways) * (self.sets + _ROW_PADDING), L2_TAG)
 
     def copy(self) -> L2Contents:
         return copy.deepcopy(self) if "tags" in vars(self) else copy.copy(self)
