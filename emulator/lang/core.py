@@ -25,8 +25,8 @@ T = TypeVar("T")
 
 SKIPPED = -1  # the plan number of a form that this kind of core compiles to nothing
 
-_pack_one, _pack_three, _pack_five = (record.layout_for(operands).pack for operands in (1, 3, 5))
-_NO_OPERANDS = [(None,) * ((3 if given <= 3 else 5) - given) for given in range(6)]  # fill a key as `issue` does
+_pack_one, _pack_two, _pack_three, _pack_five = (record.layout_for(operands).pack for operands in (1, 2, 3, 5))
+_NO_OPERANDS = [(None,) * missing for missing in (2, 1, 0, 0, 1, 0)]  # by those given; they fill a key as `issue` does
 _getframe = sys._getframe
 
 
@@ -136,7 +136,9 @@ class Core:
         It is quickest when the API function that the kernel called calls it directly.
         """
         try:
-            if d is _ABSENT:
+            if c is _ABSENT:
+                number = self._numbers[instruction, fields, a._type, b._type]
+            elif d is _ABSENT:
                 number = self._numbers[instruction, fields, a._type, b._type, c._type]
             else:
                 number = self._numbers[instruction, fields, a._type, b._type, c._type, d._type, e._type]
@@ -151,7 +153,9 @@ class Core:
             frame, sites = _getframe(2), self._sites
             site = (frame is sites.frame and sites.table[frame.f_lasti]) or sites.above(frame)
         records = self._records
-        if d is _ABSENT:
+        if c is _ABSENT:
+            records.append(_pack_two(number, site, a._ref, b._ref, immediate))
+        elif d is _ABSENT:
             records.append(_pack_three(number, site, a._ref, b._ref, c._ref, immediate))
         else:
             records.append(_pack_five(number, site, a._ref, b._ref, c._ref, d._ref, e._ref, immediate))

@@ -6,7 +6,7 @@ A kernel makes four of these calls for each tile, so their common case is writte
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn, overload
 
 from ascemu.isa.dtypes import DType, uint8
@@ -14,7 +14,7 @@ from ascemu.isa.fault import Fault
 from ascemu.isa.instructions import sync
 from ascemu.isa.machine import Space
 from ascemu.isa.plan import TYPES_IN, OperandType
-from ascemu.isa.record import REGION_SHIFT
+from ascemu.isa.record import region_of
 from ascemu.lang.api import Task, api
 from ascemu.lang.buffers import EventPools, Extent
 from ascemu.lang.core import Core, operand_type
@@ -128,7 +128,8 @@ class TQueBind:
             raise Fault("field-range", f"a queue's depth is {depth}, but cannot be negative")
         self._in_place = depth is not None and self._depth == 0
         self._types = TYPES_IN[space_of(self._position)]
-        self._slots: dict[int, _Slot] = {}  # by allocation number
+        self._plain_types: Mapping[Any, OperandType] = {} if self._in_place else self._types  # those of the quick case
+        self._slots: dict[int, _Slot] = {}  # by reference
         self._queued: deque[_Slot] = deque()
         self._held_ids: list[tuple[EventIds, int]] = []
 
@@ -149,7 +150,7 @@ class TQueBind:
         slots = [_Slot(ref, size) for ref, size in extents]
         self._cursor, self._slots, previous = slots[0], {}, slots[-1]
         for slot in slots:
-            previous.following = self._slots[slot.ref >> REGION_SHIFT] = slot
+            previous.following = self._slots[slot.ref] = slot
             previous = slot
         self._queued.clear()
 
@@ -187,8 +188,8 @@ class TQueBind:
     def restore(self, snapshot: tuple[Any, ...]) -> None:
         """Take on a state that this queue's own calls lead to."""
         _, self._forward.ids.taken, self._backward.ids.taken, cursor, queued, slots = snapshot
-        self._cursor = self._slots[cursor >> REGION_SHIFT]
-        self._queued = deque(self._slots[ref >> REGION_SHIFT] for ref in queued)
+        self._cursor = self._slots[cursor]
+        self._queued = deque(self._slots[ref] for ref in queued)
         for slot, (_, _, state, event_id, event, notes) in zip(self._slots.values(), slots, strict=True):
             slot.state, slot.event_id, slot.notes = state, event_id, dict(notes) or None
             if event is not None:
@@ -229,7 +230,11 @@ class TQueBind:
 
     def _slot_of(self, tensor: Any) -> _Slot | None:
         ours = getattr(tensor, "_type", None) is not None and tensor._type.space is space_of(self._position)
-        return self._slots.get(tensor._ref >> REGION_SHIFT) if ours else None
+        return self._holder(tensor._ref) if ours else None
+
+    def _holder(self, ref: int) -> _Slot | None:
+        holders = (slot for slot in self._slots.values() if region_of(slot.ref) == region_of(ref))
+        return self._slots.get(ref) or next(holders, None)
 
     def _flag_between(self, source: TPosition | None, target: TPosition | None) -> _Flag:
         """The flag of a hand-over for which the kernel names the positions."""
@@ -275,10 +280,11 @@ class TQueBind:
             ids = flag.ids
             ids.taken = WITHOUT[event_id][ids.taken]
             self._core.emit(flag.wait, slot.ref, event_id)
-        if type(dtype) is not DType or self._in_place:
+        kind = self._plain_types.get(dtype)
+        if kind is None:
             return self._hand_over(slot, dtype if tensor is None else tensor, "alloc_tensor")
         view = _new(LocalTensor)
-        view._type, view._ref, view._end = self._types[dtype], slot.ref, slot.end
+        view._type, view._ref, view._end = kind, slot.ref, slot.end
         view._position, view._notes = self._position, None
         return view
 
@@ -295,7 +301,7 @@ class TQueBind:
 
         A full queue, a tensor that is queued or freed already, and running out of event ids are errors.
         """
-        slot = self._slots.get(tensor._ref >> REGION_SHIFT) if type(tensor) is LocalTensor else self._slot_of(tensor)
+        slot = (type(tensor) is LocalTensor and self._slots.get(tensor._ref)) or self._slot_of(tensor)
         if slot is None or slot.state != _HELD:
             raise self._misuse(tensor, "enque")
         if self._queued and 0 < self._depth <= len(self._queued):
@@ -337,8 +343,8 @@ class TQueBind:
         if not self._queued:
             self._require_buffers()
             raise Fault("deadlock", f"deque waits on this {self._name}, but it is empty; enque a tensor first")
-        plain = type(dtype) is DType and not self._in_place
-        slot = self._queued.popleft() if plain else self._take_queued(dtype if tensor is None else tensor)
+        kind = self._plain_types.get(dtype)
+        slot = self._take_queued(dtype if tensor is None else tensor) if kind is None else self._queued.popleft()
         flag = self._forward if src_user_pos is dst_user_pos is None else self._flag_between(src_user_pos, dst_user_pos)
         if flag is not slot.flag:
             raise Fault(
@@ -350,16 +356,16 @@ class TQueBind:
         ids.taken = WITHOUT[slot.event_id][ids.taken]
         slot.state = _HELD
         self._core.emit(flag.wait, slot.ref, slot.event_id)
-        if not plain:
+        if kind is None:
             return self._hand_over(slot, dtype if tensor is None else tensor, "deque")
         view = _new(LocalTensor)
-        view._type, view._ref, view._end = self._types[dtype], slot.ref, slot.end
+        view._type, view._ref, view._end = kind, slot.ref, slot.end
         view._position, view._notes = self._position, slot.notes
         return view
 
     def _take_queued(self, wanted: Any) -> _Slot:
         """In place, that is the tensor given; otherwise the oldest."""
-        slot = self._slots.get(wanted._ref >> REGION_SHIFT) if isinstance(wanted, LocalTensor) else None
+        slot = self._holder(wanted._ref) if isinstance(wanted, LocalTensor) else None
         if slot is None or slot.state != _QUEUED:
             slot = self._queued[0]
         self._queued.remove(slot)
@@ -368,7 +374,7 @@ class TQueBind:
     @api(cpp="FreeTensor", template=("T",))
     def free_tensor(self, tensor: LocalTensor) -> None:
         """Give a buffer back. Its next producer waits for this consumer. A double free is an error."""
-        slot = self._slots.get(tensor._ref >> REGION_SHIFT) if type(tensor) is LocalTensor else self._slot_of(tensor)
+        slot = (type(tensor) is LocalTensor and self._slots.get(tensor._ref)) or self._slot_of(tensor)
         if slot is None or slot.state != _HELD:
             raise self._misuse(tensor, "free_tensor")
         flag = self._backward
