@@ -24,6 +24,7 @@ from ascemu.isa.native.pointers import (
     u16,
     u32,
     u64,
+    widest_vectors,
     word_by_word,
     words,
 )
@@ -52,6 +53,7 @@ __all__ = [
     "u16",
     "u32",
     "u64",
+    "widest_vectors",
     "word_by_word",
     "words",
 ]

@@ -101,6 +101,14 @@ def _word_by_word(typing_context: Any) -> Any:
     return types.void(), generate
 
 
+@intrinsic
+def _widest_vectors(typing_context: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        set.add(builder.function.attributes, '"prefer-vector-width"="512"')  # llvmlite's own `add` knows no such names
+
+    return types.void(), generate
+
+
 call: Callable[[int, int, int], int] = _call  # call(entry.address, first, second) runs a two-argument entry
 memmove: Callable[[int, int, int], None] = _memmove  # memmove(target, source, size)
 memset: Callable[[int, int, int], None] = _memset  # memset(target, byte, size)
@@ -108,3 +116,4 @@ prefetch: Callable[[int], None] = _prefetch  # any address will do, even one tha
 # Keeps vector registers out of the entry that calls it. They only slow short loops, and a wide load of words that have
 # just been stored one by one stalls.
 word_by_word: Callable[[], None] = _word_by_word
+widest_vectors: Callable[[], None] = _widest_vectors  # for the loops of its caller; LLVM would stop at 256 bits

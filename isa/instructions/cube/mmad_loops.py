@@ -182,6 +182,9 @@ def _product(dtype: DType, b_dtype: DType, one_row: bool) -> _Loop:
                     row = tile * tile_rows
                     a = left + row // height * a_step + 4 * (row % height * width + k * height)
                     c = words[POINTER + _C] + first * c_step + row * ACCUMULATOR_ROW_BYTES
+                    for cell in range(count * tile_rows):  # of the next tile
+                        below = (tile_rows + cell % tile_rows) * ACCUMULATOR_ROW_BYTES
+                        native.prefetch(c + cell // tile_rows * c_step + below)
                     if count == TILE_STRIPS:
                         multiply_wide(c, c_step, a, b, b_step, run)
                     else:

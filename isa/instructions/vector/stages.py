@@ -92,6 +92,7 @@ def compiled_pass(
 
     @native.entry
     def run(arguments: int, lanes: int) -> int:
+        native.widest_vectors()
         words = i64(arguments)
         results = store(arguments + _UNPACKED_AT if packs else words[0])
         at_a, at_b, at_c = words[1], words[2], words[3]
