@@ -46,10 +46,10 @@ def operand(space: Space, dtype: DType, read_skips_l2: bool = False, write_skips
 
 class _OperandTypes(dict[Any, OperandType]):
     def __init__(self, space: Space) -> None:
-        self._space = space
+        self.space = space
 
     def __missing__(self, dtype: Any) -> OperandType:
-        self[dtype] = operand(self._space, as_dtype(dtype))
+        self[dtype] = operand(self.space, as_dtype(dtype))
         return self[dtype]
 
 

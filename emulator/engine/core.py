@@ -59,7 +59,7 @@ class Engine:
         self.values = values
         self.auto_sync = auto_sync
         self.insert_sync = insert_sync
-        self.spare: dict[CoreKind, list[Tables]] = {kind: [] for kind in CoreKind}
+        self.spare: dict[CoreKind, list[tuple[Tables, Rows]]] = {kind: [] for kind in CoreKind}
         self.shares_memories = mixed and spec.has(Feature.DIRECT_CUBE_VECTOR_PATHS)
         remote = _REMOTE_SPACES if self.shares_memories else dict.fromkeys(CoreKind, ())
         self.offsets = {kind: memory_offsets((*spec.spaces_of(kind), *remote[kind]), capacity) for kind in CoreKind}
@@ -68,12 +68,12 @@ class Engine:
         self.frame = np.zeros(record.FRAME_WORDS, np.int64)
         self.frame[record.SCRATCH], self.frame[record.TOUCHED] = address(self._scratch), address(self._touched)
 
-    def tables(self, kind: CoreKind) -> Tables:
-        """A core's state at the start of a kernel."""
+    def tables(self, kind: CoreKind) -> tuple[Tables, Rows]:
+        """A core's state at the start of a kernel, and room for its allocations."""
         if self.spare[kind]:
-            tables = self.spare[kind].pop()
+            tables, regions = self.spare[kind].pop()
             tables.reset()
-            return tables
+            return tables, regions
         shared = {"journal": self.journal.state.address, "first_region": self.memory.first_region}
         tables = Tables(layout.CORE, frame=address(self.frame), **shared)
         tables.fix("ub_bytes", self.capacity[Space.UB])
@@ -84,7 +84,7 @@ class Engine:
         tables.attach("registers", np.empty(record.REGISTER_BYTES, np.uint8))
         tables.attach("bound", np.zeros(record.OPERANDS, layout.BOUND), None)
         tables.attach("watchers", auto_sync.watchers(kind, self.auto_sync, self.insert_sync), None)
-        return tables
+        return tables, Rows(layout.REGION)
 
 
 class CoreEngine:
@@ -94,14 +94,16 @@ class CoreEngine:
     def __init__(self, engine: Engine, core_id: CoreId) -> None:
         self.engine = engine
         self.core_id = core_id
-        self.state = state = engine.tables(core_id.kind)  # laid out as `layout.CORE`
+        state, regions = engine.tables(core_id.kind)
+        self.state = state  # laid out as `layout.CORE`
         offsets, _ = engine.offsets[core_id.kind]
-        self.memory = LocalMemory(engine.capacity, offsets, state["memory"], engine.memory.first_region)
+        self.memory = LocalMemory(engine.capacity, offsets, state["memory"], engine.memory.first_region, regions)
         self.steps = Rows(STEP, engine.last_length.get(core_id.kind, 0))
         self.number = state["number"] = len(engine.core_ids)
         engine.core_ids.append(core_id)
         engine.traces.append(self.steps)
-        self.registers, self.bound, self._flags = (state.arrays[name] for name in ("registers", "bound", "flags"))
+        arrays = state.arrays
+        self.registers, self.bound, self._flags = arrays["registers"], arrays["bound"], arrays["flags"]
         self.on_observed: Callable[[], None] | None = None
         self.on_remote_write: Callable[[], None] = lambda: None
         self._lost_sets: dict[tuple[int, int, int], int] = {}
@@ -331,7 +333,7 @@ class CoreEngine:
 
     def close(self) -> None:
         """Give up the core's memory. Its trace stays."""
-        self.engine.spare[self.core_id.kind].append(self.state)
+        self.engine.spare[self.core_id.kind].append((self.state, self.memory.regions))
         self.on_observed = self._held = None
         for callback in ("showing", "on_remote_write"):
             vars(self).pop(callback, None)

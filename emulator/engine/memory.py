@@ -7,6 +7,7 @@ import itertools
 import struct
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,23 +38,24 @@ class Array:
     stale: bool = False  # an earlier launch, without values, should have written it
 
 
-_FIRST_WORDS = struct.Struct("5q")  # of a region; the others start at 0
+_FIRST_WORDS = struct.Struct(f"5q{layout.REGION.itemsize - 5 * 8}x")  # of a region; the others start at 0
 
 
 class _Regions:
-    def __init__(self, first_region: int) -> None:
-        self.regions = Rows(layout.REGION)
+    def __init__(self, first_region: int, regions: Rows) -> None:
+        self.regions, regions.count = regions, 0
         self.first_region = first_region
         self._extents: list[tuple[int, int, int]] = []  # the table's start, end and host, quicker to read here
 
     def _append(self, space: int, start: int, end: int, host: int, read_only: bool = False) -> int:
-        number = self.regions.count
+        """Returns a reference to the allocation's first byte."""
+        regions, number = self.regions, self.regions.count
         self._extents.append((start, end, host))
-        self.regions.reserve(number + 1)
-        table: Any = self.regions.array
-        _FIRST_WORDS.pack_into(table, number * layout.REGION.itemsize, space, start, end, host, read_only)
-        self.regions.count += 1
-        return number
+        regions.reserve(number + 1)
+        table: Any = regions.array
+        _FIRST_WORDS.pack_into(table, number * _FIRST_WORDS.size, space, start, end, host, read_only)
+        regions.count = number + 1
+        return record.reference((self.first_region + number) % layout.REGION_NUMBERS, start)
 
     def reference(self, number: int) -> int:
         """That of an allocation's first byte."""
@@ -94,7 +96,7 @@ class GlobalMemory(_Regions):
     """Addresses are virtual, so that timing is the same on every run. Arrays that overlap on the host overlap here."""
 
     def __init__(self, arrays: Sequence[Array]) -> None:
-        super().__init__(next(_first_regions) % layout.REGION_NUMBERS)
+        super().__init__(next(_first_regions) % layout.REGION_NUMBERS, Rows(layout.REGION))
         self.arrays: list[Array] = []
         self.starts: list[int] = []
         self._owned: dict[Hashable, tuple[int, np.ndarray]] = {}
@@ -135,7 +137,7 @@ class GlobalMemory(_Regions):
         if key not in self._owned:
             data = np.zeros(size, np.uint8)
             self._owned[key] = self._add(Array("the system workspace", address(data), size), self._take(size)), data
-        return self.reference(self._owned[key][0])
+        return self._owned[key][0]
 
     def describe(self, low: int, high: int, number: int | None = None) -> str:
         """`bytes 0..64 of x`."""
@@ -167,6 +169,9 @@ class Buffer(NamedTuple):
     site: int
 
 
+_new_buffer = partial(tuple.__new__, Buffer)  # several times quicker than the class
+
+
 def memory_offsets(spaces: Sequence[Space], capacity: Mapping[Space, int]) -> tuple[dict[Space, int], int]:
     """Where each of a core's memories lies in one block of bytes, and that block's size."""
     offsets, size = {}, 0
@@ -180,32 +185,37 @@ class LocalMemory(_Regions):
     """One core's memories, which lie at `offsets` from the host address `host`."""
 
     def __init__(
-        self, capacity: Mapping[Space, int], offsets: Mapping[Space, int], host: int, first_region: int
+        self, capacity: Mapping[Space, int], offsets: Mapping[Space, int], host: int, first_region: int, regions: Rows
     ) -> None:
-        super().__init__(first_region)
+        """`regions` is emptied, and may be an earlier core's."""
+        super().__init__(first_region, regions)
         self.buffers: list[Buffer] = []
         self._capacity, self._offsets, self._host = capacity, offsets, host
         self._refs: dict[tuple[Space, int, int | None, str], int] = {}
 
     def reserve(self, space: Space, start: int, size: int | None, label: str, site: int) -> int:
-        ref = self._refs.get((space, start, size, label))
+        key = space, start, size, label
+        ref = self._refs.get(key)
         if ref is None:
-            buffer = Buffer(space, start, size, label, site)
+            buffer = _new_buffer((space, start, size, label, site))
             capacity = self._capacity.get(space, 0)
             end = capacity if size is None else start + size
-            if start < 0 or (size or 0) < 0:
-                raise Fault("out-of-bounds", f"{label} has address {start} and size {size}; neither may be negative")
-            if max(start, end) > capacity:
-                raise Fault("capacity", self._overflow(buffer, max(start, end), capacity))
-            if self.regions.count >= layout.REGION_NUMBERS:
-                most = layout.REGION_NUMBERS
-                raise Fault("capacity", f"a core may make {most} distinct tensors; take views of a few instead")
+            if not 0 <= start <= end <= capacity or len(self.buffers) >= layout.REGION_NUMBERS:
+                raise self._refusal(buffer, max(start, end), capacity)
             self.buffers.append(buffer)
             # A memory of the block's other core can be named but not reached.
             reachable = space if space in self._offsets else -1
-            number = self._append(reachable, start, end, self._host + self._offsets.get(space, 0))
-            ref = self._refs[space, start, size, label] = self.reference(number)
+            ref = self._refs[key] = self._append(reachable, start, end, self._host + self._offsets.get(space, 0))
         return ref
+
+    def _refusal(self, buffer: Buffer, end: int, capacity: int) -> Fault:
+        _, start, size, label, _ = buffer
+        if start < 0 or (size or 0) < 0:
+            return Fault("out-of-bounds", f"{label} has address {start} and size {size}; neither may be negative")
+        if end > capacity:
+            return Fault("capacity", self._overflow(buffer, end, capacity))
+        most = layout.REGION_NUMBERS
+        return Fault("capacity", f"a core may make {most} distinct tensors; take views of a few instead")
 
     def extend(self, number: int, low: int, high: int) -> bool:
         """Let a tensor that was placed by its address reach to its memory's end, if that takes in these bytes."""

@@ -13,7 +13,7 @@ from ascemu.jit.ownership import is_kernel_code
 from ascemu.lang.sites import Sites
 
 _MOST_CALLS = 2_000  # recursion could make any number; beyond these, a function's callers are not told apart
-_MOST_FRAMES = 128
+_MOST_FRAMES = 64
 
 
 class _Call:
@@ -83,7 +83,7 @@ class FrameSites(Sites):
         """The slow way: up the stack to a frame that is known, or to the kernel itself."""
         unknown, frame = [own], own.f_back
         while frame is not None and frame not in self._callers:
-            if id(frame.f_code) not in self._passed_over and self.has_sites(frame):
+            if id(frame.f_code) in self._own or self.has_sites(frame):
                 unknown.append(frame)
             frame = frame.f_back
         if frame is None:

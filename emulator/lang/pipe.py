@@ -27,6 +27,7 @@ __all__ = ["LocalMemAllocator", "TBufPool", "TPipe", "get_tpipe_ptr", "pop_stack
 
 MAX_BUFFERS = 64
 STACK_LABEL = "unallocated stack"
+_GM, _UB = Space.GM, Space.UB
 _MATMUL_IDS = 3  # on a cube core, TPipe takes this many ids of M_MTE1 and sets them, for the Matmul library
 _POOL_BUFFERS = Field("buf_id_size", 16, 1)
 
@@ -111,10 +112,10 @@ class _Allocator:
         """Reserve buffers by start and size. One without a start goes above the last."""
         self._require_room(len(wanted))
         self._buffers += len(wanted)
-        core, space = current(), space_of(user._position)
-        if space is Space.GM:
+        core, space = current(), user._types.space
+        if space is _GM:
             raise Fault("dtype", "init_buffer gives out on-chip memory; GM comes from the kernel's arguments")
-        name, site, extents = user._name, core.site(), []
+        name, site, extents, is_queue = user._name, core.site(), [], isinstance(user, TQueBind)
         for number, (start, size) in enumerate(wanted):
             if start is None:
                 start = self._take(space, size)
@@ -122,7 +123,7 @@ class _Allocator:
                 core.static_tops[space] = max(core.static_tops.get(space, 0), start + size)
             if not size:
                 core.warn("empty-buffer", f"this {name} gets 0 bytes, which the vendor's debug build refuses")
-            label = name if isinstance(user, TBuf) else f"{name} buffer {number}"
+            label = f"{name} buffer {number}" if is_queue else name
             extents.append((core.sink.reserve(space, start, size, label, site), size))
         user._attach(core, core.state(_CoreState).ids, extents)
         self._users.append(user)
@@ -194,9 +195,9 @@ class TPipe(_Allocator):
 
     def _take(self, space: Space, size: int) -> int:
         self._require_live()
-        if space is Space.UB:
-            self._tops[space] = max(self._tops[space], self._state.kept)
-        return super()._take(space, size)
+        start = max(self._tops[space], self._state.kept if space is _UB else 0)
+        self._tops[space] = start + size
+        return start
 
     def _placed(self, address: int, length: int) -> tuple[int | None, int]:
         self._require_live()

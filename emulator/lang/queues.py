@@ -127,7 +127,7 @@ class TQueBind:
         if self._depth < 0:
             raise Fault("field-range", f"a queue's depth is {depth}, but cannot be negative")
         self._in_place = depth is not None and self._depth == 0
-        self._types = TYPES_IN[space_of(self._position)]
+        self._types = TYPES_IN[space_of(position)]
         self._plain_types: Mapping[Any, OperandType] = {} if self._in_place else self._types  # those of the quick case
         self._slots: dict[int, _Slot] = {}  # by reference
         self._queued: deque[_Slot] = deque()
@@ -172,7 +172,7 @@ class TQueBind:
         for slot in self._slots.values():
             if slot.state == _FREE and slot.event_id >= 0:
                 ids = self._backward.ids
-                ids.taken &= ~(1 << slot.event_id)
+                ids.taken = WITHOUT[slot.event_id][ids.taken]
                 self._core.issue(sync.WAIT_FLAG, FLAG_FIELDS[ids.event], immediate=slot.event_id)
                 slot.event_id = -1
 
@@ -229,7 +229,7 @@ class TQueBind:
         return Fault("queue", f"{call}: the tensor has already been freed, so this is {twice}; allocate it again first")
 
     def _slot_of(self, tensor: Any) -> _Slot | None:
-        ours = getattr(tensor, "_type", None) is not None and tensor._type.space is space_of(self._position)
+        ours = getattr(tensor, "_type", None) is not None and tensor._type.space is self._types.space
         return self._holder(tensor._ref) if ours else None
 
     def _holder(self, ref: int) -> _Slot | None:

@@ -17,7 +17,7 @@ from ascemu.isa.instructions.cube.tables import FILL
 from ascemu.isa.instructions.scalar import SET_REGISTER
 from ascemu.isa.plan import Field
 from ascemu.lang.api import Task, Unit, api
-from ascemu.lang.core import current, operand_type
+from ascemu.lang.core import Core, current, operand_type
 from ascemu.lang.cube.load_params import (
     FmatrixMode,
     InitConstValueParams,
@@ -84,7 +84,8 @@ def load_data(dst: LocalTensor, src: Tensor, params: Any, config: IsResetLoad3dC
     elif isinstance(p, LoadData3DParamsV2):
         if config.is_set_f_matrix or config.is_set_padding:
             _set_registers(p, config)
-        _load_window(dst, src, p)
+        fields, padding = _window_form(core := current(), src, p)
+        core.issue(LOAD_3D, fields, dst, src, immediate=padding)
     elif isinstance(p, LoadData2DParamsV2):
         block = (p.m_start_position, p.k_start_position, p.m_step, p.k_step)
         current().issue(LOAD_2D_V2, (*block, p.src_stride, p.dst_stride, p.if_transpose), dst, src)
@@ -137,13 +138,19 @@ def _feature_map(registers: CubeRegisters, right: bool) -> FeatureMap:
     return feature_map
 
 
-def _load_window(dst: LocalTensor, src: Tensor, p: LoadData3DParamsV2, dst_stride: int = 0) -> None:
+def _window_form(core: Core, src: Tensor, p: LoadData3DParamsV2, dst_stride: int = 0) -> tuple[tuple[Any, ...], int]:
+    """A 3D load's fields and its immediate."""
     if p.en_small_k:
         raise Fault("not-modelled", "LoadData: en_small_k is not supported by these chips; leave it false")
-    core = current()
     registers = core.state(CubeRegisters)
     fields = _feature_map(registers, p.f_matrix_ctrl) + registers.repeat + _window_fields(p) + (dst_stride,)
-    padding = 0 if registers.padding is None else repeated(registers.padding, operand_type(src, "LoadData: src").dtype)
+    if registers.padding is None:
+        return fields, 0
+    return fields, repeated(registers.padding, operand_type(src, "LoadData: src").dtype)
+
+
+def _load_window(dst: LocalTensor, src: Tensor, p: LoadData3DParamsV2, dst_stride: int = 0) -> None:
+    fields, padding = _window_form(core := current(), src, p, dst_stride)
     core.issue(LOAD_3D, fields, dst, src, immediate=padding)
 
 
