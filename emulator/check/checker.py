@@ -25,7 +25,7 @@ from ascemu.isa import record
 from ascemu.isa.instructions.vector.registers import COMPARE_MASK, COMPARE_MASK_BYTES
 from ascemu.isa.machine import PIPES, CoreKind, Pipe, Space
 
-_FIRST_NODES, _FIRST_STREAM_NODES = 32, 256
+_FIRST_NODES, _FIRST_STREAM_NODES, _FIRST_LOG_ROWS, _MOST_NEW_LOG_ROWS = 32, 256, 1024, 1 << 16
 
 IsPoll = Callable[[int, int, int, int], bool]  # from a read's core, plan, address and site
 
@@ -81,7 +81,7 @@ class Checker:
         return tables
 
     def grow_log(self) -> None:
-        self.log.reserve(len(self.log.array) + 1024)
+        self.log.reserve(len(self.log.array) + min(len(self.log.array) + _FIRST_LOG_ROWS, _MOST_NEW_LOG_ROWS))
         self.shared["log"], self.shared["log_capacity"] = self.log.address, len(self.log.array)
 
     def grow_streams(self) -> None:

@@ -110,7 +110,8 @@ def _entries(
 ) -> tuple[list[_Shape], Words, Words, Words]:
     """The shapes, and then the log's row, the shape and the address of each access and each dirty line."""
     rows = np.flatnonzero(log["excused"] == 0)
-    forms = (log["plan"] * record.OPERANDS + log["operand"])[rows]
+    kept = slice(None) if len(rows) == len(log) else rows
+    forms = (log["plan"] * record.OPERANDS + log["operand"])[kept]
     used = np.bincount(forms) > 0
     shapes = []
     for plan, operand in (divmod(form, record.OPERANDS) for form in np.flatnonzero(used).tolist()):
@@ -120,7 +121,7 @@ def _entries(
     sizes, line_shapes = np.unique(line_highs - line_lows, return_inverse=True)
     shape = np.concatenate([(np.cumsum(used) - 1)[forms], len(shapes) + line_shapes])
     shapes += [_Shape([Access(0, record.WRITE, 0, size)], whole_line=True) for size in sizes.tolist()]
-    return shapes, np.concatenate([rows, line_rows]), shape, np.concatenate([log["address"][rows], line_lows])
+    return shapes, np.concatenate([rows, line_rows]), shape, np.concatenate([log["address"][kept], line_lows])
 
 
 def _by_tile(shapes: Sequence[_Shape], shape: Words, low: Words, high: Words, writes: Flags) -> Flags:

@@ -19,7 +19,7 @@ from ascemu.lang.api import Task, api
 from ascemu.lang.buffers import EventPools, Extent
 from ascemu.lang.core import Core, operand_type
 from ascemu.lang.enums import EVENT_PIPES, HardEvent, TPosition, space_of
-from ascemu.lang.events import ALL_TAKEN, LOWEST_FREE, WITH_LOWEST, WITHOUT, EventIds
+from ascemu.lang.events import ALL_TAKEN, RELEASING, TAKING, EventIds
 from ascemu.lang.flags import FLAG_FIELDS
 from ascemu.lang.integers import Int32, whole_number
 from ascemu.lang.tensor import LocalTensor, local_view
@@ -59,7 +59,7 @@ _FORWARD = {
     (Space.L0C, Space.UB): HardEvent.M_V,
 }
 _REVERSE = {event: HardEvent["_".join(reversed(event.name.split("_")))] for event in _FORWARD.values()}
-_FREE, _HELD, _QUEUED = range(3)
+_FREE, _HELD, _QUEUED, _MISSING = range(4)
 _GM, _CO1 = Space.GM, TPosition.CO1
 _new = object.__new__
 
@@ -105,6 +105,10 @@ class _Slot:
         return self.ref, self.end, self.state, self.event_id, event, tuple(self.notes.items()) if self.notes else ()
 
 
+_NO_SLOT = _Slot(0, 0)  # stands for a missing one, so that the common case need not test for that
+_NO_SLOT.state = _MISSING
+
+
 @api(cpp="TQueBind", task=Task.QUEUES, template=("src", "dst", "depth", "mask"), no_ops=("mask",))
 class TQueBind:
     """A queue between two positions. `depth` is how many tensors may be queued at once.
@@ -130,6 +134,7 @@ class TQueBind:
         self._types = TYPES_IN[space_of(position)]
         self._plain_types: Mapping[Any, OperandType] = {} if self._in_place else self._types  # those of the quick case
         self._slots: dict[int, _Slot] = {}  # by reference
+        self._cursor = _NO_SLOT
         self._queued: deque[_Slot] = deque()
         self._held_ids: list[tuple[EventIds, int]] = []
 
@@ -165,14 +170,14 @@ class TQueBind:
         for shared, held in self._held_ids:
             shared.taken &= ~held
         self._held_ids.clear()
-        self._slots = {}
+        self._slots, self._cursor = {}, _NO_SLOT
         self._queued.clear()
 
     def _wait_for_freed_buffers(self) -> None:
         for slot in self._slots.values():
             if slot.state == _FREE and slot.event_id >= 0:
                 ids = self._backward.ids
-                ids.taken = WITHOUT[slot.event_id][ids.taken]
+                ids.taken = RELEASING[slot.event_id][ids.taken]
                 self._core.issue(sync.WAIT_FLAG, FLAG_FIELDS[ids.event], immediate=slot.event_id)
                 slot.event_id = -1
 
@@ -221,20 +226,20 @@ class TQueBind:
         self._require_buffers()
         operand_type(tensor, f"{call}: the argument")
         slot = self._slot_of(tensor)
-        if slot is None:
+        if slot is _NO_SLOT:
             return Fault("queue", f"{call}: the tensor did not come from this {self._name}; use the queue that made it")
         if slot.state == _QUEUED:
             return Fault("queue", f"{call}: the tensor is still in this {self._name}; deque it first")
         twice = "a double free" if call == "free_tensor" else "a use after free"
         return Fault("queue", f"{call}: the tensor has already been freed, so this is {twice}; allocate it again first")
 
-    def _slot_of(self, tensor: Any) -> _Slot | None:
+    def _slot_of(self, tensor: Any) -> _Slot:
         ours = getattr(tensor, "_type", None) is not None and tensor._type.space is self._types.space
-        return self._holder(tensor._ref) if ours else None
+        return self._holder(tensor._ref) if ours else _NO_SLOT
 
-    def _holder(self, ref: int) -> _Slot | None:
+    def _holder(self, ref: int) -> _Slot:
         holders = (slot for slot in self._slots.values() if region_of(slot.ref) == region_of(ref))
-        return self._slots.get(ref) or next(holders, None)
+        return self._slots.get(ref) or next(holders, _NO_SLOT)
 
     def _flag_between(self, source: TPosition | None, target: TPosition | None) -> _Flag:
         """The flag of a hand-over for which the kernel names the positions."""
@@ -268,7 +273,9 @@ class TQueBind:
     @api(cpp="AllocTensor", template=("dtype",))  # type: ignore[misc]
     def alloc_tensor(self, dtype: Any = None, tensor: LocalTensor | None = None) -> LocalTensor | None:
         """Take the next free buffer, whose contents are whatever was there. With none free, the chip would hang."""
-        slot = self._cursor if self._slots and self._cursor.state == _FREE else self._idle_slot()
+        slot = self._cursor
+        if slot.state != _FREE:
+            slot = self._idle_slot()
         self._cursor = slot.following
         slot.state = _HELD
         slot.notes = None
@@ -278,7 +285,7 @@ class TQueBind:
         else:
             flag = self._backward
             ids = flag.ids
-            ids.taken = WITHOUT[event_id][ids.taken]
+            ids.taken = RELEASING[event_id][ids.taken]
             self._core.emit(flag.wait, slot.ref, event_id)
         kind = self._plain_types.get(dtype)
         if kind is None:
@@ -301,8 +308,11 @@ class TQueBind:
 
         A full queue, a tensor that is queued or freed already, and running out of event ids are errors.
         """
-        slot = (type(tensor) is LocalTensor and self._slots.get(tensor._ref)) or self._slot_of(tensor)
-        if slot is None or slot.state != _HELD:
+        try:
+            slot = self._slots[tensor._ref]
+        except (AttributeError, KeyError):
+            slot = self._slot_of(tensor)
+        if slot.state != _HELD:
             raise self._misuse(tensor, "enque")
         if self._queued and 0 < self._depth <= len(self._queued):
             raise Fault(
@@ -312,12 +322,13 @@ class TQueBind:
             )
         flag = self._forward if src_user_pos is dst_user_pos is None else self._flag_between(src_user_pos, dst_user_pos)
         ids = flag.ids
-        event_id = LOWEST_FREE[ids.taken] if ids.taken < ALL_TAKEN else ids.lowest()
-        ids.taken = WITH_LOWEST[ids.taken]
-        slot.state, slot.event_id = _QUEUED, event_id
-        slot.flag, slot.notes = flag, tensor._notes
+        try:
+            slot.event_id, ids.taken = TAKING[ids.taken]
+        except IndexError:
+            raise ids.exhausted() from None
+        slot.state, slot.flag, slot.notes = _QUEUED, flag, tensor._notes
         self._queued.append(slot)
-        self._core.emit(flag.set, slot.ref, event_id)
+        self._core.emit(flag.set, slot.ref, slot.event_id)
         return True
 
     @overload
@@ -353,7 +364,7 @@ class TQueBind:
                 "same positions",
             )
         ids = flag.ids
-        ids.taken = WITHOUT[slot.event_id][ids.taken]
+        ids.taken = RELEASING[slot.event_id][ids.taken]
         slot.state = _HELD
         self._core.emit(flag.wait, slot.ref, slot.event_id)
         if kind is None:
@@ -365,8 +376,8 @@ class TQueBind:
 
     def _take_queued(self, wanted: Any) -> _Slot:
         """In place, that is the tensor given; otherwise the oldest."""
-        slot = self._holder(wanted._ref) if isinstance(wanted, LocalTensor) else None
-        if slot is None or slot.state != _QUEUED:
+        slot = self._holder(wanted._ref) if isinstance(wanted, LocalTensor) else _NO_SLOT
+        if slot.state != _QUEUED:
             slot = self._queued[0]
         self._queued.remove(slot)
         return slot
@@ -374,15 +385,20 @@ class TQueBind:
     @api(cpp="FreeTensor", template=("T",))
     def free_tensor(self, tensor: LocalTensor) -> None:
         """Give a buffer back. Its next producer waits for this consumer. A double free is an error."""
-        slot = (type(tensor) is LocalTensor and self._slots.get(tensor._ref)) or self._slot_of(tensor)
-        if slot is None or slot.state != _HELD:
+        try:
+            slot = self._slots[tensor._ref]
+        except (AttributeError, KeyError):
+            slot = self._slot_of(tensor)
+        if slot.state != _HELD:
             raise self._misuse(tensor, "free_tensor")
         flag = self._backward
         ids = flag.ids
-        event_id = LOWEST_FREE[ids.taken] if ids.taken < ALL_TAKEN else ids.lowest()
-        ids.taken = WITH_LOWEST[ids.taken]
-        slot.state, slot.event_id = _FREE, event_id
-        self._core.emit(flag.set, slot.ref, event_id)
+        try:
+            slot.event_id, ids.taken = TAKING[ids.taken]
+        except IndexError:
+            raise ids.exhausted() from None
+        slot.state = _FREE
+        self._core.emit(flag.set, slot.ref, slot.event_id)
 
     @api(cpp="FreeAllEvent")
     def free_all_event(self) -> None:

@@ -184,9 +184,12 @@ def _alone(model: Row, cost: Row, pipe: Row, requests: int) -> int:
 @native.shared
 def explain(model: Row, cost: Row, pipe: Row, site: Row, busy: int) -> None:
     """Split what a transfer's busy time exceeds the ideal by among its causes, removing one after the other."""
-    uncontended = min(busy, max(model.instruction_interval, _alone(model, cost, pipe, pipe.requests)))
-    aligned = min(uncontended, max(model.instruction_interval, _alone(model, cost, pipe, cost.aligned_requests)))
-    in_one_burst = min(aligned, _alone(model, cost, pipe, (cost.bytes + LINE_BYTES - 1) >> LINE_SHIFT))
+    lines = (cost.bytes + LINE_BYTES - 1) >> LINE_SHIFT
+    as_sent = _alone(model, cost, pipe, pipe.requests)
+    if_aligned = as_sent if cost.aligned_requests == pipe.requests else _alone(model, cost, pipe, cost.aligned_requests)
+    uncontended = min(busy, max(model.instruction_interval, as_sent))
+    aligned = min(uncontended, max(model.instruction_interval, if_aligned))
+    in_one_burst = min(aligned, as_sent if lines == pipe.requests else _alone(model, cost, pipe, lines))
     # Requests that wait for their own core's earlier ones would not exist if each line were asked for whole.
     own_share = (pipe.own_waits << 10) // max(1, pipe.own_waits + pipe.other_waits)
     own = (busy - uncontended) * own_share >> 10
