@@ -57,6 +57,20 @@ def _publish(flag: asc.GlobalTensor, value: int) -> None:
     asc.data_cache_clean_and_invalid(flag)
 
 
+@asc.jit(matmul_cube_only=True)
+def product(a: asc.GlobalAddress, b: asc.GlobalAddress, c: asc.GlobalAddress, tiling: asc.adv.TCubeTiling) -> None:
+    """c = a @ b by the Matmul library, a rectangle on each core."""
+    down, across = divmod(asc.get_block_idx(), asc.ceildiv(tiling.n, tiling.single_core_n))
+    row, column = down * tiling.single_core_m, across * tiling.single_core_n
+    matmul = asc.adv.Matmul(*(asc.adv.MatmulType(asc.TPosition.GM, asc.CubeFormat.ND, x.dtype) for x in (a, b, c)))
+    asc.adv.register_matmul(asc.TPipe(), None, matmul, tiling)
+    matmul.set_tensor_a(in_gm(a + row * tiling.k_a))
+    matmul.set_tensor_b(in_gm(b + column))
+    matmul.set_tail(min(tiling.single_core_m, tiling.m - row), min(tiling.single_core_n, tiling.n - column))
+    matmul.iterate_all(in_gm(c + row * tiling.n + column))
+    matmul.end()
+
+
 @asc.jit
 def chain(flags: asc.GlobalAddress, total: asc.GlobalAddress) -> None:
     """Each block waits for the one before, and then rewrites the same bytes."""

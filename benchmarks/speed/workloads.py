@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 import ascemu
-from ascemu import kernels
+from ascemu import asc, kernels
+from ascemu.asc.lib import host
 from benchmarks.speed import programs
 
 MILLION = 1 << 20
@@ -38,6 +39,19 @@ def numpy_add(length: int, dtype: Any = np.float32) -> Work:
 
 def matmul(size: int, **tiles: int) -> Work:
     return partial(kernels.matmul, *inputs((size, size), np.float16), **tiles)
+
+
+def library_matmul(size: int) -> Work:
+    tiler, tiling = host.MultiCoreMatmulTiling(host.get_ascendc_platform()), asc.adv.TCubeTiling()
+    in_gm = asc.TPosition.GM, asc.CubeFormat.ND
+    tiler.set_a_type(*in_gm, host.DataType.DT_FLOAT16)
+    tiler.set_b_type(*in_gm, host.DataType.DT_FLOAT16)
+    tiler.set_c_type(*in_gm, host.DataType.DT_FLOAT)
+    tiler.set_dim(24)
+    tiler.set_org_shape(size, size, size)
+    tiler.get_tiling(tiling)
+    result = np.empty((size, size), np.float32)
+    return partial(programs.product[tiling.used_core_num], *inputs((size, size), np.float16), result, tiling)
 
 
 def by_rows(compute: Callable[..., None]) -> Work:
@@ -82,6 +96,8 @@ WORKLOADS: dict[str, Callable[[], Work]] = {
     "16M fp16 add, tile 8192": partial(add, 16 * MILLION, 8192, np.float16),
     "4M add, tile 128": partial(add, 4 * MILLION, 128),
     "2048³ fp16 matmul": partial(matmul, 2048),
+    "2048³ adv.Matmul": partial(library_matmul, 2048),
+    "2048³ adv.Matmul, values off": lambda: on_device(library_matmul(2048), values=False),
     "4M adv.softmax": partial(by_rows, programs.softmax),
     "4M adv.gelu": partial(by_rows, programs.gelu),
     "4096² transpose": lambda: partial(kernels.transpose, *inputs((4096, 4096), count=1)),

@@ -1,11 +1,13 @@
 """Recording what a composite call issues, so that an equal call can issue the same without running its Python.
 
 The caller keys a recording on everything that the call reads, its site included. It holds plan numbers and references,
-so it serves only cores of one kind in one launch.
+so it serves only cores of one kind in one launch. With ASCEMU_CHECK_REPLAY=1, each call that could be replayed runs
+as well, and the two must issue the same records.
 """
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, cast
@@ -14,6 +16,8 @@ from ascemu.isa.machine import Space
 from ascemu.isa.record import LAYOUT
 from ascemu.lang.core import Core
 from ascemu.lang.sink import Sink
+
+CHECKING = os.environ.get("ASCEMU_CHECK_REPLAY") == "1"
 
 
 @dataclass

@@ -68,6 +68,12 @@ class UnitFlags:
             self._maybe_full &= ~units
             self._surely_full &= ~_units(*place, ACCUMULATOR_FRACTAL_BYTES)
 
+    def snapshot(self) -> tuple[int, int, int]:
+        return self._surely_full, self._maybe_full, self._filled_at
+
+    def restore(self, snapshot: tuple[int, int, int]) -> None:
+        self._surely_full, self._maybe_full, self._filled_at = snapshot
+
     def clear(self) -> None:
         self._surely_full = self._maybe_full = 0
 

@@ -3,13 +3,11 @@
 A kernel makes the same few calls on the same buffers over and over, and working out one call's instructions takes far
 longer than running them. A recording is keyed on all that a call can read: its arguments, its site, the special
 registers, the extent of the unallocated UB and the event ids that are free. A call that reads a value is never kept.
-With ASCEMU_CHECK_REPLAY=1, each call that could be replayed runs as well, and the two must issue the same records.
 """
 
 from __future__ import annotations
 
 import dataclasses
-import os
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -20,10 +18,11 @@ from ascemu.isa.dtypes import DType
 from ascemu.isa.machine import Space
 from ascemu.isa.plan import SyncKind, SyncWork
 from ascemu.isa.record import LAYOUT
+from ascemu.lang import recording
 from ascemu.lang.core import Core
 from ascemu.lang.enums import HardEvent
 from ascemu.lang.pipe import stack_bounds
-from ascemu.lang.recording import Recording, record
+from ascemu.lang.recording import Recording
 from ascemu.lang.structs import Struct
 from ascemu.lang.tensor import LocalTensor
 from ascemu.lang.vector.results import Results
@@ -31,7 +30,6 @@ from ascemu.lang.vector.routines import free_event_id
 
 R = TypeVar("R")
 
-CHECKING = os.environ.get("ASCEMU_CHECK_REPLAY") == "1"
 _MOST_KEPT = 4096  # recordings in one launch, for kernels whose calls never repeat
 
 
@@ -76,8 +74,8 @@ def _free_event_ids() -> tuple[int, int]:
     return free_event_id(HardEvent.V_S), free_event_id(HardEvent.S_V)
 
 
-def _sets_a_flag(core: Core, recording: Recording) -> bool:
-    works = (core.launch.plans[LAYOUT.unpack(each)[0]].work for each in recording.records)
+def _sets_a_flag(core: Core, made: Recording) -> bool:
+    works = (core.launch.plans[LAYOUT.unpack(each)[0]].work for each in made.records)
     return any(isinstance(work, SyncWork) and work.kind is SyncKind.SET for work in works)
 
 
@@ -91,15 +89,15 @@ def issue(core: Core, function: Hashable, args: tuple[Any, ...], named: Mapping[
     kept, registers = recordings.get(key), core.registers
     if kept is not None and kept.event_ids and kept.event_ids != _free_event_ids():
         kept = None
-    if kept is not None and not CHECKING and kept.recording.replay(core):
+    if kept is not None and not recording.CHECKING and kept.recording.replay(core):
         registers.counter_mode = False
         registers.mask_low, registers.mask_high = kept.mask
         vars(core.state(Results)).update(kept.results)
         return cast(R, None)
     returned: list[R] = []
-    recording = record(core, lambda: returned.append(work()))
-    event_ids = _free_event_ids() if _sets_a_flag(core, recording) else None
-    fresh = _Kept(recording, (registers.mask_low, registers.mask_high), vars(core.state(Results)).copy(), event_ids)
+    made = recording.record(core, lambda: returned.append(work()))
+    event_ids = _free_event_ids() if _sets_a_flag(core, made) else None
+    fresh = _Kept(made, (registers.mask_low, registers.mask_high), vars(core.state(Results)).copy(), event_ids)
     if kept is not None and kept.recording.reserved == fresh.recording.reserved and kept != fresh:
         raise InternalError(f"replaying {function} would issue other instructions than running it")
     if fresh.recording.replayable and returned[0] is None and len(recordings) < _MOST_KEPT:

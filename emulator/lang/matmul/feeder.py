@@ -21,7 +21,8 @@ from ascemu.lang.cube.load_params import (
     LoadData3DParamsV2,
 )
 from ascemu.lang.cube.loads import fill, load_data, load_data_with_transpose, set_fmatrix
-from ascemu.lang.matmul.fetching import copy_block, copy_block_turned
+from ascemu.lang.cube.state import CubeRegisters
+from ascemu.lang.matmul.fetching import copy_block, copy_block_turned, element_at
 from ascemu.lang.matmul.geometry import Side
 from ascemu.lang.matmul.slots import Slots
 from ascemu.lang.matmul.work import Matrix, Product
@@ -39,7 +40,7 @@ class Feeder:
     """
 
     def __init__(self, side: Side, is_a: bool, buffers: Sequence[LocalTensor], spec: ArchSpec) -> None:
-        self._side, self._is_a, self._buffers = side, is_a, buffers
+        self._side, self._is_a, self.buffers = side, is_a, buffers
         self._width = block_elements(side.dtype)
         self._turned = side.k_rows and side.dtype is int8 and not spec.has(Feature.FIXPIPE)  # on its way into L1
         self._k_rows = side.k_rows and not self._turned  # in L1
@@ -72,6 +73,35 @@ class Feeder:
         self._outer_size = min(span, total - self._outer_start)
         self._padded_outer = round_up(self._outer_size, side.outer_unit)
         self._offset, self._count = first - self._outer_start, round_up(count, side.outer_unit)
+        self._source = product.version, matrix.tensor and matrix.tensor._ref, self._outer_start
+
+    def origin(self) -> int | None:
+        """The reference to which this tile's loads are relative, if they are plain copies from GM."""
+        tensor = self._matrix.tensor
+        if tensor is None or tensor._type.space is not Space.GM or self._slots is None or self._turned:
+            return None
+        return element_at(self._matrix, (0, self._outer_start) if self._side.k_rows else (self._outer_start, 0))._ref
+
+    def snapshot(self) -> tuple[Any, ...]:
+        """All that the tile's steps read, for a feeder that has an `origin`. Another tile's chunks count as none."""
+        matrix, slots = self._matrix, self._slots
+        assert matrix.tensor is not None and slots is not None
+        chunks = tuple(
+            (held[1], frozenset(arrived)) if held and held[0] == self._source else None
+            for held, arrived in zip(self._held, self._arrived, strict=True)
+        )
+        feature_map = current().state(CubeRegisters).feature_maps[not self._is_a]
+        layout = self._side, matrix.tensor._type, matrix.nz, matrix.pitch, *[buffer._ref for buffer in self.buffers]
+        return chunks, slots.snapshot(), feature_map, layout, self._outer_size, self._offset, self._count
+
+    def restore(self, snapshot: tuple[Any, ...]) -> None:
+        chunks, slots, feature_map, *_ = snapshot
+        for slot, chunk in enumerate(chunks):
+            if chunk is not None:
+                self._held[slot], self._arrived[slot] = (self._source, chunk[0]), set(chunk[1])
+        assert self._slots is not None
+        self._slots.restore(slots)
+        current().state(CubeRegisters).feature_maps[not self._is_a] = feature_map
 
     def fetch(self, k: int, depth: int) -> None:
         """See that L1 holds this step along K."""
@@ -98,21 +128,20 @@ class Feeder:
             self._slots.release(self._slot)
 
     def _open_chunk(self, k: int) -> None:
-        tensor = self._matrix.tensor
         self._k_start, self._k_end = k, min(k + self._chunk_depth, self._product.k)
         outer, depth = self._padded_outer, round_up(self._k_end - k, self._side.k_unit)
         self._rows, self._window.channel_size = (depth, outer) if self._k_rows else (outer, depth)
         if self._slots is None:
-            self._chunk: Any = tensor
+            self._chunk: Any = self._matrix.tensor
         else:
-            key = (self._product.version, tensor and tensor._ref, self._outer_start, k)
+            key = self._source, k
             if key in self._held:
                 self._slot = self._held.index(key)
             else:
                 self._slot = self._slots.acquire()
                 self._held[self._slot] = key
                 self._arrived[self._slot].clear()
-            self._chunk = self._buffers[self._slot]
+            self._chunk = self.buffers[self._slot]
         if self._load == self._load_3d:
             set_fmatrix(1, self._rows, (0, 0, 0, 0), FmatrixMode(not self._is_a))
 

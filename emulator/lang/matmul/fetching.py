@@ -63,24 +63,31 @@ def _copy_strips(target: Tensor, source: Tensor, rows: int, columns: int, pitch:
         data_copy(target[strip * target_rows * width], source[strip * width], bursts)
 
 
-def copy_block(
-    target: Tensor, matrix: Matrix, corner: tuple[int, int], shape: tuple[int, int], target_rows: int
-) -> None:
-    """`corner` and `shape` are rows and columns of the matrix as it is stored."""
-    source, (row, column), (rows, columns) = matrix.tensor, corner, shape
+def element_at(matrix: Matrix, corner: tuple[int, int]) -> Tensor:
+    """The view that starts at a row and a column of the matrix as it is stored."""
+    source, (row, column) = matrix.tensor, corner
     assert source is not None
-    width = block_elements(source.dtype)
     if not matrix.nz:
-        copy = _copy_strips if source._type.space is Space.UB else copy_rows
-        copy(target, view(source, row * matrix.pitch + column), rows, columns, matrix.pitch, target_rows)
-    elif column % width:
+        return view(source, row * matrix.pitch + column)
+    width = block_elements(source.dtype)
+    if column % width:
         raise Fault(
             "misaligned",
             f"Matmul: a tile of an NZ {source.dtype} matrix starts at column {column}, not at a multiple of {width}",
         )
+    return view(source, column * matrix.pitch + row * width)
+
+
+def copy_block(
+    target: Tensor, matrix: Matrix, corner: tuple[int, int], shape: tuple[int, int], target_rows: int
+) -> None:
+    """`corner` and `shape` are rows and columns of the matrix as it is stored."""
+    source, (rows, columns) = element_at(matrix, corner), shape
+    if matrix.nz:
+        _copy_fractals(target, source, rows, ceil_div(columns, block_elements(source.dtype)), matrix.pitch, target_rows)
     else:
-        first = view(source, column * matrix.pitch + row * width)
-        _copy_fractals(target, first, rows, ceil_div(columns, width), matrix.pitch, target_rows)
+        copy = _copy_strips if source._type.space is Space.UB else copy_rows
+        copy(target, source, rows, columns, matrix.pitch, target_rows)
 
 
 def require_scratch(scratch: LocalTensor | None, size: int, purpose: str) -> LocalTensor:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from ascemu.isa.arch import Feature
 from ascemu.isa.dtypes import DType, float32
 from ascemu.isa.fault import Fault
@@ -14,8 +16,10 @@ from ascemu.lang.core import current
 from ascemu.lang.cube.multiply import mmad, set_hf32_mode, set_hf32_trans_mode
 from ascemu.lang.cube.params import MmadParams
 from ascemu.lang.cube.state import hand_over
+from ascemu.lang.cube.unit_flags import UnitFlags
 from ascemu.lang.enums import HardEvent, PipeID, TPosition, space_of
 from ascemu.lang.flags import pipe_barrier
+from ascemu.lang.matmul import replay
 from ascemu.lang.matmul.feeder import Feeder
 from ascemu.lang.matmul.geometry import Geometry
 from ascemu.lang.matmul.results import ByFixpipe, ThroughUb
@@ -92,7 +96,7 @@ class Pipeline:
             set_hf32_trans_mode(bool(product.hf32))
         self._a.start(product, product.a, tile.row, tile.height, product.m)
         self._b.start(product, product.b, tile.column, tile.width, product.n)
-        self._steps(into, product, tile, accumulate, last)
+        self._sum(into, product, tile, accumulate, last)
         if product.hf32 is not None:
             set_hf32_mode(False)
 
@@ -105,15 +109,32 @@ class Pipeline:
         in_pairs = a.k_rows and a.dtype is float32 and not geometry.spec.has(Feature.NZ_IN_L0A)
         return MmadParams(rows, columns, k_direction_align=in_pairs)
 
-    def _steps(self, sums: LocalTensor, product: Product, tile: Tile, accumulate: bool, last: bool) -> None:
-        core, l0, params = current(), self._l0, self._mmad_params(tile)
-        routine = (Routine.MATMUL_STEP_CONSTANT if product.constant_tiling else Routine.MATMUL_STEP,)
-        needs_barrier = not is_chained(params.m, params.n)
+    def _sum(self, sums: LocalTensor, product: Product, tile: Tile, accumulate: bool, last: bool) -> None:
+        core, params = current(), self._mmad_params(tile)
         row = None if accumulate else product.bias
         bias = None if row is None else self._results.load_bias(sums, product, row, tile)
         params.cmatrix_init_val = row is None and not accumulate
-        for k in tile.depths:
-            params.k, ends = min(tile.depths.step, product.k - k), k == tile.depths[-1]
+        tensors = [(each._ref, each._type) for each in (sums, bias, *self._lefts, *self._rights) if each is not None]
+        mmads = params.m, params.n, params.k_direction_align, params.cmatrix_init_val, self._unit_flag, last
+        shape = product.k, product.constant_tiling, tile.depths, tile.depths.step, mmads, bias is None, *tensors
+        steps = partial(self._steps, sums, bias, params, product, tile.depths, last)
+        flags = [core.state(UnitFlags)] if self._unit_flag else []
+        replay.issue(core, shape, (self._a, self._b), (self._l0, *self._results.bias_slots, *flags), steps)
+
+    def _steps(
+        self,
+        sums: LocalTensor,
+        bias: LocalTensor | None,
+        params: MmadParams,
+        product: Product,
+        depths: range,
+        last: bool,
+    ) -> None:
+        core, l0 = current(), self._l0
+        routine = (Routine.MATMUL_STEP_CONSTANT if product.constant_tiling else Routine.MATMUL_STEP,)
+        needs_barrier = not is_chained(params.m, params.n)
+        for k in depths:
+            params.k, ends = min(depths.step, product.k - k), k == depths[-1]
             if self._unit_flag:
                 params.unit_flag = _HAND_OVER if last and ends else _HOLD
             core.issue(ROUTINE, routine, immediate=1)

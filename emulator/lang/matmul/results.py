@@ -66,6 +66,7 @@ class ByFixpipe:
         self._bias_l1 = Slots(len(self._bias_in_l1), Pipe.MTE2, Pipe.MTE1)
         self._bias_table = Slots(len(self._bias_in_table), Pipe.MTE1, Pipe.M, _BIAS_IDS)
         self._scales = Slots(len(self._words), Pipe.MTE2, Pipe.FIX)
+        self.bias_slots: tuple[Slots, ...] = (self._bias_table,)  # those that `bias_used` changes
 
     def close(self) -> None:
         for slots in (self._bias_l1, self._bias_table, self._scales):
@@ -145,6 +146,7 @@ def _params_since_3510(tile: Tile, output: Output, rows: int, stride: int) -> Fi
 
 class ThroughUb:
     pipe = Pipe.V
+    bias_slots: tuple[Slots, ...] = ()
 
     def __init__(self, geometry: Geometry, reserve: Reserve) -> None:
         self._geometry = geometry

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Sequence
+from typing import Any
 
 from ascemu.isa.fault import Fault
 from ascemu.isa.instructions.sync import SET_FLAG, WAIT_FLAG
@@ -41,6 +42,13 @@ class Slots:
     def _take(self, event: HardEvent) -> int:
         self._taken.append((self._pipe.alloc_event_id(event), event))
         return self._taken[-1][0]
+
+    def snapshot(self) -> tuple[Any, ...]:
+        plans = self._set_filled, self._wait_filled, self._set_freed, self._wait_freed
+        return self._next, tuple(self._released), plans, *self._filled_ids, *self._freed_ids
+
+    def restore(self, snapshot: tuple[Any, ...]) -> None:
+        self._next, self._released = snapshot[0], list(snapshot[1])
 
     def acquire(self) -> int:
         """The next buffer, which the producer may fill once its last contents have been read."""

@@ -6,6 +6,7 @@ import pytest
 import ascemu
 from ascemu import asc
 from ascemu.errors import InternalError
+from ascemu.lang import recording
 from ascemu.lang.highlevel import functions, replay
 from tests.lang.highlevel.every_call import uses
 from tests.lang.highlevel.harness import call, junk, normal
@@ -24,14 +25,14 @@ def twice(function):
 
 @pytest.mark.parametrize("name", USES)
 def test_running_a_call_again_issues_the_same_records(name, monkeypatch):
-    monkeypatch.setattr(replay, "CHECKING", True)
+    monkeypatch.setattr(recording, "CHECKING", True)
     function, arguments, keywords, _ = USES[name]
     call(twice(function), *arguments, **keywords)
 
 
 def test_the_check_finds_a_call_that_reads_what_its_key_lacks(monkeypatch):
     factors = iter((1, 2))
-    monkeypatch.setattr(replay, "CHECKING", True)
+    monkeypatch.setattr(recording, "CHECKING", True)
     monkeypatch.setattr(functions, "tanh", lambda x: x * next(factors))
     with pytest.raises(InternalError, match="other instructions"):
         call(twice(adv.tanh), junk(8, F), junk(8, F))
