@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import argparse
+import functools
+import gc
+import importlib
 from typing import Any
 
 from ascemu.cli import run_cpp, run_operator, run_project, run_script
@@ -49,11 +52,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(extra=[], own_flags=list(parser._option_string_actions))
 
 
+@functools.cache
+def _load_the_language() -> None:
+    """Its objects and numba's last as long as the process, and searching them for cycles is a sixth of a short run."""
+    importlib.import_module("ascemu.asc")
+    gc.freeze()  # before any of the user's objects exist, so that those are still finalised
+
+
 def execute(args: argparse.Namespace) -> int:
     if (args.trace or args.joint_trace) and not args.timing:
         raise InputError("a trace needs timing; leave out --no-timing")
     ours = args.extra.index("--") if "--" in args.extra else len(args.extra)
     args.flags, args.arguments = args.extra[:ours], args.extra[ours + 1 :]
+    _load_the_language()
     runner = next(runner for runner in _RUNNERS if runner.accepts(args))
     listed_core = args.disassemble_core or ("0" if args.disassemble else None)
     record = args.record = RunRecord(quiet=args.json == STANDARD_OUTPUT, listed_core=listed_core)
