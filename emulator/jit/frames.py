@@ -50,29 +50,26 @@ class FrameSites(Sites):
             (self._own if is_own else self._passed_over)[id(code)] = code
         return id(code) in self._own
 
-    def above(self, frame: FrameType | None) -> int:
+    def above(self, frame: FrameType) -> int:
         """The site of the innermost caller outside the emulator."""
-        last = self.frame
-        while frame is not last and frame is not None and id(code := frame.f_code) in self._passed_over:
-            frame = frame.f_back
-        if frame is None:
-            return 0
-        if frame is last:
-            call = self._last_call
-        else:
-            caller = frame.f_back
-            known = self._callers.get(caller)
-            found = known.callees.get(caller.f_lasti) if known is not None and caller is not None else None
-            if found is not None and found.code is code:
-                call = found
-                if call.callees:
-                    self._remember(frame, call)
-            elif self.has_sites(frame):
-                call = self._callers.get(frame) or self._call_of(frame)
-            else:
-                return self.above(caller)
-            self.frame, self.table, self._last_call = frame, call.sites, call
-        return call.sites[frame.f_lasti] or self._site(call, frame.f_lasti)
+        while frame is not self.frame:
+            code, caller = frame.f_code, frame.f_back
+            if id(code) not in self._passed_over:
+                known = self._callers.get(caller)
+                call = None if known is None or caller is None else known.callees.get(caller.f_lasti)
+                if call is not None and call.code is code:
+                    if call.callees:
+                        self._remember(frame, call)
+                elif self.has_sites(frame):
+                    call = self._callers.get(frame) or self._call_of(frame)
+                else:
+                    continue  # from now on it is passed over
+                self.frame, self.table, self._last_call = frame, call.sites, call
+                return call.sites[frame.f_lasti] or self._site(call, frame.f_lasti)
+            if caller is None:
+                return 0
+            frame = caller
+        return self.table[frame.f_lasti] or self._site(self._last_call, frame.f_lasti)
 
     def _remember(self, frame: FrameType, call: _Call) -> None:
         if len(self._callers) > _MOST_FRAMES:

@@ -320,7 +320,9 @@ class TQueBind:
                 f"enque waits for room in this {self._name}, which is full at its depth of {self._depth}; deque "
                 "first, or declare a greater depth",
             )
-        flag = self._forward if src_user_pos is dst_user_pos is None else self._flag_between(src_user_pos, dst_user_pos)
+        flag = self._forward
+        if src_user_pos is not None or dst_user_pos is not None:
+            flag = self._flag_between(src_user_pos, dst_user_pos)
         ids = flag.ids
         try:
             slot.event_id, ids.taken = TAKING[ids.taken]
@@ -356,7 +358,9 @@ class TQueBind:
             raise Fault("deadlock", f"deque waits on this {self._name}, but it is empty; enque a tensor first")
         kind = self._plain_types.get(dtype)
         slot = self._take_queued(dtype if tensor is None else tensor) if kind is None else self._queued.popleft()
-        flag = self._forward if src_user_pos is dst_user_pos is None else self._flag_between(src_user_pos, dst_user_pos)
+        flag = self._forward
+        if src_user_pos is not None or dst_user_pos is not None:
+            flag = self._flag_between(src_user_pos, dst_user_pos)
         if flag is not slot.flag:
             raise Fault(
                 "deadlock",

@@ -44,7 +44,7 @@ class Sites:
         """The site that is running now, on a core that has pinned none."""
         return 0
 
-    def above(self, frame: FrameType | None) -> int:
+    def above(self, frame: FrameType) -> int:
         """`running`, for a caller that knows that it is in none of the frames below this one."""
         return self.running()
 

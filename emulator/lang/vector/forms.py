@@ -146,9 +146,8 @@ def lanes(
         if len(args) == 1:
             return counted(args[0], kind)
         if len(args) == 3:
-            if type(args[2]) is kind:
-                return masked(args[0], args[1]) + args[2].strides()
-            return strided(kind, *args)
+            mask, repeat_times, params = args
+            return masked(mask, repeat_times) + params.strides() if type(params) is kind else strided(kind, *args)
     elif len(named) == 1:
         if not args and "count" in named:
             return counted(named["count"], kind)
