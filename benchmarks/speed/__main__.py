@@ -31,7 +31,7 @@ def _against_baselines(wanted: Callable[[str], bool]) -> Lines:
 
 
 def _against_a_commit(commit: str, wanted: Callable[[str], bool]) -> Lines:
-    yield "work", "CPU time then", "now", "speed-up", "peak memory then", "now"
+    yield "work", "time then", "now", "speed-up", "peak memory then", "now"
     for name in filter(wanted, WORKLOADS):
         before, after = before_and_after(commit, name)
         times = f"{before.seconds:.3f} s", f"{after.seconds:.3f} s", f"{before.seconds / after.seconds:.2f}×"

@@ -4,18 +4,19 @@ import contextlib
 import resource
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from benchmarks.revisions import ROOT, environment_of
-from benchmarks.speed.measure import seconds
+from benchmarks.speed.measure import cpu_clock, seconds
 
 _SECONDS_A_SIDE = 6
 _MOST_ROUNDS = 40
 
 
 class Cost(NamedTuple):
-    seconds: float  # of CPU time, with that of any worker processes
+    seconds: float  # of CPU time, with that of any worker processes; for C++, whose process lives on, of wall time
     megabytes: float  # the process's peak
 
 
@@ -25,7 +26,7 @@ def serve(name: str) -> None:
 
     work = WORKLOADS[name]()
     for _ in sys.stdin:
-        taken = seconds(work)
+        taken = seconds(work, time.perf_counter if name.startswith("C++") else cpu_clock)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
         print(taken, peak, flush=True)
 

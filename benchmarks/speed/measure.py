@@ -38,10 +38,12 @@ def peak_mebibytes(work: Callable[[], object]) -> float:
         tracemalloc.stop()
 
 
-def best_of(rounds: int, first: Callable[[], object], second: Callable[[], object]) -> tuple[float, float]:
+def best_of(
+    rounds: int, first: Callable[[], object], second: Callable[[], object], clock: Callable[[], float] = cpu_clock
+) -> tuple[float, float]:
     """The best time of each after a warm-up. They take turns, so that a busy machine slows both alike."""
     first(), second()
-    times = [(seconds(first), seconds(second)) for _ in range(rounds)]
+    times = [(seconds(first, clock), seconds(second, clock)) for _ in range(rounds)]
     return min(a for a, _ in times), min(b for _, b in times)
 
 

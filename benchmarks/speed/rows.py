@@ -37,13 +37,14 @@ def _add(dtype: Any, tile: int, rounds: int) -> Pair:
 
 
 def _cpp_add(length: int, tile: int, baseline: Callable[[], Work], rounds: int) -> Pair:
-    return best_of(rounds, cpp.add(length, tile), baseline())
+    """Wall time, since the kernel's C++ runs in a process that outlives the measurement."""
+    return best_of(rounds, cpp.add(length, tile), baseline(), time.perf_counter)
 
 
-def _matmul() -> Pair:
+def _matmul(make: Callable[[int], Work]) -> Pair:
     one_thread = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")
     baseline = partial(python, "-m", "benchmarks.speed.apart", "numpy_matmul", **one_thread)
-    return against_process(workloads.matmul(2048), baseline)
+    return against_process(make(2048), baseline)
 
 
 def _against_triton(name: str, ours: Work, *sizes: int) -> Pair:
@@ -63,9 +64,8 @@ def _triton_matmul() -> Pair:
 
 
 def _tuning() -> Pair:
-    return seconds(workloads.tuning(), time.perf_counter), 1000 * best_of(5, workloads.numpy_add(LARGE), lambda: None)[
-        0
-    ]
+    one_add, _ = best_of(5, workloads.numpy_add(LARGE), lambda: None)
+    return seconds(workloads.tuning(), time.perf_counter), 1000 * one_add
 
 
 def _checks(name: str, rounds: int) -> Pair:
@@ -146,7 +146,8 @@ ROWS = [
     ),
     Row("C++ build of a small kernel", "three standard headers", 2, partial(cpp.building, cached=False)),
     Row("C++ cached build", "three standard headers", 0.05, partial(cpp.building, cached=True)),
-    Row("2048³ fp16 matmul", "one-thread fp32 np.matmul", 2, _matmul),
+    Row("2048³ fp16 matmul", "one-thread fp32 np.matmul", 2, partial(_matmul, workloads.matmul)),
+    Row("2048³ fp16 adv.Matmul", "one-thread fp32 np.matmul", 2, partial(_matmul, workloads.library_matmul)),
     Row("1M add, tile 1024, speed-up", "Triton interpreter", 10, partial(_triton_add, 1024), at_least=True),
     Row("1M add, tile 8192, speed-up", "Triton interpreter", 10, partial(_triton_add, 8192), at_least=True),
     Row("512³ matmul, speed-up", "Triton interpreter", 10, _triton_matmul, at_least=True),

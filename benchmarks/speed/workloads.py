@@ -1,5 +1,6 @@
 """What is timed. Each function prepares its inputs and returns the work. They also run under earlier commits."""
 
+import importlib.util
 import tempfile
 from collections.abc import Callable
 from functools import partial
@@ -31,6 +32,15 @@ def on_device(work: Work, **settings: Any) -> Work:
 
 def add(length: int, tile: int, dtype: Any = np.float32, buffers: int = 2) -> Work:
     return partial(kernels.add, *inputs(length, dtype), tile=tile, buffers=buffers)
+
+
+def cpp_add(length: int, tile: int) -> Work:
+    """Under a commit that cannot run C++, its Python twin."""
+    if importlib.util.find_spec("ascemu.cpp") is None:
+        return add(length, tile)
+    from benchmarks.speed import cpp
+
+    return cpp.add(length, tile)
 
 
 def numpy_add(length: int, dtype: Any = np.float32) -> Work:
@@ -95,6 +105,7 @@ WORKLOADS: dict[str, Callable[[], Work]] = {
     "16M fp32 add, tile 8192": partial(add, 16 * MILLION, 8192),
     "16M fp16 add, tile 8192": partial(add, 16 * MILLION, 8192, np.float16),
     "4M add, tile 128": partial(add, 4 * MILLION, 128),
+    "C++ 4M add, tile 128": partial(cpp_add, 4 * MILLION, 128),
     "2048³ fp16 matmul": partial(matmul, 2048),
     "2048³ adv.Matmul": partial(library_matmul, 2048),
     "2048³ adv.Matmul, values off": lambda: on_device(library_matmul(2048), values=False),

@@ -21,6 +21,7 @@ COPY, SPREAD, PAD, ZERO, UNSPECIFIED = range(5)
 
 _MOST_RUNS = 1 << 22
 _GARBAGE = 0xFF  # a NaN in every float type, so that a kernel that relies on it fails visibly
+_HOST_LINE, _SHORT_RUN = 64, 2048  # bytes
 _HEADER_WORDS, _SEGMENT_WORDS = 3, 13
 
 
@@ -62,7 +63,11 @@ def require_disjoint(segments: Sequence[Segment], call: str) -> None:
 
 @native.entry
 def _one_run(params: int, frame: int) -> int:
-    memmove(i64(frame)[POINTER], i64(frame)[POINTER + 1], i64(params)[0])
+    target, source, length = i64(frame)[POINTER], i64(frame)[POINTER + 1], i64(params)[0]
+    # Short copies are mostly tiles in turn, but come too far apart for the host to see that.
+    for line in range(length // _HOST_LINE if length <= _SHORT_RUN else 0):
+        native.prefetch(source + 2 * length + _HOST_LINE * line)
+    memmove(target, source, length)
     return DONE
 
 
