@@ -62,7 +62,8 @@ def product(a: asc.GlobalAddress, b: asc.GlobalAddress, c: asc.GlobalAddress, ti
     """c = a @ b by the Matmul library, a rectangle on each core."""
     down, across = divmod(asc.get_block_idx(), asc.ceildiv(tiling.n, tiling.single_core_n))
     row, column = down * tiling.single_core_m, across * tiling.single_core_n
-    matmul = asc.adv.Matmul(*(asc.adv.MatmulType(asc.TPosition.GM, asc.CubeFormat.ND, x.dtype) for x in (a, b, c)))
+    left, right, result = (asc.adv.MatmulType(asc.TPosition.GM, asc.CubeFormat.ND, each.dtype) for each in (a, b, c))
+    matmul = asc.adv.Matmul(left, right, result)
     asc.adv.register_matmul(asc.TPipe(), None, matmul, tiling)
     matmul.set_tensor_a(in_gm(a + row * tiling.k_a))
     matmul.set_tensor_b(in_gm(b + column))
