@@ -23,7 +23,7 @@ def retimed(cycles, launch, cores, hbm=0):
     """The two-core stream, which moves 16 KiB in and out on each core, with times that the test dictates."""
     outcome = outcome_of(run_stream(timeline=False))
     times = [
-        replace(core, start=launch, end=launch + took, busy=tuple(busy.get(pipe, 0) for pipe in range(7)))
+        core._replace(start=launch, end=launch + took, busy=tuple(busy.get(pipe, 0) for pipe in range(7)))
         for core, (took, busy) in zip(outcome.timing.cores, cores, strict=True)
     ]
     peaks = {"GM->UB": 64, "UB->GM": 32, "HBM": 100, "L2": 1000}
