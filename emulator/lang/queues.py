@@ -271,7 +271,7 @@ class TQueBind:
     @api(cpp="AllocTensor", template=("T",))
     def alloc_tensor(self, tensor: LocalTensor) -> None: ...
     @api(cpp="AllocTensor", template=("dtype",))  # type: ignore[misc]
-    def alloc_tensor(self, dtype: Any = None, tensor: LocalTensor | None = None) -> LocalTensor | None:
+    def alloc_tensor(self, dtype: Any = None, *, tensor: LocalTensor | None = None) -> LocalTensor | None:
         """Take the next free buffer, whose contents are whatever was there. With none free, the chip would hang."""
         slot = self._cursor
         if slot.state != _FREE:

@@ -29,8 +29,8 @@ struct {
     Backtrace callers;
 } written;
 
-// The addresses between which scratch pages are mapped.
-struct {
+// The addresses between which scratch pages are mapped. The host's other threads must not drop them.
+thread_local struct {
     uintptr_t low = UINTPTR_MAX, high = 0;
 } scratch;
 
