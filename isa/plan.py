@@ -33,11 +33,12 @@ class OperandType:
     read_skips_l2: bool
     write_skips_l2: bool
     itemsize: int  # in bytes, for quick slicing; 0 where elements share a byte
+    space_number: int  # `space` as a plain int, which Python adds and compares quicker
 
 
 @cache
 def _interned_operand(space: Space, dtype: DType, read_skips_l2: bool, write_skips_l2: bool) -> OperandType:
-    return OperandType(space, dtype, read_skips_l2, write_skips_l2, dtype.bits // 8)
+    return OperandType(space, dtype, read_skips_l2, write_skips_l2, dtype.bits // 8, int(space))
 
 
 def operand(space: Space, dtype: DType, read_skips_l2: bool = False, write_skips_l2: bool = False) -> OperandType:

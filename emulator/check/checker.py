@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable
 
 import numpy as np
 
-from ascemu.check import garbage, history, layout, messages, repeats, replay, streams, sweep
+from ascemu.check import garbage, history, layout, messages, repeats, replay, sweep
 from ascemu.check.knowledge import Knowledge, Writer
 from ascemu.check.messages import Side
 from ascemu.check.observe import observe, observe_remote_write
@@ -25,7 +25,9 @@ from ascemu.isa import record
 from ascemu.isa.instructions.vector.registers import COMPARE_MASK, COMPARE_MASK_BYTES
 from ascemu.isa.machine import PIPES, CoreKind, Pipe, Space
 
-_FIRST_NODES, _FIRST_STREAM_NODES, _FIRST_LOG_ROWS, _MOST_NEW_LOG_ROWS = 32, 256, 1024, 1 << 16
+_FIRST_NODES = 32
+_FIRST_STREAM_NODES, _MOST_STREAM_NODES = 256, 1 << 18
+_FIRST_LOG_ROWS, _MOST_NEW_LOG_ROWS = 1024, 1 << 16
 
 IsPoll = Callable[[int, int, int, int], bool]  # from a read's core, plan, address and site
 
@@ -50,7 +52,7 @@ class Checker:
         self._rows: dict[tuple[int, int], int] = {}  # by core and time, for the log's first `_indexed` rows
         self._indexed = 0
         self.shared.attach("late_clock", np.empty(PIPES, np.int64), layout.NEVER)
-        self.shared["stream_count"] = 1  # the root
+        self.shared["stream_count"], self.shared["stream_limit"] = 1, _MOST_STREAM_NODES  # node 0 is the root
         self._streams = Rows(layout.STREAM_NODE, 0)
         self.grow_log()
         self.grow_streams()
@@ -87,7 +89,7 @@ class Checker:
     def grow_streams(self) -> None:
         self._streams.reserve(2 * len(self._streams.array) + _FIRST_STREAM_NODES)
         self.shared["streams"] = self._streams.address
-        self.shared["stream_capacity"] = min(len(self._streams.array), streams.MOST_NODES)
+        self.shared["stream_capacity"] = min(len(self._streams.array), _MOST_STREAM_NODES)
 
     def logged(self) -> np.ndarray:
         return self.log.array[: self.shared["log_count"]]

@@ -41,7 +41,7 @@ OFF_THE_TREE = -1
 # One for the launch.
 SHARED = native.words(
     *("seen", "notes", "note_count", "log", "log_count", "log_capacity", "need", "digests"),
-    *("streams", "stream_count", "stream_capacity"),
+    *("streams", "stream_count", "stream_capacity", "stream_limit"),
     "late_clock",  # a row of the clocks that is past everything
 )
 shared_at = native.struct(SHARED)

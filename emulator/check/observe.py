@@ -66,9 +66,8 @@ def _each_run(state_address: int, core_address: int, action: int) -> None:
         base, effect = i64(state.offsets)[bound.space], action
         if not global_shadow:
             effect = garbage.TAINT if access.mode == JUNK else action
-            if effect in (_FIND, garbage.CLEAN) and garbage.is_clean(
-                state_address, base + bound.low, base + bound.high
-            ):
+            needs_garbage = effect in (_FIND, garbage.CLEAN)
+            if needs_garbage and garbage.is_clean(state_address, base + bound.low, base + bound.high):
                 continue
         for k in range(access.n2):
             for j in range(access.n1):

@@ -14,7 +14,6 @@ from ascemu.isa.machine import PIPES, Space
 from ascemu.isa.native import i32, i64
 from ascemu.isa.record import access_at
 
-MOST_NODES = 1 << 18
 _MOST_BRANCHES = 8  # from one node
 _GM = int(Space.GM)
 _PLAN_BYTES, _NODE_BYTES = PLAN.itemsize, STREAM_NODE.itemsize
@@ -102,7 +101,7 @@ def check(state_address: int, core_address: int) -> None:
             state.stream_node = found
             return
         _catch_up(state_address, core.plans)
-        if found == 0 and shared.stream_count == shared.stream_capacity < MOST_NODES and not shared.need:
+        if found == 0 and shared.stream_count == shared.stream_capacity < shared.stream_limit and not shared.need:
             shared.need = MORE_STREAMS
         if shared.need:
             return

@@ -3,6 +3,7 @@ from itertools import permutations
 
 import pytest
 
+from ascemu.check import checker
 from tests.check import oracle
 from tests.check import programs as p
 
@@ -75,23 +76,30 @@ def test_auto_sync_leaves_only_the_races_that_the_compiler_does_not_mend():
     assert mended
 
 
-def test_a_core_that_departs_from_the_stream_of_others_is_checked_in_full():
+@pytest.mark.parametrize(("first_nodes", "most_nodes", "other_cores"), [(256, 1000, 0), (1, 1000, 12), (2, 7, 0)])
+def test_a_core_that_departs_from_the_stream_of_others_is_checked_in_full(
+    first_nodes, most_nodes, other_cores, monkeypatch
+):
+    monkeypatch.setattr(checker, "_FIRST_STREAM_NODES", first_nodes)
+    monkeypatch.setattr(checker, "_MOST_STREAM_NODES", most_nodes)
     racy = 0
-    for seed in range(120):
+    for seed in range(80):
         rng, lines = random.Random(seed), []
         while len(lines) < 24:
             access = random_access(rng)
             lines += [] if access.operation[1] == "MTE3" else [access, p.barrier("ALL")]
         # Leaving out a whole pair of lines moves the later steps, and leaving out only the barrier may make a race.
         whole, barriers = rng.randrange(0, 24, 2), range(1, 24, 2)
-        skipped = [set(), {whole, whole + 1}, set(range(whole, 24)), set(), set(rng.sample(barriers, 3))]
+        skipped = [set(), {whole, whole + 1}, set(range(whole, 24)), set()]
+        skipped += [set(range(2, 2 * core + 2)) for core in range(other_cores)]  # many branches from one node
+        skipped.append(set(rng.sample(barriers, 3)))
         kept = [index for index in range(24) if index not in skipped[-1]]
         races = oracle.races(p.operations([[lines[index] for index in kept]]))
         expected = {frozenset(kept[index] for _, index in race) for race in races}
         found = {race for _, race in p.reported_in_shared_lines(lines, skipped)}
         assert bool(found) == bool(expected) and found <= expected, seed
         racy += bool(expected)
-    assert 20 < racy < 100
+    assert 10 < racy < 70
 
 
 def pair(source, target, event_id=0):

@@ -96,18 +96,18 @@ def data_copy(dst: Tensor, src: Tensor, count: Any = None, *args: Any, **named: 
     mode.
     """
     core = current()
+    registers = core.registers
     try:
-        direct = dst._type.space + src._type.space < _INDIRECT and not (args or named or core.registers.loops)
+        direct = dst._type.space_number + src._type.space_number < _INDIRECT
     except AttributeError:
         direct = False
-    if direct:
-        kind = type(count)
-        if kind in _INTEGERS:
-            if not core.issue(MOVE, (count, (core.registers.atomic and atomic_mode(core)) or 0), dst, src):
+    if direct and not (args or named or registers.loops):
+        kind, atomic = type(count), 0 if registers.atomic is None else atomic_mode(core)
+        if kind is int or kind in _INTEGERS:
+            if not core.issue(MOVE, (count, atomic), dst, src):
                 _pass_on(core, dst, src, count)
             return
         if kind is DataCopyParams:
-            atomic = (core.registers.atomic and atomic_mode(core)) or 0
             fields = (count.block_count, count.block_len, count.src_stride, count.dst_stride, atomic)
             if not core.issue(MOVE_BURSTS, fields, dst, src):
                 _pass_on(core, dst, src, count)
