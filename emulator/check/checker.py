@@ -52,6 +52,7 @@ class Checker:
         self._rows: dict[tuple[int, int], int] = {}  # by core and time, for the log's first `_indexed` rows
         self._indexed = 0
         self.shared.attach("late_clock", np.empty(PIPES, np.int64), layout.NEVER)
+        self.shared.attach("touched", np.empty(layout.MOST_TOUCHED, record.ACCESS), None)
         self.shared["stream_count"], self.shared["stream_limit"] = 1, _MOST_STREAM_NODES  # node 0 is the root
         self._streams = Rows(layout.STREAM_NODE, 0)
         self.grow_log()

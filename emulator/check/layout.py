@@ -41,7 +41,7 @@ OFF_THE_TREE = -1
 # One for the launch.
 SHARED = native.words(
     *("seen", "notes", "note_count", "log", "log_count", "log_capacity", "need", "digests"),
-    *("streams", "stream_count", "stream_capacity", "stream_limit"),
+    *("streams", "stream_count", "stream_capacity", "stream_limit", "touched", "touched_count"),
     "late_clock",  # a row of the clocks that is past everything
 )
 shared_at = native.struct(SHARED)
@@ -49,14 +49,16 @@ shared_at = native.struct(SHARED)
 NOTHING, MORE_NODES, MORE_LOG, SHADOW_LOOP, GLOBAL_SHADOW, EPOCHS, MORE_STREAMS = range(7)
 
 # An instruction in the tree of `streams`. Its key is each on-chip operand's address, and then its pipe's clock.
+# What its loop touched is `runs` rows of the launch's `touched`, from `run` on.
 STREAM_NODE = np.dtype(
     [
         ("stamp", np.int64),
-        *[(name, np.int32) for name in ("plan", "parent", "child", "sibling", "onward")],
+        *[(name, np.int32) for name in ("plan", "parent", "child", "sibling", "onward", "run", "runs")],
         ("key", np.int32, (record.OPERANDS + PIPES,)),
     ],
     align=True,
 )
+MOST_TOUCHED = 1 << 14
 stream_node_at = native.struct(STREAM_NODE)
 
 # Something about the current instruction for Python to look at.

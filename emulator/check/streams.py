@@ -7,7 +7,15 @@ its history alone. Where it departs, the history catches up from the nodes, and 
 
 from ascemu.check import history
 from ascemu.check.clocks import ROW_BYTES
-from ascemu.check.layout import MORE_STREAMS, OFF_THE_TREE, STREAM_NODE, shared_at, state_at, stream_node_at
+from ascemu.check.layout import (
+    MORE_STREAMS,
+    MOST_TOUCHED,
+    OFF_THE_TREE,
+    STREAM_NODE,
+    shared_at,
+    state_at,
+    stream_node_at,
+)
 from ascemu.engine.layout import PLAN, bound_at, core_at, operand_at, plan_at
 from ascemu.isa import native, record
 from ascemu.isa.machine import PIPES, Space
@@ -16,7 +24,7 @@ from ascemu.isa.record import access_at
 
 _MOST_BRANCHES = 8  # from one node
 _GM = int(Space.GM)
-_PLAN_BYTES, _NODE_BYTES = PLAN.itemsize, STREAM_NODE.itemsize
+_PLAN_BYTES, _NODE_BYTES, _RUN_BYTES = PLAN.itemsize, STREAM_NODE.itemsize, record.ACCESS.itemsize
 _KEY_OFFSET = STREAM_NODE.fields["key"][1]  # type: ignore[index]
 _KEY_WORDS = record.OPERANDS + PIPES
 
@@ -57,25 +65,48 @@ def _catch_up(state_address: int, plans: int) -> None:
         plan_address, key = plans + node.plan * _PLAN_BYTES, _key_of(shared.streams, number)
         plan = plan_at(plan_address, 0)
         _visit(state_address, plan_address, node.stamp, shared.late_clock, key, plan.accesses, plan.access_count)
+        runs = shared.touched + node.run * _RUN_BYTES
+        _visit(state_address, plan_address, node.stamp, shared.late_clock, key, runs, node.runs)
         if not shared.need:
             state.entered_node = number
 
 
 @native.function
-def _branch(nodes: int, parent: int, plan: int, stamp: int, key: int) -> int:
+def _branch(state_address: int, core_address: int, stamp: int, key: int) -> int:
     """The child that stands for this instruction, 0 if there is none, or OFF_THE_TREE if there is no room for one."""
-    number = stream_node_at(nodes, parent).child
+    state, core = state_at(state_address, 0), core_at(core_address, 0)
+    shared, frame = shared_at(state.shared, 0), i64(core.frame)
+    number, runs = stream_node_at(shared.streams, state.stream_node).child, frame[record.TOUCHED_COUNT]
     for _ in range(_MOST_BRANCHES):
         if number == 0:
-            return 0
-        node = stream_node_at(nodes, number)
-        differences = (node.plan ^ plan) | (node.stamp ^ stamp)
+            return 0 if shared.touched_count + runs <= MOST_TOUCHED else OFF_THE_TREE
+        node = stream_node_at(shared.streams, number)
+        differences = (node.plan ^ core.plan_number) | (node.stamp ^ stamp) | (node.runs ^ runs)
         for index in range(_KEY_WORDS):
-            differences |= i32(_key_of(nodes, number))[index] ^ i32(key)[index]
+            differences |= i32(_key_of(shared.streams, number))[index] ^ i32(key)[index]
+        for index in range(0 if differences else runs * _RUN_BYTES // 8):
+            differences |= i64(shared.touched + node.run * _RUN_BYTES)[index] ^ i64(frame[record.TOUCHED])[index]
         if not differences:
             return number
         number = node.sibling
     return OFF_THE_TREE
+
+
+@native.function
+def _grow(state_address: int, core_address: int, stamp: int, key: int) -> None:
+    """Add a node for an instruction that has been checked, and move on to it."""
+    state, core = state_at(state_address, 0), core_at(core_address, 0)
+    shared, frame = shared_at(state.shared, 0), i64(core.frame)
+    number = shared.stream_count
+    node, parent = stream_node_at(shared.streams, number), stream_node_at(shared.streams, state.stream_node)
+    node.plan, node.stamp = core.plan_number, stamp
+    node.parent, node.child, node.sibling = state.stream_node, 0, parent.child
+    node.run, node.runs = shared.touched_count, frame[record.TOUCHED_COUNT]
+    native.memmove(_key_of(shared.streams, number), key, 4 * _KEY_WORDS)
+    native.memmove(shared.touched + node.run * _RUN_BYTES, frame[record.TOUCHED], node.runs * _RUN_BYTES)
+    parent.child = state.stream_node = state.entered_node = number
+    shared.stream_count += 1
+    shared.touched_count += node.runs
 
 
 @native.function
@@ -94,9 +125,8 @@ def check(state_address: int, core_address: int) -> None:
     if state.stream_node != OFF_THE_TREE:
         if stream_node_at(shared.streams, state.stream_node).stamp == stamp:
             return  # the instruction is being retried for another need
-        # What a loop touches depends on data, and a unit flag changes the clock as the history says.
-        if not (touched or plan.unit_flag):
-            found = _branch(shared.streams, state.stream_node, core.plan_number, stamp, key)
+        if not plan.unit_flag:  # that changes the clock, in a way that only the history knows
+            found = _branch(state_address, core_address, stamp, key)
         if found > 0:
             state.stream_node = found
             return
@@ -110,10 +140,4 @@ def check(state_address: int, core_address: int) -> None:
     _visit(state_address, core.plan, stamp, clock, key, plan.accesses, plan.access_count)
     _visit(state_address, core.plan, stamp, clock, key, frame[record.TOUCHED], touched)
     if state.stream_node != OFF_THE_TREE and not shared.need:
-        number = shared.stream_count
-        node, parent = stream_node_at(shared.streams, number), stream_node_at(shared.streams, state.stream_node)
-        node.plan, node.stamp = core.plan_number, stamp
-        node.parent, node.child, node.sibling = state.stream_node, 0, parent.child
-        native.memmove(_key_of(shared.streams, number), key, 4 * _KEY_WORDS)
-        parent.child = state.stream_node = state.entered_node = number
-        shared.stream_count += 1
+        _grow(state_address, core_address, stamp, key)

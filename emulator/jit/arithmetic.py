@@ -93,7 +93,24 @@ QUICK = {"+": add, "-": subtract, "*": multiply, "//": floor_divide, "%": remain
 )
 
 
+# Where operands and result are small and not negative, every integer type gives Python's value, and only the result's
+# class depends on their types. It is learnt from the general rules, by the operands' classes and the operator.
+_RESULT_CLASSES: dict[tuple[type, type, Rule], type] = {}
+_NEVER_SMALL = ("/", *SHIFTS)
+
+
+def _if_small(a: Any, b: Any, symbol: str) -> int | None:
+    left, right = int(a), int(b)
+    if not (0 <= left <= INT32_MAX and 0 <= right <= INT32_MAX) or (right == 0 and symbol in DIVISIONS):
+        return None
+    exact = OPERATORS[symbol](left, right)
+    return exact if 0 <= exact <= INT32_MAX else None
+
+
 def evaluate(a: Any, b: Any, rule: Rule) -> Any:
+    result_class = _RESULT_CLASSES.get((type(a), type(b), rule))
+    if result_class is not None and (exact := _if_small(a, b, rule.symbol)) is not None:
+        return result_class(exact)
     if not (isinstance(a, NUMBERS) and isinstance(b, NUMBERS)):
         return (_IN_PLACE if rule.in_place else OPERATORS)[rule.symbol](a, b)
     if isinstance(a, FLOATS) or isinstance(b, FLOATS):
@@ -101,6 +118,9 @@ def evaluate(a: Any, b: Any, rule: Rule) -> Any:
         result = _mixed_as_in_pyasc(a, b, rule) if rule.pyasc else _floats(a, b, rule.symbol)
     else:
         result = _integers(a, b, rule)
+        is_plain = rule.kind != Kind.UNSURE and rule.symbol not in _NEVER_SMALL and not isinstance(result, Overflowed)
+        if is_plain and _if_small(a, b, rule.symbol) is not None:
+            _RESULT_CLASSES[type(a), type(b), rule] = type(result)
     if rule.kind == Kind.UNSURE and b and result == result and result != OPERATORS[rule.symbol](a, b):
         raise Fault(
             "not-modelled",

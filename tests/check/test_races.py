@@ -163,3 +163,27 @@ def test_use_after_free():
     assert [(each.code, each.locations[0].line) for each in caught.value.diagnostics] == [
         ("queue", line_of(late, "dup"))
     ]
+
+
+@pytest.mark.parametrize("loads_first", [False, True])
+@pytest.mark.parametrize(("starts", "loaders", "races"), [
+    ((0, 0, 0), (0, 1, 2), False),
+    ((0, 0, 64), (0, 1, 2), True),
+    ((64, 64, 64), (), False),
+    ((64, 64, 64), (2,), True),
+])  # fmt: skip
+def test_each_core_is_judged_by_what_its_own_gather_reads(starts, loaders, races, loads_first):
+    @asc.jit
+    def kernel(x, indices):
+        values, result, offsets = ub(0, 128), ub(512), ub(1024, 64, asc.uint32)
+        asc.data_copy(values, gm(x), 128)
+        asc.data_copy(offsets, gm(indices)[64 * asc.get_block_idx()], 64)
+        drain()
+        for is_load in (loads_first, not loads_first):
+            if not is_load:
+                asc.gather(result, values, offsets, 0, 64)
+            elif asc.get_block_idx() in loaders:
+                asc.data_copy(values[64], gm(x), 64)
+
+    indices = 4 * np.add.outer(starts, np.arange(64)).astype(np.uint32)
+    assert codes(kernel, floats(128), indices, blocks=3, auto_sync=False) == ["race"] * races

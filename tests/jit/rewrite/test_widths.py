@@ -104,3 +104,24 @@ def test_the_scalar_unit_cannot_add_halves(route, dtype, expected):
         gm(x).set_value(0, first.cast(dtype) + second)
 
     assert codes(route(add), np.ones(32, np.float16)) == expected
+
+
+@pytest.mark.parametrize("kind", [asc.uint32, asc.int64, asc.uint64])
+def test_an_operator_keeps_its_rules_once_it_has_met_small_values(kind):
+    seen = []
+
+    @asc.jit
+    def kernel(one: int):
+        for left, right in (7, 3), (9, 4), (3, 5), (1 << 30, 8):
+            wide = kind(left * one)
+            seen.append((wide - right, wide * right, wide // right, wide < right))
+
+    kernel[1](1)
+    wrapped = {asc.uint32: ((1 << 32) - 2, 0), asc.int64: (-2, 1 << 33), asc.uint64: ((1 << 64) - 2, 1 << 33)}[kind]
+    assert seen == [
+        (4, 21, 2, False),
+        (5, 36, 2, False),
+        (wrapped[0], 15, 0, True),
+        ((1 << 30) - 8, wrapped[1], 1 << 27, False),
+    ]
+    assert {type(value) for row in seen for value in row[:3]} == {type(kind(1))}
