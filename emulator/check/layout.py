@@ -55,6 +55,7 @@ STREAM_NODE = np.dtype(
         ("stamp", np.int64),
         *[(name, np.int32) for name in ("plan", "parent", "child", "sibling", "onward", "run", "runs")],
         ("key", np.int32, (record.OPERANDS + PIPES,)),
+        ("clock_after", np.int32, (PIPES,)),  # a unit flag moves the clock on, in a way that only the history knows
     ],
     align=True,
 )

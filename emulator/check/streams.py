@@ -26,7 +26,7 @@ _MOST_BRANCHES = 8  # from one node
 _GM = int(Space.GM)
 _PLAN_BYTES, _NODE_BYTES, _RUN_BYTES = PLAN.itemsize, STREAM_NODE.itemsize, record.ACCESS.itemsize
 _KEY_OFFSET = STREAM_NODE.fields["key"][1]  # type: ignore[index]
-_KEY_WORDS = record.OPERANDS + PIPES
+_KEY_WORDS = record.OPERANDS + PIPES  # `clock_after` follows them
 
 
 @native.inline
@@ -93,7 +93,7 @@ def _branch(state_address: int, core_address: int, stamp: int, key: int) -> int:
 
 
 @native.function
-def _grow(state_address: int, core_address: int, stamp: int, key: int) -> None:
+def _grow(state_address: int, core_address: int, stamp: int, key: int, clock: int) -> None:
     """Add a node for an instruction that has been checked, and move on to it."""
     state, core = state_at(state_address, 0), core_at(core_address, 0)
     shared, frame = shared_at(state.shared, 0), i64(core.frame)
@@ -103,6 +103,8 @@ def _grow(state_address: int, core_address: int, stamp: int, key: int) -> None:
     node.parent, node.child, node.sibling = state.stream_node, 0, parent.child
     node.run, node.runs = shared.touched_count, frame[record.TOUCHED_COUNT]
     native.memmove(_key_of(shared.streams, number), key, 4 * _KEY_WORDS)
+    for pipe in range(PIPES):
+        i32(_key_of(shared.streams, number))[_KEY_WORDS + pipe] = i64(clock)[pipe]
     native.memmove(shared.touched + node.run * _RUN_BYTES, frame[record.TOUCHED], node.runs * _RUN_BYTES)
     parent.child = state.stream_node = state.entered_node = number
     shared.stream_count += 1
@@ -121,14 +123,14 @@ def check(state_address: int, core_address: int) -> None:
         i32(key)[index] = bound.address if index < plan.operand_count and bound.space != _GM else 0
     for pipe in range(PIPES):
         i32(key)[record.OPERANDS + pipe] = i64(clock)[pipe]
-    found = OFF_THE_TREE
     if state.stream_node != OFF_THE_TREE:
         if stream_node_at(shared.streams, state.stream_node).stamp == stamp:
             return  # the instruction is being retried for another need
-        if not plan.unit_flag:  # that changes the clock, in a way that only the history knows
-            found = _branch(state_address, core_address, stamp, key)
+        found = _branch(state_address, core_address, stamp, key)
         if found > 0:
             state.stream_node = found
+            for pipe in range(PIPES if plan.unit_flag else 0):
+                i64(clock)[pipe] = i32(_key_of(shared.streams, found))[_KEY_WORDS + pipe]
             return
         _catch_up(state_address, core.plans)
         if found == 0 and shared.stream_count == shared.stream_capacity < shared.stream_limit and not shared.need:
@@ -140,4 +142,4 @@ def check(state_address: int, core_address: int) -> None:
     _visit(state_address, core.plan, stamp, clock, key, plan.accesses, plan.access_count)
     _visit(state_address, core.plan, stamp, clock, key, frame[record.TOUCHED], touched)
     if state.stream_node != OFF_THE_TREE and not shared.need:
-        _grow(state_address, core_address, stamp, key)
+        _grow(state_address, core_address, stamp, key, clock)
