@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from ascemu import asc
-from tests.support import Position, codes, drain, gm
+from tests.support import Position, codes, drain, gm, sync
 
 
 def multiply(unit_flag, m=32):
@@ -44,3 +44,18 @@ def test_the_full_and_empty_bits_must_alternate(steps, expected):
             drain()
 
     assert codes(kernel, np.zeros(1024, np.float32), timing=False, silence=["uninitialized"]) == expected
+
+
+@pytest.mark.parametrize(("waits", "expected"), [(True, []), (False, ["race"])])
+def test_what_waits_for_a_fixpipe_follows_its_mmad_on_every_core(waits, expected):
+    @asc.jit(kernel_type=asc.KernelType.AIC_ONLY)
+    def kernel(c):
+        sums = asc.LocalTensor(asc.float32, Position.CO1, 0, 1024)
+        multiply(3)(sums, None)
+        move_out(3)(sums, gm(c)[1024 * asc.get_block_idx()])
+        if waits:
+            sync(asc.HardEvent.FIX_MTE1)
+        left, staged = (asc.LocalTensor(asc.half, each, 0, 512) for each in (Position.A2, Position.A1))
+        asc.load_data(left, staged, asc.LoadData2DParams(0, 2, 1))
+
+    assert codes(kernel, np.zeros(3 * 1024, np.float32), blocks=3, silence=["uninitialized"]) == expected
