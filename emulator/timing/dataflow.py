@@ -181,6 +181,7 @@ def _issue(model: Row, core: Row, scalar: Row) -> bool:
             )
             place.issued, place.issued_by = operation.issued, operation.issued_by
             pipe.tail += 1
+            core.queued |= 1 << operation.pipe
         core.state, moved = READY, True
         model.budget -= 1
         model.steps_done += operation.own
@@ -191,10 +192,12 @@ def _issue(model: Row, core: Row, scalar: Row) -> bool:
 def _run_core(model: Row, core: Row) -> None:
     """Run all of a core's pipes until each is blocked, or the budget is spent."""
     scalar = pipe_at(model.pipes, core.index * PIPES)
-    moved, queued = True, False
+    moved = True
     while moved:
-        moved, queued = _issue(model, core, scalar), False
+        moved = _issue(model, core, scalar)
         for number in range(1, PIPES):
+            if not (core.queued >> number) & 1:
+                continue
             pipe = pipe_at(model.pipes, scalar.index + number)
             while pipe.head < pipe.tail and not pipe.posted:
                 operation = _place(model, pipe, pipe.head)
@@ -203,8 +206,9 @@ def _run_core(model: Row, core: Row) -> None:
                     break
                 _retire(pipe, operation)
                 moved = True
-            queued = queued or pipe.head < pipe.tail
-    if core.state == READY and core.cursor == core.count and not queued and not core.open:
+            if pipe.head == pipe.tail:
+                core.queued ^= 1 << number
+    if core.state == READY and core.cursor == core.count and not core.queued and not core.open:
         core.state = ENDED
         _notify(model, END, core, scalar, core.program, _place(model, scalar, 0))
 

@@ -142,7 +142,9 @@ CORE = native.words(
     "l2_read_miss",
     "l2_write_hit",
     "l2_write_miss",
-    "state",  # the compiled scheduler's
+    # The compiled scheduler's.
+    "state",
+    "queued",  # a bit for each pipe that has operations in its ring
 )
 PIPE = native.words(
     "index",  # over all cores

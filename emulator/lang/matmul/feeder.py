@@ -61,6 +61,7 @@ class Feeder:
     def close(self) -> None:
         if self._slots is not None:
             self._slots.close()
+        del self._load  # that cycle would keep the launch's memories until Python next looks for cycles
 
     def start(self, product: Product, matrix: Matrix, first: int, count: int, total: int) -> None:
         """Prepare to feed `count` of the `total` rows of A or columns of B, from `first` on."""
