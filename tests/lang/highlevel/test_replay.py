@@ -39,6 +39,7 @@ def test_the_check_finds_a_call_that_reads_what_its_key_lacks(monkeypatch):
 
 
 def test_only_the_first_of_equal_calls_runs(monkeypatch):
+    monkeypatch.setattr(recording, "CHECKING", False)
     runs = []
     monkeypatch.setattr(functions, "tanh", lambda x: runs.append(x) or -x)
     call(twice(adv.tanh), junk(8, F), junk(8, F))
